@@ -1,0 +1,1 @@
+//! The typed IR and its two back ends.

@@ -1,0 +1,3 @@
+//! A NATS endpoint that conditions streams inside the broker.
+
+#![forbid(unsafe_code)]
