@@ -1,3 +1,5 @@
 //! A NATS endpoint that conditions streams inside the broker.
 
 #![forbid(unsafe_code)]
+
+mod subject;

@@ -1,0 +1,123 @@
+//! A subject pattern that has been checked against the rules of NATS.
+
+use std::fmt;
+
+use super::{is_literal, tokens};
+
+/// A valid pattern: `*` stands for one token, and a final `>` for one or more.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Filter(Box<[u8]>);
+
+/// Why a text is not a [`Filter`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FilterError {
+    Empty,
+    EmptyToken,
+    WhiteSpace,
+    TailNotLast,
+}
+
+impl Filter {
+    pub fn parse(text: &[u8]) -> Result<Self, FilterError> {
+        if text.is_empty() {
+            return Err(FilterError::Empty);
+        }
+        if text.iter().any(u8::is_ascii_whitespace) {
+            return Err(FilterError::WhiteSpace);
+        }
+        let mut after_tail = false;
+        for token in tokens(text) {
+            if token.is_empty() {
+                return Err(FilterError::EmptyToken);
+            }
+            if after_tail {
+                return Err(FilterError::TailNotLast);
+            }
+            after_tail = token == b">";
+        }
+        Ok(Self(text.into()))
+    }
+
+    /// Whether the filter selects `subject`, which must be routable.
+    pub fn matches(&self, subject: &[u8]) -> bool {
+        let mut given = tokens(subject);
+        for wanted in tokens(&self.0) {
+            match (wanted, given.next()) {
+                (_, None) => return false,
+                (b">", _) => return true,
+                (wanted, Some(token)) if wanted != b"*" && wanted != token => return false,
+                _ => {}
+            }
+        }
+        given.next().is_none()
+    }
+
+    /// Whether the filter has no wildcard, and so matches only its own text.
+    pub fn is_literal(&self) -> bool {
+        is_literal(&self.0)
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl fmt::Display for Filter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&String::from_utf8_lossy(&self.0))
+    }
+}
+
+impl fmt::Debug for Filter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\"{}\"", self.0.escape_ascii())
+    }
+}
+
+impl fmt::Display for FilterError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Empty => "the filter is empty; write `>` to match every subject",
+            Self::EmptyToken => "the filter has an empty token; remove the extra dot, or write `*` there",
+            Self::WhiteSpace => "the filter contains white space; separate its tokens with dots",
+            Self::TailNotLast => "`>` must be the filter's last token; write `*` to match one token",
+        })
+    }
+}
+
+impl std::error::Error for FilterError {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_fault_has_its_own_error() {
+        for (text, error) in [
+            ("", FilterError::Empty),
+            ("a..b", FilterError::EmptyToken),
+            ("a.>.", FilterError::EmptyToken),
+            ("a\tb", FilterError::WhiteSpace),
+            ("a.>.b", FilterError::TailNotLast),
+        ] {
+            assert_eq!(Filter::parse(text.as_bytes()), Err(error), "{text}");
+        }
+    }
+
+    #[test]
+    fn wildcards_are_whole_tokens() {
+        for (filter, subject, matches) in [
+            ("a.*", "a.b", true),
+            ("a.*", "a", false),
+            ("a.*", "a.b.c", false),
+            ("a.>", "a", false),
+            ("a.>", "a.b.c", true),
+            ("a*", "ab", false),
+            (">a.b", ">a.b", true),
+            ("a.b", "a.*", false),
+        ] {
+            let parsed = Filter::parse(filter.as_bytes()).unwrap();
+            assert_eq!(parsed.matches(subject.as_bytes()), matches, "{filter} on {subject}");
+        }
+    }
+}
