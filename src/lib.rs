@@ -2,4 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod diagnostics;
+mod limits;
+mod patchbay;
 mod subject;

@@ -1,0 +1,137 @@
+//! Source texts, places in them, and the errors and warnings that point at those places.
+//!
+//! Knows no language. A diagnostic is plain data until [`render`] turns a batch of them into text.
+
+mod literal;
+mod render;
+mod sources;
+
+pub use literal::TextLiteral;
+pub use render::render;
+pub use sources::{FileId, Sources, Span};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+/// One problem: what is wrong, where, and how to mend it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Diagnostic {
+    pub severity: Severity,
+    pub span: Span,
+    pub message: String,
+    label: Option<String>,
+    secondary: Vec<(Span, String)>,
+    help: Vec<String>,
+    replacement: Option<Box<(Span, String)>>,
+}
+
+impl Diagnostic {
+    pub fn error(span: Span, message: impl Into<String>) -> Self {
+        Self {
+            severity: Severity::Error,
+            span,
+            message: message.into(),
+            label: None,
+            secondary: Vec::new(),
+            help: Vec::new(),
+            replacement: None,
+        }
+    }
+
+    pub fn warning(span: Span, message: impl Into<String>) -> Self {
+        Self { severity: Severity::Warning, ..Self::error(span, message) }
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+
+    /// Sets the words beside the caret.
+    pub fn label(mut self, text: impl Into<String>) -> Self {
+        self.label = Some(text.into());
+        self
+    }
+
+    /// Points at another place that explains this one.
+    pub fn secondary(mut self, span: Span, text: impl Into<String>) -> Self {
+        self.secondary.push((span, text.into()));
+        self
+    }
+
+    pub fn help(mut self, text: impl Into<String>) -> Self {
+        self.help.push(text.into());
+        self
+    }
+
+    /// Shows the source with `text` in place of `span`, under the last help given.
+    pub fn replace(mut self, span: Span, text: impl Into<String>) -> Self {
+        self.replacement = Some(Box::new((span, text.into())));
+        self
+    }
+
+    /// Asks "did you mean" if one of `candidates` is close to `word`.
+    pub fn suggest(self, word: &str, candidates: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        match closest(word, candidates) {
+            Some(candidate) => self.help(format!("did you mean `{}`?", candidate.as_ref())),
+            None => self,
+        }
+    }
+}
+
+/// The candidate that `word` most likely misspells, if any. The earlier of two equally close ones wins.
+pub fn closest<C: AsRef<str>>(word: &str, candidates: impl IntoIterator<Item = C>) -> Option<C> {
+    /// No name is this long, and comparing takes time in proportion to the length.
+    const LONGEST_WORD: usize = 64;
+    /// Jaro-Winkler similarity from which a long common start counts as a match, as in `quant`.
+    const SIMILAR: f64 = 0.88;
+
+    if word.len() > LONGEST_WORD {
+        return None;
+    }
+    let word = word.to_lowercase();
+    let allowed_edits = word.chars().count() / 3;
+    candidates
+        .into_iter()
+        .filter_map(|candidate| {
+            let name = candidate.as_ref().to_lowercase();
+            let edits = strsim::osa_distance(&word, &name);
+            let similarity = strsim::jaro_winkler(&word, &name);
+            (edits <= allowed_edits || similarity >= SIMILAR).then_some((edits, similarity, candidate))
+        })
+        .min_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)))
+        .map(|(_, _, candidate)| candidate)
+}
+
+/// Each problem on one line, as `LINE:COLUMN message | help`, for tests that pin positions.
+#[cfg(test)]
+pub fn summarize(sources: &Sources, problems: &[Diagnostic]) -> Vec<String> {
+    let mut problems: Vec<_> = problems.iter().collect();
+    problems.sort_by_key(|problem| sources.resolve(problem.span).start);
+    let line = |problem: &Diagnostic| {
+        let (line, column) = sources.line_and_column(problem.span);
+        let help: String = problem.help.iter().map(|help| format!(" | {help}")).collect();
+        format!("{line}:{column} {}{help}", problem.message)
+    };
+    problems.into_iter().map(line).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::closest;
+
+    #[test]
+    fn near_misses_are_matched_and_strangers_are_not() {
+        let names = ["moving-max", "moving-avg", "publish", "publish!", "quantize", "on", "or", "+"];
+        assert_eq!(closest("moving-average", names), Some("moving-avg"));
+        assert_eq!(closest("publsh!", names), Some("publish!"));
+        assert_eq!(closest("quant", names), Some("quantize"));
+        assert_eq!(closest("onn", names), Some("on"));
+        assert_eq!(closest("ON", names), Some("on"));
+        assert_eq!(closest("priority", names), None);
+        assert_eq!(closest("%", names), None);
+    }
+}

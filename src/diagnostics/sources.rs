@@ -1,0 +1,156 @@
+//! The texts that were loaded, and spans of them.
+//!
+//! A span counts bytes of decoded text. One in an embedded text resolves to the place in the real file where
+//! that text was written. No span, however wrong, makes a lookup panic.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::path::Path;
+
+use super::TextLiteral;
+use crate::limits::MAX_SOURCE_BYTES;
+
+/// Names one text in the [`Sources`] that issued it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FileId(u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Span {
+    pub file: FileId,
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    pub fn new(file: FileId, range: Range<usize>) -> Self {
+        let narrow = |offset| u32::try_from(offset).unwrap_or(u32::MAX);
+        Self { file, start: narrow(range.start), end: narrow(range.end) }
+    }
+
+    /// The smallest span that covers both. They must be in the same file.
+    pub fn to(self, other: Span) -> Span {
+        Span { file: self.file, start: self.start.min(other.start), end: self.end.max(other.end) }
+    }
+
+    /// The empty span just after this one, where something missing would go.
+    pub fn after(self) -> Span {
+        Span { start: self.end, ..self }
+    }
+
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Sources {
+    files: Vec<Source>,
+}
+
+#[derive(Debug)]
+enum Source {
+    File { name: String, text: String },
+    Embedded(TextLiteral),
+}
+
+impl Sources {
+    pub fn add(&mut self, name: impl Into<String>, text: impl Into<String>) -> FileId {
+        self.push(Source::File { name: name.into(), text: text.into() })
+    }
+
+    /// Loads a file. The error does not repeat the path.
+    pub fn read(&mut self, path: &Path) -> io::Result<FileId> {
+        let mut bytes = Vec::new();
+        File::open(path)?.take(MAX_SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        if bytes.len() > MAX_SOURCE_BYTES {
+            let message = format!("the file is larger than the limit of {} MiB", MAX_SOURCE_BYTES >> 20);
+            return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+        }
+        let (text, encoding, malformed) = encoding_rs::UTF_8.decode(&bytes);
+        if malformed {
+            let before = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+            let line = before.split('\n').count();
+            let message = format!("line {line} is not valid {}; save the file as UTF-8", encoding.name());
+            return Err(io::Error::new(io::ErrorKind::InvalidData, message));
+        }
+        Ok(self.add(path.display().to_string(), text))
+    }
+
+    /// Registers the value of a string literal as a text of its own, to be parsed as another language.
+    pub fn embed(&mut self, literal: &TextLiteral) -> FileId {
+        self.push(Source::Embedded(literal.clone()))
+    }
+
+    fn push(&mut self, source: Source) -> FileId {
+        self.files.push(source);
+        FileId(self.files.len() as u32 - 1)
+    }
+
+    pub fn text(&self, file: FileId) -> &str {
+        match self.files.get(file.0 as usize) {
+            Some(Source::File { text, .. }) => text,
+            Some(Source::Embedded(literal)) => &literal.value,
+            None => "",
+        }
+    }
+
+    /// The name of the file, or of the file that an embedded text was written in.
+    pub fn name(&self, file: FileId) -> &str {
+        match self.files.get(self.resolve(Span::new(file, 0..0)).file.0 as usize) {
+            Some(Source::File { name, .. }) => name,
+            _ => "",
+        }
+    }
+
+    /// The same place in a real file, within its text and on character boundaries.
+    pub fn resolve(&self, span: Span) -> Span {
+        let text = self.text(span.file);
+        let start = text.floor_char_boundary(span.start as usize);
+        let range = start..text.ceil_char_boundary(span.end as usize).max(start);
+        match self.files.get(span.file.0 as usize) {
+            Some(Source::Embedded(literal)) => self.resolve(literal.span_of(range)),
+            _ => Span::new(span.file, range),
+        }
+    }
+
+    /// Where `span` starts in a real file. Both count from 1, the column in characters.
+    pub fn line_and_column(&self, span: Span) -> (usize, usize) {
+        let span = self.resolve(span);
+        let before = &self.text(span.file)[..span.start as usize];
+        let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
+        (memchr::memchr_iter(b'\n', before.as_bytes()).count() + 1, before[line_start..].chars().count() + 1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(bytes: &[u8]) -> Result<String, String> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        let mut sources = Sources::default();
+        sources.read(file.path()).map(|id| sources.text(id).to_owned()).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn a_byte_order_mark_is_honoured_and_dropped() {
+        assert_eq!(read(b"\xEF\xBB\xBF(a)").unwrap(), "(a)");
+        assert_eq!(read(b"\xFF\xFE(\0a\0)\0").unwrap(), "(a)");
+    }
+
+    #[test]
+    fn undecodable_and_oversized_files_are_refused() {
+        assert_eq!(read(b"a\ncaf\xE9").unwrap_err(), "line 2 is not valid UTF-8; save the file as UTF-8");
+        assert!(read(&vec![b' '; MAX_SOURCE_BYTES]).is_ok());
+        assert!(read(&vec![b' '; MAX_SOURCE_BYTES + 1]).unwrap_err().contains("larger than the limit"));
+    }
+
+    #[test]
+    fn columns_count_characters() {
+        let mut sources = Sources::default();
+        let file = sources.add("a", "x\r\ngrüß y");
+        assert_eq!(sources.line_and_column(Span::new(file, 10..11)), (2, 6));
+    }
+}

@@ -1,0 +1,3 @@
+//! The patchbay rule language: reading, checking and lowering.
+
+pub mod syntax;
