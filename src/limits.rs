@@ -8,3 +8,6 @@ pub const MAX_NESTING: usize = 256;
 
 /// Errors and warnings printed for one load. The rest are counted.
 pub const MAX_DIAGNOSTICS_SHOWN: usize = 100;
+
+/// Errors and warnings held for one load, so that a file of garbage cannot fill memory with them.
+pub const MAX_DIAGNOSTICS_KEPT: usize = 10_000;

@@ -10,6 +10,8 @@ pub use literal::TextLiteral;
 pub use render::render;
 pub use sources::{FileId, Sources, Span};
 
+use crate::limits::MAX_DIAGNOSTICS_KEPT;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Severity {
     Error,
@@ -78,6 +80,22 @@ impl Diagnostic {
         match closest(word, candidates) {
             Some(candidate) => self.help(format!("did you mean `{}`?", candidate.as_ref())),
             None => self,
+        }
+    }
+
+    /// Like [`suggest`](Self::suggest), but names all the candidates when none is close.
+    pub fn suggest_or_list(self, word: &str, candidates: &[impl AsRef<str>]) -> Self {
+        if closest(word, candidates).is_some() {
+            return self.suggest(word, candidates);
+        }
+        let names: Vec<_> = candidates.iter().map(|name| format!("`{}`", name.as_ref())).collect();
+        self.help(format!("expected one of {}", names.join(", ")))
+    }
+
+    /// Adds this to `problems`, unless they are already too many. Warnings always leave room for errors.
+    pub fn report(self, problems: &mut Vec<Diagnostic>) {
+        if problems.len() < if self.is_error() { MAX_DIAGNOSTICS_KEPT } else { MAX_DIAGNOSTICS_KEPT / 2 } {
+            problems.push(self);
         }
     }
 }

@@ -1,3 +1,5 @@
 //! The patchbay rule language: reading, checking and lowering.
 
+pub mod config;
+pub mod read;
 pub mod syntax;

@@ -1,0 +1,122 @@
+use std::time::Duration;
+
+use super::*;
+use crate::diagnostics::{Sources, summarize};
+use crate::patchbay::read::{Format, read};
+
+fn load(text: &str) -> (Config, Vec<String>) {
+    let env = |name: &str| match name {
+        "SET" => Some("hunter2,x".to_owned()),
+        "EMPTY" => Some(String::new()),
+        _ => None,
+    };
+    let (mut sources, mut problems, mut config) = (Sources::default(), Vec::new(), Config::default());
+    let file = sources.add("rules.edn", text);
+    for form in read(&sources, file, Format::Edn, &mut problems) {
+        assert!(config.read_form(&form, &env, &mut problems));
+    }
+    (config, summarize(&sources, &problems))
+}
+
+#[track_caller]
+fn valid(text: &str) -> Config {
+    let (config, problems) = load(text);
+    assert_eq!(problems, [""; 0]);
+    config
+}
+
+#[test]
+fn lvc_forms_add_up() {
+    let lvc = valid(r#"(lvc ["a.>" "b"]) (lvc "c" "d.*") (lvc ("e"))"#).lvc.unwrap();
+    assert_eq!(format!("{:?}", lvc.filters), r#"["a.>", "b", "c", "d.*", "e"]"#);
+}
+
+#[test]
+fn an_export_keeps_every_option_and_hides_its_secrets() {
+    let config = valid(
+        r#"(export :servers ("a" (env "SET")) :name "n" :creds "c" :user "u" :password (env "SET") :token "hunter2"
+           :tls true :tls-ca "ca" :tls-cert "crt" :tls-key "key" :tls-skip-verify true :connect-timeout-ms 1
+           :ping-interval-ms 2 :max-reconnect 3 :reconnect-wait-ms 0 :replay-header true :export "out.>")"#,
+    );
+    assert!(!format!("{config:?}").contains("hunter2"));
+    let Export { link, filters, origin_header, replay_header, .. } = config.export.unwrap();
+    assert_eq!((filters.len(), origin_header, replay_header), (1, false, true));
+    assert_eq!(link.servers.iter().map(Secret::expose).collect::<Vec<_>>(), ["a", "hunter2,x"]);
+    assert_eq!((link.name, link.creds), (Some("n".into()), Some("c".into())));
+    let Login { user, password } = link.login.unwrap();
+    assert_eq!((&*user, password.expose(), link.token.unwrap().expose()), ("u", "hunter2,x", "hunter2"));
+    let cert_and_key = Some(("crt".into(), "key".into()));
+    assert_eq!(link.tls, Tls { required: true, ca: Some("ca".into()), cert_and_key, skip_verify: true });
+    let waits = [link.connect_timeout, link.ping_interval, link.reconnect_wait];
+    assert_eq!((waits, link.max_reconnect), ([1, 2, 0].map(|ms| Some(Duration::from_millis(ms))), Some(3)));
+}
+
+#[test]
+fn imports_are_flat_or_nested_and_have_defaults() {
+    let flat = valid(r#"(import :servers "a" :subjects ["x" "y"] :max-reconnect -1)"#).import.unwrap();
+    let [CoreImport { intake, filters }] = &flat.core[..] else { panic!("{flat:?}") };
+    assert_eq!((filters.len(), intake.max_pending, intake.link.max_reconnect), (2, 4096, None));
+
+    let text = r#"(import :core [[:servers "a" :subject "x" :max-pending 8 :origin-header true]]
+                          :streams [(:servers "a" :subject ["y"] :stream "S" :consumer "c")])"#;
+    let Import { core, streams, .. } = valid(text).import.unwrap();
+    assert_eq!((core[0].intake.max_pending, core[0].intake.origin_header), (8, true));
+    let StreamImport { filter, stream, consumer, catch_up, .. } = &streams[0];
+    assert_eq!(format!("{filter} {stream} {consumer} {catch_up}"), "y S c true");
+}
+
+#[test]
+fn each_mistake_is_reported_once_at_its_place() {
+    for (text, expected) in [
+        (r#"(lvc)"#, "1:1 `lvc` needs a filter"),
+        (r#"(lvc [])"#, "1:6 this list is empty"),
+        (r#"(lvc "a" "")"#, "1:10 this string is empty"),
+        (r#"(lvc "a.>.b")"#, "1:6 this is not a valid filter | `>` must be"),
+        (r#"(lvc 1)"#, "1:6 expected a string, found a number"),
+        (r#"(lvc (env "EMPTY"))"#, "1:11 the environment variable `EMPTY` is empty"),
+        (r#"(lvc (env "OTHER"))"#, "1:11 the environment variable `OTHER` is not set"),
+        (r#"(lvc (env SET))"#, "1:11 this is not the name of a variable"),
+        (r#"(lvc (env "A" "B"))"#, "1:6 `env` takes one name"),
+        (r#"(export)"#, "1:1 an export needs `:servers`"),
+        (r#"(bridge :servers "a")"#, "1:1 `bridge` is deprecated"),
+        (r#"(export :server "a")"#, "1:9 `:server` is not an option of an export | did you mean `servers`?"),
+        (
+            r#"(export :servers "a" :subject "b")"#,
+            "1:22 `:subject` is not an option of an export | expected one of",
+        ),
+        (r#"(export :servers "a" "b" "c")"#, "1:22 expected an option, found a string"),
+        (r#"(export :servers :tls true)"#, "1:9 `:servers` has no value"),
+        (r#"(export :servers "a" :servers "b")"#, "1:22 `:servers` is given twice"),
+        (r#"(export :servers "a" :tls "yes")"#, "1:27 expected a boolean, found a string"),
+        (r#"(export :servers "a" :user "u")"#, "1:22 `:user` needs `:password`"),
+        (r#"(export :servers "a" :tls-key "k")"#, "1:22 `:tls-key` needs `:tls-cert`"),
+        (r#"(export :servers "a" :max-reconnect -2)"#, "1:37 `:max-reconnect` takes a whole number"),
+        (r#"(export :servers "a" :ping-interval-ms 1.5)"#, "1:40 `:ping-interval-ms` takes a whole number"),
+        (r#"(export :servers "a") (export :servers "a")"#, "1:23 a rule file has only one `export`"),
+        (
+            r#"(import :servers "a" :subject "b") (import :servers "a" :subject "b")"#,
+            "1:36 a rule file has only one",
+        ),
+        (r#"(import :servers "a")"#, "1:1 an import needs `:subject`"),
+        (r#"(import :servers "a" :subject "b" :stream "S")"#, "1:35 `:stream` belongs to a JetStream import"),
+        (r#"(import :name "n" :core [[:servers "a" :subject "b"]])"#, "1:9 `:name` cannot be mixed"),
+        (r#"(import :core [])"#, "1:15 this list is empty"),
+        (r#"(import :core [:servers "a"])"#, "1:15 expected a list of entries"),
+        (r#"(import :core ["a"])"#, "1:16 expected an entry"),
+        (
+            r#"(import :streams [[:servers "a" :subject "b" :stream "S"]])"#,
+            "1:19 a stream import needs `:consumer`",
+        ),
+        (
+            r#"(import :streams [[:stream "a.b" :servers "a" :subject "b" :consumer "c"]])"#,
+            "1:28 JetStream does not",
+        ),
+        (
+            r#"(import :streams [[:subject ["b" "c"] :servers "a" :stream "S" :consumer "c"]])"#,
+            "1:34 a stream import",
+        ),
+    ] {
+        let problems = load(text).1;
+        assert!(matches!(&problems[..], [only] if only.starts_with(expected)), "{text}\n{problems:#?}");
+    }
+}

@@ -1,0 +1,128 @@
+//! A JSON or YAML document with positions, and the spellings of syntax that the two formats share.
+
+use hashbrown::HashMap;
+
+use crate::diagnostics::{Diagnostic, Span, TextLiteral};
+use crate::patchbay::syntax::{Node, NodeKind};
+
+pub struct Value {
+    pub data: Data,
+    pub span: Span,
+}
+
+pub enum Data {
+    /// Nil, a boolean, a number, or something already reported.
+    Atom(NodeKind),
+    /// A string that may stand for a name: any in JSON, an unquoted one in YAML.
+    Word(TextLiteral),
+    /// A string that YAML quotes, or writes as a block.
+    Quoted(TextLiteral),
+    Array(Vec<Value>),
+    /// In the order written, with no key twice.
+    Map(Vec<Entry>),
+}
+
+pub struct Entry {
+    pub key: String,
+    pub key_span: Span,
+    pub value: Value,
+}
+
+impl Value {
+    pub fn invalid(span: Span) -> Self {
+        Self { data: Data::Atom(NodeKind::Invalid), span }
+    }
+
+    pub fn is_invalid(&self) -> bool {
+        matches!(self.data, Data::Atom(NodeKind::Invalid))
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        if let Data::Word(text) | Data::Quoted(text) = &self.data { Some(&text.value) } else { None }
+    }
+
+    /// The entry of a map that has just one.
+    pub fn as_single_entry(&self) -> Option<&Entry> {
+        if let Data::Map(entries) = &self.data
+            && let [entry] = &entries[..]
+        {
+            Some(entry)
+        } else {
+            None
+        }
+    }
+
+    pub fn node(&self, kind: NodeKind) -> Node {
+        Node::new(kind, self.span)
+    }
+
+    /// Reports that this is not what its place takes, unless it has been reported already.
+    pub fn refuse(&self, message: &str, help: &str, problems: &mut Vec<Diagnostic>) -> Node {
+        if !self.is_invalid() {
+            Diagnostic::error(self.span, message).help(help).report(problems);
+        }
+        self.node(NodeKind::Invalid)
+    }
+}
+
+impl Entry {
+    pub fn keyword(&self) -> Node {
+        Node::new(NodeKind::Keyword(self.key.clone()), self.key_span)
+    }
+
+    pub fn span(&self) -> Span {
+        self.key_span.to(self.value.span)
+    }
+}
+
+/// A map of `entries`, less those that repeat a key.
+pub fn map(mut entries: Vec<Entry>, problems: &mut Vec<Diagnostic>) -> Data {
+    let mut seen = HashMap::new();
+    entries.retain(|entry| {
+        let first = *seen.entry(entry.key.clone()).or_insert(entry.key_span);
+        if first != entry.key_span {
+            Diagnostic::error(entry.key_span, format!("`{}` is given twice", entry.key))
+                .secondary(first, "first given here")
+                .help("merge the two, or remove one")
+                .report(problems);
+        }
+        first == entry.key_span
+    });
+    Data::Map(entries)
+}
+
+/// The list `(name arguments...)`, whose name was written at `head`.
+pub fn call(name: &str, head: Span, arguments: impl IntoIterator<Item = Node>) -> NodeKind {
+    NodeKind::List(
+        [Node::new(NodeKind::Symbol(name.to_owned()), head)].into_iter().chain(arguments).collect(),
+    )
+}
+
+/// Which words an expression reads as names instead of text.
+#[derive(Clone, Copy)]
+pub struct Scope {
+    /// The expression is in the body of a rule that has a `key` option.
+    pub keyed: bool,
+}
+
+impl Scope {
+    pub fn word(self, word: &TextLiteral) -> NodeKind {
+        match word.value.as_str() {
+            "subject" | "payload" | "payload-float" | "payload-int" | "replaying?" => {}
+            "key" if self.keyed => {}
+            _ => return NodeKind::Text(word.clone()),
+        }
+        NodeKind::Symbol(word.value.clone())
+    }
+}
+
+/// The symbol that `argument` stands for if it is a step of a thread written as a bare string.
+pub fn bare_step(operator: &str, earlier: &[Node], argument: &Value) -> Option<Node> {
+    let name = argument.as_str().filter(|_| operator == "->" && !earlier.is_empty())?;
+    Some(argument.node(NodeKind::Symbol(name.to_owned())))
+}
+
+/// Whether the argument after `earlier` is data, even if it looks like a call.
+pub fn expects_data(earlier: &[Node]) -> bool {
+    earlier.last().and_then(Node::as_keyword) == Some("exceptions")
+}

@@ -1,0 +1,286 @@
+//! Reads a YAML rule file: a map of rules, links and tables, whose expressions are lists and body maps.
+//!
+//! A quoted string is always text, except where only an operator could stand.
+
+mod parse;
+mod scalar;
+
+use super::document::{Data, Entry, Scope, Value, bare_step, call, expects_data};
+use crate::diagnostics::{Diagnostic, FileId, Span};
+use crate::patchbay::syntax::{Node, NodeKind};
+
+const ROOT_KEYS: [&str; 6] = ["on", "lvc", "export", "bridge", "import", "tables"];
+const RULE_OPTIONS: [&str; 5] = ["reentrant", "name", "per-call-state", "key", "idle-ms"];
+const BODY_KEYS: [&str; 5] = ["thread", "when", "do", "form", "body"];
+
+pub fn read(text: &str, file: FileId, problems: &mut Vec<Diagnostic>) -> Vec<Node> {
+    let Some(root) = parse::parse(text, file, problems) else { return Vec::new() };
+    let mut reader = Reader { problems };
+    match &root.data {
+        Data::Map(entries) => entries.iter().flat_map(|entry| reader.section(entry)).collect(),
+        Data::Atom(NodeKind::Nil) => Vec::new(),
+        _ => vec![root.refuse(
+            "a YAML rule file is a map",
+            "start it with `on:`, and list the rules",
+            reader.problems,
+        )],
+    }
+}
+
+struct Reader<'a> {
+    problems: &'a mut Vec<Diagnostic>,
+}
+
+impl Reader<'_> {
+    /// The forms that one root key stands for.
+    fn section(&mut self, entry: &Entry) -> Vec<Node> {
+        let form = |arguments| vec![Node::new(call(&entry.key, entry.key_span, arguments), entry.span())];
+        match (entry.key.as_str(), &entry.value.data) {
+            ("on", Data::Array(rules)) => rules.iter().map(|rule| self.rule(rule)).collect(),
+            ("tables", Data::Array(tables)) => tables.iter().map(|table| self.table(table)).collect(),
+            ("on" | "tables", Data::Atom(NodeKind::Nil)) => Vec::new(),
+            ("on" | "tables", _) => vec![self.wrong_shape(entry, "a list", "start each item with `- `")],
+            ("lvc", _) => form(vec![data(&entry.value)]),
+            ("export" | "bridge" | "import", Data::Map(options)) => form(pairs(options)),
+            ("export" | "bridge" | "import", _) => {
+                vec![self.wrong_shape(entry, "a map of options", "indent `servers:` and the others under it")]
+            }
+            _ => {
+                self.unknown_key(entry, "a rule file", &ROOT_KEYS);
+                Vec::new()
+            }
+        }
+    }
+
+    fn table(&mut self, table: &Value) -> Node {
+        let Data::Map(entries) = &table.data else {
+            return table.refuse("a table is a map", "give it a `name` and a `file`", self.problems);
+        };
+        match self.fields(entries, table.span, "a table", ["name", "file"]) {
+            Some(fields) => table.node(call("table", table.span, fields.map(|field| data(&field.value)))),
+            None => table.node(NodeKind::Invalid),
+        }
+    }
+
+    fn rule(&mut self, rule: &Value) -> Node {
+        let Data::Map(entries) = &rule.data else {
+            return rule.refuse(
+                "a rule is a map",
+                "give it a `sub` and a body such as `form`",
+                self.problems,
+            );
+        };
+        let scope = Scope { keyed: entries.iter().any(|entry| entry.key == "key") };
+        let (mut filter, mut options, mut bodies, mut misspelt) = (None, Vec::new(), Vec::new(), false);
+        for entry in entries {
+            match entry.key.as_str() {
+                "sub" => filter = Some(data(&entry.value)),
+                "key" => {
+                    options.extend([entry.keyword(), self.expression(&entry.value, Scope { keyed: false })])
+                }
+                key if RULE_OPTIONS.contains(&key) => options.extend([entry.keyword(), data(&entry.value)]),
+                key if BODY_KEYS.contains(&key) => bodies.push(entry),
+                _ => {
+                    self.unknown_key(entry, "a rule", &[&["sub"][..], &RULE_OPTIONS, &BODY_KEYS].concat());
+                    misspelt = true;
+                }
+            }
+        }
+        let body = self.one_body(&bodies, scope);
+        let mut required = |node: Option<Node>, message, help| match node {
+            Some(node) => node,
+            None if misspelt => rule.node(NodeKind::Invalid),
+            None => rule.refuse(message, help, self.problems),
+        };
+        let filter = required(filter, "this rule has no `sub`", "add its filter, as in `sub: \"sensors.*\"`");
+        let body = required(body, "this rule has no body", "add one of `thread`, `when`, `do` or `form`");
+        rule.node(call("on", rule.span, [filter].into_iter().chain(options).chain([body])))
+    }
+
+    /// The expression of the first of `bodies`. Any other is an error.
+    fn one_body(&mut self, bodies: &[&Entry], scope: Scope) -> Option<Node> {
+        let (first, surplus) = bodies.split_first()?;
+        for entry in surplus {
+            Diagnostic::error(entry.key_span, format!("`{}` is a second body", entry.key))
+                .secondary(first.key_span, "this is the first")
+                .help("to run several, list them under `do`")
+                .report(self.problems);
+        }
+        Some(self.body(first, scope))
+    }
+
+    fn body(&mut self, entry: &Entry, scope: Scope) -> Node {
+        let (operator, arguments) = match (entry.key.as_str(), &entry.value.data) {
+            ("thread", Data::Array(items)) => ("->", Some(self.arguments("->", items, scope))),
+            ("thread", Data::Map(entries)) => ("->", self.thread(entry, entries, scope)),
+            ("thread", _) => return self.wrong_shape(entry, "a list or a map", "give it `from` and `steps`"),
+            ("when", Data::Map(entries)) => {
+                let fields = self.fields(entries, entry.key_span, "`when`", ["test", "then"]);
+                ("when", fields.map(|fields| fields.map(|field| self.required(field, scope)).into()))
+            }
+            ("when", _) => return self.wrong_shape(entry, "a map", "give it `test` and `then`"),
+            ("do", Data::Array(items)) => {
+                self.check_list_of_calls(entry, items);
+                ("do", Some(self.arguments("do", items, scope)))
+            }
+            ("do", _) => return self.wrong_shape(entry, "a list", "start each item with `- `"),
+            _ => return self.required(entry, scope),
+        };
+        let kind = arguments.map_or(NodeKind::Invalid, |arguments| call(operator, entry.key_span, arguments));
+        Node::new(kind, entry.span())
+    }
+
+    /// Warns of `do: [publish!, ...]`, which lists words and would quietly do nothing.
+    fn check_list_of_calls(&mut self, entry: &Entry, items: &[Value]) {
+        if let Some(Value { data: Data::Word(word), span }) = items.first()
+            && (items.len() > 1 || word.value.ends_with('!'))
+        {
+            Diagnostic::warning(*span, format!("`{}` is a value here, not a call", word.value))
+                .secondary(entry.key_span, "this takes a list of expressions")
+                .help("for a single call, write `form` in place of `do`")
+                .report(self.problems);
+        }
+    }
+
+    fn thread(&mut self, thread: &Entry, entries: &[Entry], scope: Scope) -> Option<Vec<Node>> {
+        let [from, steps] = self.fields(entries, thread.key_span, "`thread`", ["from", "steps"])?;
+        let Data::Array(items) = &steps.value.data else {
+            self.wrong_shape(steps, "a list", "start each step with `- `");
+            return None;
+        };
+        let mut nodes = vec![self.required(from, scope)];
+        self.add_arguments(&mut nodes, "->", items, scope);
+        Some(nodes)
+    }
+
+    /// The expression after a key, which must not be left blank.
+    fn required(&mut self, entry: &Entry, scope: Scope) -> Node {
+        if entry.value.span == entry.key_span {
+            return self.wrong_shape(entry, "an expression", "write it after the colon, or indent it below");
+        }
+        self.expression(&entry.value, scope)
+    }
+
+    fn expression(&mut self, value: &Value, scope: Scope) -> Node {
+        match &value.data {
+            Data::Word(word) => value.node(match word.value.strip_prefix(':') {
+                Some(name) if !name.is_empty() => NodeKind::Keyword(name.to_owned()),
+                _ => scope.word(word),
+            }),
+            Data::Array(items) => self.list(value, items, scope),
+            Data::Map(entries) if !is_env(value) => {
+                let (bodies, others): (Vec<_>, Vec<_>) =
+                    entries.iter().partition(|entry| BODY_KEYS.contains(&entry.key.as_str()));
+                for entry in others {
+                    Diagnostic::error(
+                        entry.key_span,
+                        format!("`{}` is not a key of an expression", entry.key),
+                    )
+                    .suggest(&entry.key, BODY_KEYS)
+                    .help(
+                        "a map here holds `thread`, `when`, `do` or `form`; an option is written `:ms, 1000`",
+                    )
+                    .report(self.problems);
+                }
+                if entries.is_empty() {
+                    return value.refuse("this map is empty", "write `null` for no value", self.problems);
+                }
+                self.one_body(&bodies, scope).unwrap_or(value.node(NodeKind::Invalid))
+            }
+            _ => data(value),
+        }
+    }
+
+    fn list(&mut self, list: &Value, items: &[Value], scope: Scope) -> Node {
+        let Some(head) = items.first() else {
+            return list.refuse(
+                "this list is empty",
+                "start it with an operator, as in `[squelch]`",
+                self.problems,
+            );
+        };
+        match head.as_str() {
+            Some(name) if name.contains(' ') => head.refuse(
+                "an operator has no spaces",
+                "put a comma between the items of a list",
+                self.problems,
+            ),
+            Some(name) => list.node(call(name, head.span, self.arguments(name, &items[1..], scope))),
+            None => head.refuse(
+                "this list does not start with an operator",
+                "write a call as `[round, 1, payload-float]`, and list several under `do`",
+                self.problems,
+            ),
+        }
+    }
+
+    fn arguments(&mut self, operator: &str, items: &[Value], scope: Scope) -> Vec<Node> {
+        let mut nodes = Vec::new();
+        self.add_arguments(&mut nodes, operator, items, scope);
+        nodes
+    }
+
+    fn add_arguments(&mut self, nodes: &mut Vec<Node>, operator: &str, items: &[Value], scope: Scope) {
+        for item in items {
+            nodes.push(match bare_step(operator, nodes, item) {
+                Some(step) => step,
+                None if expects_data(nodes) => data(item),
+                None => self.expression(item, scope),
+            });
+        }
+    }
+
+    /// The entries of a map that must have exactly the keys `names`.
+    fn fields<'e, const N: usize>(
+        &mut self,
+        entries: &'e [Entry],
+        span: Span,
+        owner: &str,
+        names: [&str; N],
+    ) -> Option<[&'e Entry; N]> {
+        let unknown: Vec<_> = entries.iter().filter(|entry| !names.contains(&entry.key.as_str())).collect();
+        unknown.iter().for_each(|entry| self.unknown_key(entry, owner, &names));
+        let mut found = Vec::new();
+        for name in names {
+            match entries.iter().find(|entry| entry.key == name) {
+                Some(entry) => found.push(entry),
+                None if unknown.is_empty() => Diagnostic::error(span, format!("{owner} needs `{name}`"))
+                    .help(format!("add `{name}:`"))
+                    .report(self.problems),
+                None => {}
+            }
+        }
+        found.try_into().ok()
+    }
+
+    fn unknown_key(&mut self, entry: &Entry, owner: &str, known: &[&str]) {
+        Diagnostic::error(entry.key_span, format!("`{}` is not a key of {owner}", entry.key))
+            .suggest_or_list(&entry.key, known)
+            .report(self.problems);
+    }
+
+    fn wrong_shape(&mut self, entry: &Entry, shape: &str, help: &str) -> Node {
+        entry.value.refuse(&format!("`{}` takes {shape}", entry.key), help, self.problems)
+    }
+}
+
+/// A value in which no word is a name and no list is a call.
+fn data(value: &Value) -> Node {
+    value.node(match &value.data {
+        Data::Atom(kind) => kind.clone(),
+        Data::Word(word) if matches!(word.value.as_str(), "True" | "TRUE") => NodeKind::Bool(true),
+        Data::Word(word) if matches!(word.value.as_str(), "False" | "FALSE") => NodeKind::Bool(false),
+        Data::Word(text) | Data::Quoted(text) => NodeKind::Text(text.clone()),
+        Data::Array(items) => NodeKind::Vector(items.iter().map(data).collect()),
+        Data::Map(entries) if is_env(value) => call("env", entries[0].key_span, [data(&entries[0].value)]),
+        Data::Map(entries) => NodeKind::Vector(pairs(entries)),
+    })
+}
+
+fn pairs(entries: &[Entry]) -> Vec<Node> {
+    entries.iter().flat_map(|entry| [entry.keyword(), data(&entry.value)]).collect()
+}
+
+fn is_env(value: &Value) -> bool {
+    value.as_single_entry().is_some_and(|entry| entry.key == "env")
+}
