@@ -1,1 +1,33 @@
-//! The runtime that compiled rules call.
+//! The runtime that compiled rules call: values, the arena, state slots and the function table.
+//!
+//! It knows no syntax, no code generator and no socket. Whatever leaves a rule goes through [`Host`].
+
+pub mod abi;
+mod arena;
+mod context;
+mod fault;
+pub mod functions;
+pub mod header;
+mod host;
+mod library;
+pub mod limits;
+mod message;
+pub mod number;
+pub mod state;
+pub mod subject;
+mod value;
+
+pub use arena::{Arena, ArenaFull, Writer};
+pub use context::{Context, Field, Invocation, Now};
+pub use fault::{Fault, Quoted, Status};
+pub use host::{Host, Payload, Schedule};
+pub use library::json::JsonPath;
+pub use message::{Message, PayloadCache};
+pub use value::{Member, Tag, Value, View};
+
+/// Makes a property test try the same `cases` on every run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

@@ -1,0 +1,189 @@
+//! The one argument of every rule function and runtime function.
+
+use std::cell::Cell;
+use std::mem::offset_of;
+
+use crate::abi::{Register, Type};
+use crate::state::Block;
+use crate::{Arena, Fault, Host, Message, PayloadCache};
+
+/// The time, in milliseconds, on both clocks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Now {
+    /// A clock that never steps. Intervals are measured on it.
+    pub steady_ms: i64,
+    /// Unix time. Bars and dates follow it.
+    pub wall_ms: i64,
+}
+
+/// All that one run of a rule works on.
+pub struct Invocation<'m> {
+    pub message: Message<'m>,
+    /// What the state belongs to: the subject, unless the rule says otherwise.
+    pub key: &'m [u8],
+    /// The timer that is firing, or none when a message has arrived.
+    pub timer: Option<usize>,
+    pub now: Now,
+    pub state: Block<'m>,
+    pub cache: &'m PayloadCache,
+    pub arena: &'m Arena,
+    pub host: &'m mut dyn Host,
+}
+
+/// Opaque to C. Generated code reads and writes it only at the offsets that this module gives out.
+#[repr(C)]
+pub struct Context<'m> {
+    /// Zero, or the status of `fault`.
+    status: u64,
+    words: *const Cell<u64>,
+    subject: Register,
+    payload: Register,
+    key_words: Register,
+    timer: i64,
+    replaying: u64,
+    suppressed: i64,
+    pub(crate) now: Now,
+    pub(crate) state: Block<'m>,
+    pub(crate) cache: &'m PayloadCache,
+    arena: &'m Arena,
+    pub(crate) host: &'m mut dyn Host,
+    pub(crate) result: Option<&'m [u8]>,
+    fault: Option<Fault>,
+}
+
+/// A part of the context that generated code reaches without a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Field {
+    Subject,
+    Payload,
+    Key,
+    /// The number of the timer that is firing, or -1.
+    Timer,
+    Replaying,
+    SteadyMs,
+    WallMs,
+    /// How many gates have held a value back during this run.
+    Suppressed,
+}
+
+impl Field {
+    pub const fn offset(self) -> usize {
+        match self {
+            Self::Subject => offset_of!(Context, subject),
+            Self::Payload => offset_of!(Context, payload),
+            Self::Key => offset_of!(Context, key_words),
+            Self::Timer => offset_of!(Context, timer),
+            Self::Replaying => offset_of!(Context, replaying),
+            Self::SteadyMs => offset_of!(Context, now.steady_ms),
+            Self::WallMs => offset_of!(Context, now.wall_ms),
+            Self::Suppressed => offset_of!(Context, suppressed),
+        }
+    }
+
+    pub const fn ty(self) -> Type {
+        match self {
+            Self::Subject | Self::Payload | Self::Key => Type::Bytes,
+            Self::Replaying => Type::Bool,
+            Self::Timer | Self::SteadyMs | Self::WallMs | Self::Suppressed => Type::Int,
+        }
+    }
+
+    /// Whether it has one value for a whole run.
+    pub const fn is_unchanging(self) -> bool {
+        !self.is_counter()
+    }
+
+    /// Whether generated code may add to it.
+    pub const fn is_counter(self) -> bool {
+        matches!(self, Self::Suppressed)
+    }
+}
+
+impl<'m> Context<'m> {
+    /// Of a word that is zero until a runtime function fails.
+    pub const STATUS_OFFSET: usize = offset_of!(Context, status);
+    /// Of the address of the state block's words.
+    pub const WORDS_OFFSET: usize = offset_of!(Context, words);
+
+    #[inline]
+    pub fn new(invocation: Invocation<'m>) -> Self {
+        let Invocation { message, key, timer, now, state, cache, arena, host } = invocation;
+        Self {
+            status: 0,
+            words: state.words.as_ptr(),
+            subject: Register::of_bytes(message.subject),
+            payload: Register::of_bytes(message.payload),
+            key_words: Register::of_bytes(key),
+            timer: timer.map_or(-1, |timer| timer as i64),
+            replaying: message.replaying.into(),
+            suppressed: 0,
+            now,
+            state,
+            cache,
+            arena,
+            host,
+            result: None,
+            fault: None,
+        }
+    }
+
+    #[inline]
+    pub fn arena(&self) -> &'m Arena {
+        self.arena
+    }
+
+    #[inline]
+    pub fn state(&self) -> Block<'m> {
+        self.state
+    }
+
+    #[inline]
+    pub fn subject(&self) -> &'m [u8] {
+        // SAFETY: `new` made it from a slice borrowed for `'m`, and nothing writes to it.
+        unsafe { self.subject.to_bytes() }
+    }
+
+    #[inline]
+    pub fn payload(&self) -> &'m [u8] {
+        // SAFETY: as for the subject.
+        unsafe { self.payload.to_bytes() }
+    }
+
+    pub(crate) fn timer(&self) -> i64 {
+        self.timer
+    }
+
+    #[inline]
+    pub fn suppressed(&self) -> u64 {
+        self.suppressed as u64
+    }
+
+    /// The text that the function gave as its result, if it gave one.
+    #[inline]
+    pub fn result(&self) -> Option<&'m [u8]> {
+        self.result
+    }
+
+    #[inline]
+    pub fn has_failed(&self) -> bool {
+        self.status != 0
+    }
+
+    pub(crate) fn status(&self) -> u64 {
+        self.status
+    }
+
+    /// Records a fault, unless there is one already.
+    #[cold]
+    pub(crate) fn fail(&mut self, fault: Fault) {
+        self.status = self.fault.get_or_insert(fault).status() as u64;
+    }
+
+    /// Removes the fault that stopped the run, if one did.
+    #[inline]
+    pub fn take_fault(&mut self) -> Option<Fault> {
+        self.status = 0;
+        self.fault.take()
+    }
+}

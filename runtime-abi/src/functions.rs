@@ -1,0 +1,109 @@
+//! The table of runtime functions.
+//!
+//! It yields the IR's signatures, the JIT's imports, the interpreter's dispatch and the C header.
+//! The order of the stable entries is the layout of the C struct: only ever append to them.
+
+use crate::JsonPath;
+use crate::abi::{Any, Bool, Bytes, Float, Int, Maybe, Prepared, Str, Unit};
+use crate::library::{json, message, numbers, publishing, slots, text, timers, values, windows};
+
+crate::runtime_functions! {
+    Stable {
+        /// JF_OK, or the status of the first call that failed in this run.
+        STATUS = message::status() -> Int, Pure;
+        /// The message's subject.
+        SUBJECT = message::subject() -> Bytes, Pure;
+        /// The message's payload.
+        PAYLOAD = message::payload() -> Bytes, Pure;
+        /// `left`, then `right`.
+        CONCAT = text::concat(left: Bytes, right: Bytes) -> Bytes, Pure;
+        /// The finite decimal that `text` spells. Fails with JF_BAD_VALUE on other text.
+        PARSE_NUMBER = numbers::parse_number(text: Bytes) -> Float, Acts;
+        /// The canonical text of `number`.
+        FORMAT_NUMBER = numbers::format_number(number: Float) -> Bytes, Pure;
+        /// The number in a word slot, which is zero at first.
+        LOAD_NUMBER = slots::load_number(slot: Int) -> Float, Acts;
+        /// Keeps a number in a word slot.
+        STORE_NUMBER = slots::store_number(slot: Int, number: Float) -> Unit, Acts;
+        /// A copy of the text in an object slot, which is empty at first.
+        LOAD_TEXT = slots::load_text(slot: Int) -> Bytes, Acts;
+        /// Keeps a copy of `text` in an object slot.
+        STORE_TEXT = slots::store_text(slot: Int, text: Bytes) -> Unit, Acts;
+        /// The time in milliseconds, on a clock that never steps.
+        STEADY_MS = timers::steady_ms() -> Int, Pure;
+        /// The number of the timer that is firing, or -1 when a message has arrived.
+        FIRING_TIMER = timers::firing_timer() -> Int, Pure;
+        /// Runs the rule again at `deadline_ms`, in place of the timer's earlier deadline.
+        ARM_TIMER = timers::arm_timer(timer: Int, deadline_ms: Int) -> Unit, Acts;
+        /// Stops a timer, if it is armed.
+        CANCEL_TIMER = timers::cancel_timer(timer: Int) -> Unit, Acts;
+        /// Hands one message to the host. Fails with JF_BAD_SUBJECT on an unpublishable subject.
+        PUBLISH = publishing::publish(subject: Bytes, payload: Bytes) -> Unit, Acts;
+    }
+    Internal {
+        /// The payload as a number, parsed at most once for all rules.
+        PAYLOAD_NUMBER = message::payload_number() -> Float, Acts;
+        /// Gives the host `text` as the result of this run.
+        SET_RESULT = message::set_result(text: Bytes) -> Unit, Acts;
+        /// Fails, saying that `number` is not `wanted`.
+        REFUSE_NUMBER = numbers::refuse_number(number: Float, wanted: Str) -> Unit, Acts;
+        /// Ten to the power of `places`, which must be whole and not negative.
+        ROUNDING_SCALE = numbers::rounding_scale(places: Float) -> Float, Acts;
+
+        /// A number as it is, or text parsed. Fails on anything else.
+        TO_NUMBER = values::to_number(value: Any) -> Float, Acts;
+        /// Text as it is, a boolean spelt out, or nothing for null. Fails on anything else.
+        TO_TEXT = values::to_text(value: Any) -> Bytes, Acts;
+        /// The canonical text of a number, text or boolean. Fails on anything else.
+        CANONICAL_TEXT = values::canonical_text(value: Any) -> Bytes, Acts;
+        /// Whether two values are of one kind and equal, item by item.
+        VALUES_EQUAL = values::values_equal(left: Any, right: Any) -> Bool, Pure;
+        /// Whether an array has an item equal to `item`, or text has it as a part.
+        CONTAINS = values::contains(collection: Any, item: Any) -> Bool, Acts;
+        /// An array of `length` nulls.
+        NEW_ARRAY = values::new_array(length: Int) -> Any, Pure;
+        /// Shows `value` to the rule's author.
+        PRINT = values::print(label: Bytes, value: Any) -> Unit, Acts;
+
+        BYTES_EQUAL = text::bytes_equal(left: Bytes, right: Bytes) -> Bool, Pure;
+        STARTS_WITH = text::starts_with(text: Bytes, prefix: Bytes) -> Bool, Pure;
+        ENDS_WITH = text::ends_with(text: Bytes, suffix: Bytes) -> Bool, Pure;
+        CONTAINS_TEXT = text::contains_text(text: Bytes, part: Bytes) -> Bool, Pure;
+        /// The dot-separated token at `index`, from zero.
+        TOKEN = text::token(index: Float, subject: Bytes) -> Maybe<Bytes>, Acts;
+        /// An array's items as the tokens of a subject, which must be publishable.
+        JOIN_SUBJECT = text::join_subject(tokens: Any) -> Bytes, Acts;
+        /// The first `length` characters of the wall clock's `YYYY-MM-DDTHHMM`, in UTC.
+        WALL_CLOCK_TEXT = text::wall_clock_text(length: Int) -> Bytes, Pure;
+
+        /// The number, text or boolean at `path`, or null.
+        JSON_GET = json::json_get(path: Prepared<JsonPath>, document: Bytes) -> Any, Pure;
+        /// The same for a path that is known only now.
+        JSON_GET_COMPUTED = json::json_get_computed(path: Bytes, document: Bytes) -> Any, Acts;
+        /// The last key of a dotted path.
+        JSON_LEAF = json::json_leaf(path: Bytes) -> Bytes, Pure;
+
+        /// Stores `text`, and says whether the slot held something else or nothing.
+        REPLACE_TEXT = slots::replace_text(slot: Int, text: Bytes) -> Bool, Acts;
+
+        /// Adds a sample to a window, and gives a statistic of it. `span` is a `Span`'s code,
+        /// `statistic` a `Statistic`'s, and `rank` is for percentiles.
+        WINDOW_PUSH = windows::window_push(slot: Int, span: Int, statistic: Int, rank: Float, sample: Float)
+            -> Float, Acts;
+        /// Whether fewer than `most` passes lie within the span; if so, records one more.
+        THROTTLE = windows::throttle(slot: Int, span: Int, most: Int) -> Bool, Acts;
+        /// Turns a full ring of word slots into its suffix sums, minima or maxima.
+        FOLD_RING = windows::fold_ring(first: Int, length: Int, statistic: Int) -> Unit, Acts;
+
+        /// Arms the firing timer again, one period after its deadline.
+        REPEAT_TIMER = timers::repeat_timer(timer: Int, period_ms: Int) -> Unit, Acts;
+
+        /// Fails unless `subject` is publishable.
+        CHECK_SUBJECT = publishing::check_subject(subject: Bytes) -> Unit, Acts;
+        /// Publishes a scalar, with `places` decimals unless that is -1, and names `port` unless that is -1.
+        PUBLISH_VALUE = publishing::publish_value(port: Int, subject: Bytes, value: Any, places: Int)
+            -> Unit, Acts;
+        /// Publishes a scalar to a port, or says that the host does not know the port yet.
+        PUBLISH_TO_PORT = publishing::publish_to_port(port: Int, value: Any, places: Int) -> Bool, Acts;
+    }
+}

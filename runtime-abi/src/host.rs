@@ -1,0 +1,58 @@
+//! What a running rule may ask of the program that runs it.
+
+use crate::Fault;
+use crate::number::NumberBuffer;
+
+/// A payload that has not been formatted yet, since nobody may be listening.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Payload<'m> {
+    Bytes(&'m [u8]),
+    /// In canonical form.
+    Number(f64),
+    /// With this many decimal places.
+    Fixed(f64, u8),
+}
+
+impl<'m> Payload<'m> {
+    #[inline]
+    pub fn format<'a>(self, buffer: &'a mut NumberBuffer) -> &'a [u8]
+    where
+        'm: 'a,
+    {
+        match self {
+            Self::Bytes(bytes) => bytes,
+            Self::Number(number) => buffer.canonical(number),
+            Self::Fixed(number, places) => buffer.fixed(number, places),
+        }
+    }
+}
+
+/// When a timer is next to fire.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Schedule {
+    /// At this millisecond of the timer's own clock.
+    At(i64),
+    /// This many milliseconds after the deadline that is firing now.
+    Repeat(i64),
+    Never,
+}
+
+/// The outside world, as a rule sees it.
+///
+/// A *port* is a rule's number for a destination that depends only on the incoming subject. Once it
+/// has been told the destination for a subject, a host may remember it and spare the rule the work.
+pub trait Host {
+    /// Publishes to `subject`, which is publishable. Remembers it as `port`, if that is given.
+    fn publish(&mut self, port: Option<usize>, subject: &[u8], payload: Payload<'_>) -> Result<(), Fault>;
+
+    /// Publishes to a remembered port. Returns false, having done nothing, if it is not remembered.
+    fn publish_to_port(&mut self, _port: usize, _payload: Payload<'_>) -> Result<bool, Fault> {
+        Ok(false)
+    }
+
+    /// Replaces the deadline of one of the current key's timers.
+    fn schedule(&mut self, timer: usize, schedule: Schedule) -> Result<(), Fault>;
+
+    /// Shows a value to the rule's author.
+    fn print(&mut self, label: &[u8], value: &[u8]);
+}

@@ -1,0 +1,13 @@
+//! The bodies of the runtime functions: safe Rust, one file for each family.
+//!
+//! What each one does is said once, in the table in `functions.rs`.
+
+pub mod json;
+pub mod message;
+pub mod numbers;
+pub mod publishing;
+pub mod slots;
+pub mod text;
+pub mod timers;
+pub mod values;
+pub mod windows;

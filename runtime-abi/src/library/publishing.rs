@@ -1,0 +1,45 @@
+//! Handing messages to the host.
+
+use super::values::{spell, wrong_kind};
+use crate::{Context, Fault, Payload, Value, View, subject};
+
+#[inline]
+fn payload_of(value: Value<'_>, places: i64) -> Result<Payload<'_>, Fault> {
+    match (value.view(), u8::try_from(places)) {
+        (View::Float(number), Err(_)) => Ok(Payload::Number(number)),
+        (View::Float(number), Ok(places)) => Ok(Payload::Fixed(number, places)),
+        (_, Ok(_)) => Err(wrong_kind("a number to write with decimal places", value)),
+        (View::Bytes(text), _) => Ok(Payload::Bytes(text)),
+        (View::Bool(flag), _) => Ok(Payload::Bytes(spell(flag))),
+        _ => Err(wrong_kind("a number, text or a boolean to publish", value)),
+    }
+}
+
+pub fn publish(cx: &mut Context<'_>, subject: &[u8], payload: &[u8]) -> Result<(), Fault> {
+    publish_value(cx, -1, subject, Value::bytes(payload), -1)
+}
+
+pub fn check_subject(_: &mut Context<'_>, subject: &[u8]) -> Result<(), Fault> {
+    subject::require_publishable(subject)
+}
+
+pub fn publish_value(
+    cx: &mut Context<'_>,
+    port: i64,
+    subject: &[u8],
+    value: Value<'_>,
+    places: i64,
+) -> Result<(), Fault> {
+    subject::require_publishable(subject)?;
+    cx.host.publish(usize::try_from(port).ok(), subject, payload_of(value, places)?)
+}
+
+#[inline]
+pub fn publish_to_port(
+    cx: &mut Context<'_>,
+    port: i64,
+    value: Value<'_>,
+    places: i64,
+) -> Result<bool, Fault> {
+    cx.host.publish_to_port(port as usize, payload_of(value, places)?)
+}

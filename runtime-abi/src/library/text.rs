@@ -1,0 +1,61 @@
+//! Byte strings and subjects.
+
+use std::fmt::Write;
+
+use chrono::{DateTime, Datelike, Timelike};
+
+use super::numbers::not_a;
+use super::values::canonical_text;
+use crate::{Context, Fault, Value, subject};
+
+pub fn concat<'m>(cx: &mut Context<'m>, left: &'m [u8], right: &'m [u8]) -> Result<&'m [u8], Fault> {
+    Ok(cx.arena().join(left, right)?)
+}
+
+pub fn bytes_equal(_: &mut Context<'_>, left: &[u8], right: &[u8]) -> bool {
+    left == right
+}
+
+pub fn starts_with(_: &mut Context<'_>, text: &[u8], prefix: &[u8]) -> bool {
+    text.starts_with(prefix)
+}
+
+pub fn ends_with(_: &mut Context<'_>, text: &[u8], suffix: &[u8]) -> bool {
+    text.ends_with(suffix)
+}
+
+pub fn contains_text(_: &mut Context<'_>, text: &[u8], part: &[u8]) -> bool {
+    memchr::memmem::find(text, part).is_some()
+}
+
+pub fn token<'m>(_: &mut Context<'m>, index: f64, subject: &'m [u8]) -> Result<Option<&'m [u8]>, Fault> {
+    if index < 0.0 || index.fract() != 0.0 {
+        return Err(not_a(index, "a token's position, which is a whole number from 0"));
+    }
+    Ok(subject.split(|&byte| byte == b'.').nth(index as usize))
+}
+
+pub fn join_subject<'m>(cx: &mut Context<'m>, tokens: Value<'m>) -> Result<&'m [u8], Fault> {
+    let mut joined: &[u8] = b"";
+    for (index, &token) in tokens.items().iter().enumerate() {
+        let token = canonical_text(cx, token)?;
+        if index > 0 {
+            joined = concat(cx, joined, b".")?;
+        }
+        joined = concat(cx, joined, token)?;
+    }
+    subject::require_publishable(joined)?;
+    Ok(joined)
+}
+
+pub fn wall_clock_text<'m>(cx: &mut Context<'m>, length: i64) -> Result<&'m [u8], Fault> {
+    let wall_ms = cx.now.wall_ms;
+    let time = DateTime::from_timestamp_millis(wall_ms)
+        .filter(|time| (0..=9999).contains(&time.year()))
+        .ok_or_else(|| not_a(wall_ms as f64, "a Unix time within the years 0 to 9999"))?;
+    let text = cx.arena().write(|out| {
+        let (year, month, day) = (time.year(), time.month(), time.day());
+        _ = write!(out, "{year:04}-{month:02}-{day:02}T{:02}{:02}", time.hour(), time.minute());
+    })?;
+    Ok(&text.as_bytes()[..length as usize])
+}

@@ -1,0 +1,101 @@
+//! Tagged values, where a kind is known only at run time.
+
+use super::numbers::{format_number, parse_number};
+use super::text::contains_text;
+use crate::number::NumberBuffer;
+use crate::{Context, Fault, Status, Value, View};
+
+#[cold]
+pub(super) fn wrong_kind(wanted: &str, value: Value<'_>) -> Fault {
+    let found = match value.view() {
+        View::Null => "nil",
+        View::Bool(_) => "a boolean",
+        View::Int(_) | View::Float(_) | View::Instant(_) | View::Duration(_) => "a number",
+        View::Bytes(_) | View::Str(_) | View::Json(_) => "text",
+        View::Array(_) => "a vector",
+        View::Object(_) => "an object",
+    };
+    Fault::new(Status::BadValue, format_args!("expected {wanted}, found {found}"))
+}
+
+pub(super) fn spell(flag: bool) -> &'static [u8] {
+    if flag { b"true" } else { b"false" }
+}
+
+pub fn to_number(cx: &mut Context<'_>, value: Value<'_>) -> Result<f64, Fault> {
+    match value.view() {
+        View::Float(number) => Ok(number),
+        View::Bytes(text) => parse_number(cx, text),
+        _ => Err(wrong_kind("a number", value)),
+    }
+}
+
+pub fn to_text<'m>(_: &mut Context<'m>, value: Value<'m>) -> Result<&'m [u8], Fault> {
+    match value.view() {
+        View::Null => Ok(b""),
+        View::Bool(flag) => Ok(spell(flag)),
+        View::Bytes(text) => Ok(text),
+        _ => Err(wrong_kind("text", value)),
+    }
+}
+
+pub fn canonical_text<'m>(cx: &mut Context<'m>, value: Value<'m>) -> Result<&'m [u8], Fault> {
+    match value.view() {
+        View::Float(number) => format_number(cx, number),
+        View::Bool(flag) => Ok(spell(flag)),
+        View::Bytes(text) => Ok(text),
+        _ => Err(wrong_kind("a number, text or a boolean", value)),
+    }
+}
+
+pub fn values_equal(_: &mut Context<'_>, left: Value<'_>, right: Value<'_>) -> bool {
+    equal(left, right)
+}
+
+fn equal(left: Value<'_>, right: Value<'_>) -> bool {
+    match (left.view(), right.view()) {
+        (View::Null, View::Null) => true,
+        (View::Bool(left), View::Bool(right)) => left == right,
+        (View::Float(left), View::Float(right)) => left == right,
+        (View::Bytes(left), View::Bytes(right)) => left == right,
+        (View::Array(left), View::Array(right)) => {
+            left.len() == right.len() && left.iter().zip(right).all(|(&left, &right)| equal(left, right))
+        }
+        _ => false,
+    }
+}
+
+pub fn contains<'m>(cx: &mut Context<'m>, collection: Value<'m>, item: Value<'m>) -> Result<bool, Fault> {
+    if let View::Array(items) = collection.view() {
+        return Ok(items.iter().any(|&each| equal(each, item)));
+    }
+    let (text, part) = (to_text(cx, collection)?, to_text(cx, item)?);
+    Ok(contains_text(cx, text, part))
+}
+
+pub fn new_array<'m>(cx: &mut Context<'m>, length: i64) -> Result<Value<'m>, Fault> {
+    Ok(Value::array(cx.arena().filled(length as usize, Value::NULL)?))
+}
+
+pub fn print(cx: &mut Context<'_>, label: &[u8], value: Value<'_>) {
+    let mut shown = Vec::new();
+    show(value, &mut shown);
+    cx.host.print(label, &shown);
+}
+
+fn show(value: Value<'_>, out: &mut Vec<u8>) {
+    match value.view() {
+        View::Bool(flag) => out.extend(spell(flag)),
+        View::Float(number) => out.extend(NumberBuffer::default().canonical(number)),
+        View::Bytes(text) => out.extend(text),
+        View::Array(items) => {
+            out.push(b'[');
+            for (index, &item) in items.iter().enumerate() {
+                out.extend((index > 0).then_some(b' '));
+                show(item, out);
+            }
+            out.push(b']');
+        }
+        _ => out.extend(b"nil"),
+    }
+}

@@ -1,0 +1,273 @@
+//! Number to text: the canonical form, and a fixed count of decimals.
+//!
+//! The canonical form is C's `%.15g`, or `%.16g` or `%.17g` where fewer digits would not read back
+//! as the same double. Zero never has a sign.
+
+use std::fmt;
+use std::io::Write;
+
+use super::POWERS_OF_TEN;
+
+/// Room to format one number in.
+#[derive(Default)]
+pub struct NumberBuffer {
+    short: [u8; 32],
+    /// Only a fixed format of a huge number, or of one close to a tie, needs this.
+    long: Vec<u8>,
+}
+
+const DIGIT_PAIRS: [[u8; 2]; 100] = {
+    let mut pairs = [[0; 2]; 100];
+    let mut number = 0;
+    while number < 100 {
+        pairs[number] = [b'0' + number as u8 / 10, b'0' + number as u8 % 10];
+        number += 1;
+    }
+    pairs
+};
+
+impl NumberBuffer {
+    #[inline]
+    pub fn canonical(&mut self, number: f64) -> &[u8] {
+        // Up to eight digits and four decimals, if that reads back exactly.
+        let magnitude = number.abs();
+        let scaled = (magnitude * 1e4 + 0.5) as i64;
+        if magnitude < 1e8 && scaled as f64 / 1e4 == magnitude {
+            self.four_places(number < 0.0, (scaled / 10_000) as u32, (scaled % 10_000) as u32)
+        } else {
+            self.general(number)
+        }
+    }
+
+    /// `whole.fraction` without padding zeros, and without a branch that depends on the digits.
+    #[inline]
+    fn four_places(&mut self, is_negative: bool, whole: u32, fraction: u32) -> &[u8] {
+        const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
+        let (whole, fraction) =
+            (four_digits(whole / 10_000) | four_digits(whole % 10_000) << 32, four_digits(fraction));
+        self.short[1..9].copy_from_slice(&(whole | ZEROS).to_le_bytes());
+        self.short[9] = b'.';
+        self.short[10..18].copy_from_slice(&(fraction | ZEROS).to_le_bytes());
+        let sign = (whole | 1 << 56).trailing_zeros() as usize / 8;
+        let decimals = 8 - fraction.leading_zeros() as usize / 8;
+        self.short[sign] = b'-';
+        &self.short[sign + usize::from(!is_negative)..9 + decimals + usize::from(decimals > 0)]
+    }
+
+    #[inline(never)]
+    fn general(&mut self, number: f64) -> &[u8] {
+        if !number.is_finite() {
+            return not_finite(number);
+        }
+        let decimal = Decimal::of(number.abs());
+        let room = self.short.len();
+        let mut out = &mut self.short[..];
+        decimal.write(number < 0.0, &mut out).expect("17 digits, a sign and an exponent fit");
+        let length = room - out.len();
+        &self.short[..length]
+    }
+
+    /// As C's `%.Nf`: the exact binary value, rounded with ties to even.
+    pub fn fixed(&mut self, number: f64, places: u8) -> &[u8] {
+        if !number.is_finite() {
+            return not_finite(number);
+        }
+        let places = usize::from(places);
+        // Below 1e12 the product is off by less than 0.001, which matters only next to a tie.
+        let scaled = POWERS_OF_TEN.get(places).map_or(f64::INFINITY, |scale| number.abs() * scale);
+        let rounded = (scaled + 0.5) as i64;
+        if scaled < 1e12 && (rounded as f64 - scaled).abs() < 0.499 {
+            return self.scaled(number < 0.0 && rounded > 0, rounded as u64, places);
+        }
+        self.long.clear();
+        _ = write!(self.long, "{number:.places$}");
+        let is_zero = !self.long.iter().any(|byte| (b'1'..=b'9').contains(byte));
+        &self.long[usize::from(is_zero && number.is_sign_negative())..]
+    }
+
+    /// The digits of `digits`, with a point before the last `places` of them.
+    fn scaled(&mut self, is_negative: bool, mut digits: u64, places: usize) -> &[u8] {
+        let mut start = self.short.len();
+        let mut prepend = |byte| {
+            start -= 1;
+            self.short[start] = byte;
+        };
+        let mut written = 0;
+        while digits > 0 || written <= places {
+            prepend(b'0' + (digits % 10) as u8);
+            (digits, written) = (digits / 10, written + 1);
+            if written == places {
+                prepend(b'.');
+            }
+        }
+        if is_negative {
+            prepend(b'-');
+        }
+        &self.short[start..]
+    }
+}
+
+/// The four decimal digits of `number`, one to a byte, the first in the lowest.
+#[inline]
+fn four_digits(number: u32) -> u64 {
+    let ([a, b], [c, d]) = (DIGIT_PAIRS[number as usize / 100 % 100], DIGIT_PAIRS[number as usize % 100]);
+    u64::from(u32::from_le_bytes([a, b, c, d]) & 0x0f0f_0f0f)
+}
+
+fn not_finite(number: f64) -> &'static [u8] {
+    match number {
+        f64::INFINITY => b"inf",
+        f64::NEG_INFINITY => b"-inf",
+        _ => b"nan",
+    }
+}
+
+/// A positive number's significant digits, and the power of ten of the first.
+struct Decimal {
+    digits: [u8; 24],
+    count: usize,
+    exponent: i32,
+}
+
+impl Decimal {
+    fn of(number: f64) -> Self {
+        // The shortest digits are C's too, except where the gaps between doubles are uneven or wide.
+        let is_power_of_two = number.to_bits() << 12 == 0;
+        if is_power_of_two || number.is_subnormal() {
+            Self::by_trial(number)
+        } else {
+            Self::read(zmij::Buffer::new().format_finite(number).as_bytes())
+        }
+    }
+
+    fn by_trial(number: f64) -> Self {
+        let mut text = [0; 32];
+        let mut print = |decimals: usize| {
+            let mut out = &mut text[..];
+            _ = write!(out, "{number:.decimals$e}");
+            let length = 32 - out.len();
+            (super::parse(&text[..length]) == Some(number)).then(|| Self::read(&text[..length]))
+        };
+        (14..=16).find_map(&mut print).expect("17 digits identify a double")
+    }
+
+    /// Reads `123.45` or `1.2e-7`.
+    fn read(text: &[u8]) -> Self {
+        let mut parts = text.split(|&byte| byte == b'e');
+        let mantissa = parts.next().unwrap_or_default();
+        let exponent = parts.next().and_then(super::parse).unwrap_or(0.0) as i32;
+        let whole_digits = mantissa.iter().take_while(|&&byte| byte != b'.').count();
+        let mut decimal = Self { digits: [b'0'; 24], count: 0, exponent: exponent + whole_digits as i32 - 1 };
+        let mut kept = 0;
+        for &digit in mantissa.iter().filter(|&&byte| byte != b'.') {
+            if kept == 0 && digit == b'0' {
+                decimal.exponent -= 1;
+                continue;
+            }
+            decimal.digits[kept] = digit;
+            kept += 1;
+            if digit != b'0' {
+                decimal.count = kept;
+            }
+        }
+        decimal
+    }
+
+    fn write(&self, is_negative: bool, out: &mut &mut [u8]) -> std::io::Result<()> {
+        let Self { digits, count, exponent } = *self;
+        out.write_all(&b"-"[..usize::from(is_negative)])?;
+        let is_scientific = exponent < -4 || exponent >= count.max(15) as i32;
+        if !is_scientific && exponent < 0 {
+            out.write_all(&b"0.000"[..(1 - exponent) as usize])?;
+            return out.write_all(&digits[..count]);
+        }
+        let whole = if is_scientific { 1 } else { exponent as usize + 1 };
+        out.write_all(&digits[..whole])?;
+        if count > whole {
+            out.write_all(b".")?;
+            out.write_all(&digits[whole..count])?;
+        }
+        if is_scientific { write!(out, "e{exponent:+03}") } else { Ok(()) }
+    }
+}
+
+/// Displays a number in canonical form.
+pub struct Canonical(pub f64);
+
+impl fmt::Display for Canonical {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", NumberBuffer::default().canonical(self.0).escape_ascii())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// The definition, spelt with the standard library alone.
+    fn percent_g(number: f64) -> String {
+        let scientific = |precision: usize| format!("{:.*e}", precision - 1, number);
+        let precision = (15..=17).find(|&precision| scientific(precision).parse() == Ok(number)).unwrap();
+        let text = scientific(precision);
+        let (mantissa, exponent) = text.split_once('e').unwrap();
+        let exponent: i32 = exponent.parse().unwrap();
+        let trim = |text: &str| match text.contains('.') {
+            true => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
+            false => text.to_owned(),
+        };
+        if exponent < -4 || exponent >= precision as i32 {
+            format!("{}e{exponent:+03}", trim(mantissa))
+        } else {
+            trim(&format!("{:.*}", (precision as i32 - 1 - exponent) as usize, number))
+        }
+    }
+
+    fn fixed(number: f64, places: u8) -> String {
+        NumberBuffer::default().fixed(number, places).escape_ascii().to_string()
+    }
+
+    fn numbers() -> impl Strategy<Value = f64> {
+        let short =
+            (any::<i32>(), 0..9usize).prop_map(|(digits, places)| f64::from(digits) / POWERS_OF_TEN[places]);
+        let power_of_two = (-1074..1024i32).prop_map(|power| 2f64.powf(power.into()));
+        prop_oneof![short, power_of_two, -1e18..1e18, any::<u64>().prop_map(f64::from_bits)]
+            .prop_filter("finite and not zero", |number| number.is_finite() && *number != 0.0)
+    }
+
+    #[test]
+    fn zero_has_no_sign_and_the_rest_have_names() {
+        let shown =
+            [0.0, -0.0, f64::INFINITY, f64::NEG_INFINITY, -f64::NAN].map(|n| Canonical(n).to_string());
+        assert_eq!(shown, ["0", "0", "inf", "-inf", "nan"]);
+        assert_eq!(
+            [fixed(-0.04, 1), fixed(-0.0, 0), fixed(-0.5, 0), fixed(f64::NAN, 2)],
+            ["0.0", "0", "0", "nan"]
+        );
+    }
+
+    #[test]
+    fn a_fixed_tie_goes_to_the_even_digit() {
+        assert_eq!(
+            [fixed(0.5, 0), fixed(1.5, 0), fixed(0.625, 2), fixed(-0.875, 2)],
+            ["0", "2", "0.62", "-0.88"]
+        );
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(20_000))]
+
+        #[test]
+        fn canonical_matches_its_definition(number in numbers()) {
+            prop_assert_eq!(Canonical(number).to_string(), percent_g(number));
+        }
+
+        #[test]
+        fn fixed_matches_the_standard_library(number in numbers(), places in 0..=15u8) {
+            let wanted = format!("{:.*}", usize::from(places), number);
+            let is_zero = wanted.parse() == Ok(0.0);
+            prop_assert_eq!(fixed(number, places), if is_zero { wanted.trim_start_matches('-') } else { &wanted });
+        }
+    }
+}

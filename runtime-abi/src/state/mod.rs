@@ -1,0 +1,61 @@
+//! What a rule remembers about one key.
+//!
+//! A block has *words*, which generated code loads and stores directly, and *objects*, for state
+//! whose size varies. Both start out zero or empty. They are cells, because a rule that publishes
+//! may be re-entered on the same block before it returns.
+
+mod ranks;
+mod throttle;
+mod window;
+
+use std::cell::{Cell, RefCell, RefMut};
+
+pub use throttle::Throttle;
+pub use window::{Span, Statistic, Window};
+
+use crate::{Fault, Status};
+
+#[derive(Clone, Copy, Default)]
+pub struct Block<'m> {
+    pub words: &'m [Cell<u64>],
+    pub objects: &'m [RefCell<Object>],
+}
+
+impl<'m> Block<'m> {
+    pub(crate) fn word(self, slot: i64) -> Result<&'m Cell<u64>, Fault> {
+        self.words.get(slot as usize).ok_or_else(|| no_such_slot("word", slot))
+    }
+
+    #[inline]
+    pub(crate) fn object(self, slot: i64) -> Result<RefMut<'m, Object>, Fault> {
+        self.objects.get(slot as usize).map(RefCell::borrow_mut).ok_or_else(|| no_such_slot("object", slot))
+    }
+}
+
+fn no_such_slot(kind: &str, slot: i64) -> Fault {
+    Fault::new(Status::BadSlot, format_args!("the rule has no {kind} slot {slot}"))
+}
+
+#[derive(Clone, Default)]
+pub enum Object {
+    #[default]
+    Empty,
+    Text(Vec<u8>),
+    Window(Box<Window>),
+    Throttle(Box<Throttle>),
+}
+
+impl Object {
+    /// The text it holds, which is empty if it holds none.
+    pub fn text(&self) -> &[u8] {
+        if let Self::Text(text) = self { text } else { &[] }
+    }
+
+    /// Keeps the allocation, so that text of a steady length is stored without one.
+    pub fn set_text(&mut self, text: &[u8]) {
+        match self {
+            Self::Text(held) => text.clone_into(held),
+            other => *other = Self::Text(text.to_vec()),
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! A cap on passes within a sliding span.
+
+use std::collections::VecDeque;
+
+use super::Span;
+
+#[derive(Clone)]
+pub struct Throttle {
+    span: Span,
+    evaluations: i64,
+    /// When each recent pass happened, oldest first, in the span's unit.
+    passes: VecDeque<i64>,
+}
+
+impl Throttle {
+    pub(crate) fn new(span: Span) -> Self {
+        Self { span, evaluations: 0, passes: VecDeque::new() }
+    }
+
+    /// Passes if fewer than `most` earlier passes are no older than the span.
+    pub(crate) fn admit(&mut self, now_ms: i64, most: usize) -> bool {
+        self.evaluations += 1;
+        let (now, length) = match self.span {
+            Span::Ticks(ticks) => (self.evaluations, ticks),
+            Span::Ms(ms) => (now_ms, ms),
+        };
+        while self.passes.pop_front_if(|pass| now - *pass > length).is_some() {}
+        let passes = self.passes.len() < most;
+        if passes {
+            self.passes.push_back(now);
+        }
+        passes
+    }
+}

@@ -1,0 +1,262 @@
+//! A sliding window of samples, and one statistic of it.
+//!
+//! Nothing is ever subtracted from a running total, so a result depends only on what is in the
+//! window. Instead the samples form two runs. Each sample of the older run holds the total from
+//! itself to that run's end; the newer run has one total. When the older run is used up, all samples
+//! are totalled afresh and become it. Each sample is therefore added twice in its life.
+
+use std::collections::VecDeque;
+
+use super::ranks::Ranks;
+use crate::limits::WINDOW_SAMPLES;
+use crate::{Fault, Status};
+
+/// How much a window holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Span {
+    /// The last so many samples.
+    Ticks(i64),
+    /// The samples that are at most this old.
+    Ms(i64),
+}
+
+impl Span {
+    /// The span as one integer, for a call.
+    pub fn code(self) -> i64 {
+        match self {
+            Self::Ticks(ticks) => ticks,
+            Self::Ms(ms) => -ms,
+        }
+    }
+
+    pub(crate) fn from_code(code: i64) -> Self {
+        if code < 0 { Self::Ms(-code) } else { Self::Ticks(code) }
+    }
+
+    pub fn length(self) -> i64 {
+        self.code().abs()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Statistic {
+    Sum,
+    Mean,
+    Min,
+    Max,
+    /// Samples a second.
+    Rate,
+    Variance,
+    Deviation,
+    Percentile,
+}
+
+impl Statistic {
+    pub(crate) fn from_code(code: i64) -> Option<Self> {
+        use Statistic::*;
+        [Sum, Mean, Min, Max, Rate, Variance, Deviation, Percentile]
+            .into_iter()
+            .find(|&each| each as i64 == code)
+    }
+
+    /// The total of no samples.
+    pub fn identity(self) -> f64 {
+        match self {
+            Self::Min => f64::INFINITY,
+            Self::Max => f64::NEG_INFINITY,
+            _ => 0.0,
+        }
+    }
+
+    /// The total of two totals. NaN wins, as it does in a sum.
+    #[inline]
+    pub(crate) fn combine(self, left: f64, right: f64) -> f64 {
+        match self {
+            Self::Min if left <= right => left,
+            Self::Max if left >= right => left,
+            Self::Min | Self::Max if !left.is_nan() => right,
+            _ => left + right,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Totals {
+    values: f64,
+    /// For variance alone.
+    squares: f64,
+}
+
+#[derive(Clone, Copy)]
+struct Sample {
+    at_ms: i64,
+    value: f64,
+    /// Meaningful in the older run.
+    to_end_of_run: Totals,
+}
+
+#[derive(Clone)]
+pub struct Window {
+    span: Span,
+    statistic: Statistic,
+    samples: VecDeque<Sample>,
+    older_run: usize,
+    newer_totals: Totals,
+    /// Variance totals distances from this, the older run's last sample. It is in the window, so
+    /// the distances are small enough not to cancel, and a constant signal gives exactly zero.
+    origin: f64,
+    ranks: Option<Ranks>,
+}
+
+impl Window {
+    pub(crate) fn new(span: Span, statistic: Statistic) -> Self {
+        Self {
+            span,
+            statistic,
+            samples: VecDeque::new(),
+            older_run: 0,
+            newer_totals: Totals { values: statistic.identity(), squares: 0.0 },
+            origin: 0.0,
+            ranks: (statistic == Statistic::Percentile).then(Ranks::default),
+        }
+    }
+
+    /// Adds a sample and gives the statistic. `rank`, from 0 to 1, picks a percentile.
+    pub(crate) fn push(&mut self, now_ms: i64, value: f64, rank: f64) -> Result<f64, Fault> {
+        self.make_room(now_ms);
+        if self.samples.len() >= WINDOW_SAMPLES {
+            let message = format_args!("the window is full at {WINDOW_SAMPLES} samples; shorten it");
+            return Err(Fault::new(Status::Limit, message));
+        }
+        self.samples.push_back(Sample { at_ms: now_ms, value, to_end_of_run: self.newer_totals });
+        let count = self.samples.len() as f64;
+        if let Some(ranks) = &mut self.ranks {
+            ranks.insert(value);
+            return Ok(ranks.nth((rank * (count - 1.0)) as u32));
+        }
+        self.newer_totals = self.add(self.newer_totals, value);
+        if self.older_run == 0 {
+            self.total_afresh(value);
+        }
+        let older = self.samples[0].to_end_of_run;
+        let total = self.statistic.combine(older.values, self.newer_totals.values);
+        let variance = || {
+            let spread = count * (older.squares + self.newer_totals.squares) - total * total;
+            if spread < 0.0 { 0.0 } else { spread / (count * count) }
+        };
+        Ok(match self.statistic {
+            Statistic::Mean => total / count,
+            Statistic::Rate => count * 1000.0 / self.span.length() as f64,
+            Statistic::Variance => variance(),
+            Statistic::Deviation => variance().sqrt(),
+            _ => total,
+        })
+    }
+
+    /// Drops what a sample arriving now pushes out.
+    fn make_room(&mut self, now_ms: i64) {
+        while let Some(&oldest) = self.samples.front() {
+            match self.span {
+                Span::Ticks(ticks) if (self.samples.len() as i64) < ticks => break,
+                Span::Ms(ms) if now_ms - oldest.at_ms <= ms => break,
+                _ => self.samples.pop_front(),
+            };
+            self.older_run = self.older_run.saturating_sub(1);
+            if let Some(ranks) = &mut self.ranks {
+                ranks.remove(oldest.value);
+            }
+        }
+    }
+
+    #[inline]
+    fn add(&self, totals: Totals, value: f64) -> Totals {
+        let value = value - self.origin;
+        Totals {
+            values: self.statistic.combine(totals.values, value),
+            squares: totals.squares + value * value,
+        }
+    }
+
+    fn total_afresh(&mut self, latest: f64) {
+        if matches!(self.statistic, Statistic::Variance | Statistic::Deviation) {
+            self.origin = latest;
+        }
+        self.newer_totals = Totals { values: self.statistic.identity(), squares: 0.0 };
+        self.older_run = self.samples.len();
+        let mut totals = self.newer_totals;
+        for index in (0..self.older_run).rev() {
+            totals = self.add(totals, self.samples[index].value);
+            self.samples[index].to_end_of_run = totals;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn recompute(statistic: Statistic, span: Span, values: &[f64], rank: f64) -> f64 {
+        let count = values.len() as f64;
+        let mean = values.iter().sum::<f64>() / count;
+        let variance = values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / count;
+        let mut sorted = values.to_vec();
+        sorted.sort_by(f64::total_cmp);
+        match statistic {
+            Statistic::Sum => values.iter().sum(),
+            Statistic::Mean => mean,
+            Statistic::Min => sorted[0],
+            Statistic::Max => sorted[values.len() - 1],
+            Statistic::Rate => count * 1000.0 / span.length() as f64,
+            Statistic::Variance => variance,
+            Statistic::Deviation => variance.sqrt(),
+            Statistic::Percentile => sorted[(rank * (count - 1.0)) as usize],
+        }
+    }
+
+    #[test]
+    fn a_wild_sample_leaves_no_trace() {
+        for statistic in [Statistic::Sum, Statistic::Max, Statistic::Variance, Statistic::Percentile] {
+            for wild in [1e300, f64::INFINITY, f64::NAN] {
+                let mut window = Window::new(Span::Ticks(3), statistic);
+                let results = [1.0, wild, 2.0, 4.0, 9.0].map(|value| window.push(0, value, 1.0).unwrap());
+                assert_eq!(results[4], recompute(statistic, Span::Ticks(3), &[2.0, 4.0, 9.0], 1.0));
+            }
+        }
+    }
+
+    #[test]
+    fn a_long_constant_signal_has_no_variance_and_keeps_the_ranks_shallow() {
+        for (statistic, wanted) in [(Statistic::Variance, 0.0), (Statistic::Percentile, 0.1)] {
+            let mut window = Window::new(Span::Ticks(50_000), statistic);
+            assert!((0..150_000).all(|_| window.push(0, 0.1, 0.5) == Ok(wanted)));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(500))]
+
+        #[test]
+        fn agrees_with_recomputing(
+            code in 0..8i64,
+            span in prop_oneof![(1..20i64).prop_map(Span::Ticks), (1..40i64).prop_map(Span::Ms)],
+            rank in 0.0..=1.0,
+            steps in prop::collection::vec((0..12i64, -20..20), 1..120),
+        ) {
+            let statistic = Statistic::from_code(code).unwrap();
+            let (mut window, mut history, mut now) = (Window::new(span, statistic), Vec::new(), 0);
+            for (pause, tenths) in steps {
+                now += pause;
+                history.push((now, 1e6 + f64::from(tenths) / 10.0));
+                let live = history.iter().rev().enumerate().take_while(|&(age, &(at, _))| match span {
+                    Span::Ticks(ticks) => (age as i64) < ticks,
+                    Span::Ms(ms) => now - at <= ms,
+                });
+                let values: Vec<f64> = live.map(|(_, &(_, value))| value).collect();
+                let (got, wanted) = (window.push(now, values[0], rank).unwrap(), recompute(statistic, span, &values, rank));
+                prop_assert!((got - wanted).abs() <= 1e-9 * wanted.abs().max(1.0), "{got} is not {wanted}");
+            }
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! Which subjects a rule may publish to.
+
+use crate::limits::SUBJECT_BYTES;
+use crate::{Fault, Quoted, Status};
+
+/// Why a rule may not publish to `subject`, if it may not.
+pub fn flaw(subject: &[u8]) -> Option<&'static str> {
+    if subject.len() > SUBJECT_BYTES {
+        return Some("it is longer than 4000 bytes");
+    }
+    if subject.starts_with(b"$LVC.") || subject.starts_with(b"$STATS.") {
+        return Some("`$LVC.` and `$STATS.` belong to the server");
+    }
+    let mut previous = b'.';
+    for &byte in subject {
+        match byte {
+            b'*' | b'>' => return Some("it has a wildcard"),
+            0..=b' ' | 0x7f => return Some("it has a space or a control character"),
+            b'.' if previous == b'.' => break,
+            _ => previous = byte,
+        }
+    }
+    (previous == b'.').then_some("it has an empty token")
+}
+
+pub fn require_publishable(subject: &[u8]) -> Result<(), Fault> {
+    match flaw(subject) {
+        None => Ok(()),
+        Some(flaw) => {
+            Err(Fault::new(Status::BadSubject, format_args!("cannot publish to {}: {flaw}", Quoted(subject))))
+        }
+    }
+}
