@@ -1,1 +1,13 @@
-//! The typed IR and its two back ends.
+//! The typed IR, its verifier and passes, and its two back ends: Cranelift and an interpreter.
+//!
+//! It knows neither source language, nor NATS. Its API is safe: whatever IR gets past the verifier
+//! stays within its own memory on both back ends.
+
+mod executable;
+mod interpreter;
+pub mod ir;
+mod native;
+mod passes;
+
+pub use executable::{Backend, CompileError, Executable, Failure, compile};
+pub use native::{Listing, listing};

@@ -1,0 +1,81 @@
+//! Compiled functions behind one safe call, whichever back end runs them.
+
+use std::fmt;
+
+use jackfield_runtime_abi::{Context, Fault, Status};
+
+use crate::interpreter::Bytecode;
+use crate::ir::{Site, Verified};
+use crate::native::{self, NativeFunction};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backend {
+    Native,
+    Interpreter,
+}
+
+/// Cranelift could not make native code, as on a host that forbids executable memory.
+#[derive(Debug)]
+pub struct CompileError(pub(crate) String);
+
+impl fmt::Display for CompileError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for CompileError {}
+
+/// Why a run stopped early, and at which call.
+#[derive(Debug)]
+pub struct Failure {
+    pub fault: Fault,
+    pub site: Site,
+}
+
+#[derive(Clone)]
+enum Code {
+    Native(NativeFunction),
+    Interpreted(Bytecode),
+}
+
+/// A function that can run. Clone it for each thread: clones share the code, and the last frees it.
+#[derive(Clone)]
+pub struct Executable {
+    code: Code,
+    state_words: usize,
+}
+
+/// Compiles the functions together, and gives them back in the same order.
+pub fn compile(functions: &[&Verified], backend: Backend) -> Result<Vec<Executable>, CompileError> {
+    let code: Vec<Code> = match backend {
+        Backend::Native => native::compile(functions)?.into_iter().map(Code::Native).collect(),
+        Backend::Interpreter => {
+            functions.iter().map(|function| Code::Interpreted(Bytecode::new(function))).collect()
+        }
+    };
+    let with_bounds = code.into_iter().zip(functions);
+    Ok(with_bounds.map(|(code, function)| Executable { code, state_words: function.state_words() }).collect())
+}
+
+impl Executable {
+    /// Values in the context may borrow the function's constants, hence the lifetime.
+    #[inline]
+    pub fn run<'m>(&'m self, cx: &mut Context<'m>) -> Result<(), Failure> {
+        if cx.state().words.len() < self.state_words {
+            let fault = Fault::new(Status::BadSlot, "the state block is too small for the function");
+            return Err(Failure { fault, site: Site::default() });
+        }
+        // SAFETY: the state block has all the words that the function touches.
+        let stopped_at = unsafe {
+            match &self.code {
+                Code::Native(function) => function.run(cx),
+                Code::Interpreted(bytecode) => bytecode.run(cx),
+            }
+        };
+        match cx.take_fault() {
+            None => Ok(()),
+            Some(fault) => Err(Failure { fault, site: stopped_at }),
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! The dispatch loop.
+
+use std::ptr;
+
+use jackfield_runtime_abi::abi::Register;
+use jackfield_runtime_abi::{Context, Tag, Value};
+
+use super::steps::{Program, opcode};
+use crate::ir::primitive::primitives;
+use crate::ir::{Primitive, Site};
+
+/// A primitive's two opcodes, as constants that a pattern can name.
+struct OpcodeOf<const PRIMITIVE: u8>;
+
+impl<const PRIMITIVE: u8> OpcodeOf<PRIMITIVE> {
+    const PLAIN: u8 = PRIMITIVE;
+    const BRANCHING: u8 = PRIMITIVE + opcode::BRANCHING;
+}
+
+/// The length of `any` if it has `tag`, and otherwise zero.
+#[inline(always)]
+fn length_if(tag: u8, any: Register) -> u64 {
+    if any.1 as u8 == tag { any.1 >> Value::LENGTH_SHIFT } else { 0 }
+}
+
+#[inline(always)]
+fn item_address(array: Register, index: u64) -> Option<*mut Register> {
+    let items = ptr::with_exposed_provenance_mut::<Register>(array.0 as usize);
+    (index < length_if(Tag::Array as u8, array)).then(|| items.wrapping_add(index as usize))
+}
+
+/// Runs to a return, or to a call that fails, whose site it gives.
+///
+/// # Safety
+/// `frame` must be a copy of the program's registers with the constants intact, and the context's
+/// state block must have all the words that the program touches.
+pub(super) unsafe fn execute<'m>(program: &'m Program, frame: &mut [Register], cx: &mut Context<'m>) -> Site {
+    let (steps, registers) = (program.steps.as_ptr(), frame.as_mut_ptr());
+    let state = cx.state().words;
+    let mut next = steps;
+
+    macro_rules! register {
+        ($number:expr) => {
+            (*registers.add($number as usize))
+        };
+    }
+    macro_rules! field {
+        ($ty:ty, $offset:expr) => {
+            *ptr::from_mut(cx).byte_add($offset as usize).cast::<$ty>()
+        };
+    }
+
+    // SAFETY: the steps were assembled from verified IR. So every register, step, call and field
+    // that they number exists, every register that is read holds a value of the expected type from
+    // this run, and the last step of each path is a return. State is within the caller's promise,
+    // and items are within their array's length.
+    unsafe {
+        loop {
+            let step = &*next;
+            next = next.add(1);
+            let branch = |holds: bool| steps.add(if holds { step.to } else { step.c } as usize);
+            let indexed = || step.c as usize + register!(step.a).0.min(step.b.into()) as usize;
+
+            macro_rules! dispatch {
+                ($($name:ident $operands:tt -> $result:ty = $meaning:expr;)*) => {
+                    match step.opcode {
+                        $(OpcodeOf::<{ Primitive::$name as u8 }>::PLAIN => {
+                            register!(step.to).0 = Primitive::$name.evaluate(register!(step.a).0, register!(step.b).0);
+                        }
+                        OpcodeOf::<{ Primitive::$name as u8 }>::BRANCHING => {
+                            next = branch(Primitive::$name.evaluate(register!(step.a).0, register!(step.b).0) != 0);
+                        })*
+                        opcode::JUMP => next = branch(true),
+                        opcode::BRANCH => next = branch(register!(step.a).0 != 0),
+                        opcode::BRANCH_ON_TAG => next = branch(register!(step.a).1 as u8 == step.tag),
+                        opcode::RETURN => return Site::default(),
+                        opcode::CALL => {
+                            let (callee, site) = *program.calls.get_unchecked(step.c as usize);
+                            register!(step.to) = callee.call(cx, registers, program.arguments.as_ptr().add(step.a as usize));
+                            if cx.has_failed() {
+                                return site;
+                            }
+                        }
+                        opcode::COPY_WORD => register!(step.to).0 = register!(step.a).0,
+                        opcode::COPY_PAIR => register!(step.to) = register!(step.a),
+                        opcode::SELECT => {
+                            register!(step.to) = register!(if register!(step.a).0 != 0 { step.b } else { step.c });
+                        }
+                        opcode::BOX_WORD => register!(step.to) = Register(register!(step.a).0, step.tag.into()),
+                        opcode::BOX_TEXT => {
+                            let Register(start, length) = register!(step.a);
+                            register!(step.to) = Register(start, length << Value::LENGTH_SHIFT | u64::from(step.tag));
+                        }
+                        opcode::UNBOX_BOOL => register!(step.to).0 = (register!(step.a).0 != 0).into(),
+                        opcode::UNBOX_TEXT => {
+                            register!(step.to) = Register(register!(step.a).0, length_if(step.tag, register!(step.a)));
+                        }
+                        opcode::HAS_TAG => register!(step.to).0 = (register!(step.a).1 as u8 == step.tag).into(),
+                        opcode::TEXT_LENGTH => register!(step.to).0 = register!(step.a).1,
+                        opcode::ARRAY_LENGTH => register!(step.to).0 = length_if(Tag::Array as u8, register!(step.a)),
+                        opcode::ITEM => {
+                            let item = item_address(register!(step.a), register!(step.b).0);
+                            register!(step.to) = item.map_or(Value::NULL.to_register(), |item| *item);
+                        }
+                        opcode::SET_ITEM => {
+                            if let Some(item) = item_address(register!(step.a), register!(step.b).0) {
+                                *item = register!(step.c);
+                            }
+                        }
+                        opcode::GET_WORD => register!(step.to).0 = field!(u64, step.c),
+                        opcode::GET_PAIR => register!(step.to) = field!(Register, step.c),
+                        opcode::ADD_TO_FIELD => field!(u64, step.c) = field!(u64, step.c).wrapping_add(register!(step.a).0),
+                        opcode::LOAD => register!(step.to).0 = state.get_unchecked(step.c as usize).get(),
+                        opcode::STORE => state.get_unchecked(step.c as usize).set(register!(step.to).0),
+                        opcode::LOAD_AT => register!(step.to).0 = state.get_unchecked(indexed()).get(),
+                        opcode::STORE_AT => state.get_unchecked(indexed()).set(register!(step.to).0),
+                        _ => std::hint::unreachable_unchecked(),
+                    }
+                };
+            }
+            primitives!(dispatch);
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! The IR: basic blocks of instructions over typed, assignable variables.
+//!
+//! It is not in SSA form. Front ends assign where their languages do, the interpreter uses the
+//! variables as its registers, and Cranelift builds SSA itself.
+
+mod builder;
+mod display;
+pub(crate) mod liveness;
+pub(crate) mod primitive;
+mod verify;
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+
+pub use builder::Builder;
+pub use jackfield_runtime_abi::abi::Type;
+use jackfield_runtime_abi::abi::{self, Register};
+use jackfield_runtime_abi::{Field, Tag, Value};
+pub use primitive::Primitive;
+pub use verify::{Invalid, Verified};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Var(pub(crate) u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Label(pub(crate) u32);
+
+/// A front end's number for a place in its source. A failed run says at which one it stopped.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Site(pub u32);
+
+impl Var {
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl Label {
+    pub(crate) const ENTRY: Self = Self(0);
+
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// Something made at load for a runtime function to use. It displays as a short description.
+pub trait Resource: Any + fmt::Display + Send + Sync {}
+
+impl<T: Any + fmt::Display + Send + Sync> Resource for T {}
+
+#[derive(Clone)]
+pub enum Constant {
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Bytes(Arc<[u8]>),
+    Str(Arc<str>),
+    /// The tagged null.
+    Null,
+    Prepared(Arc<dyn Resource>),
+}
+
+impl Constant {
+    pub(crate) fn ty(&self) -> Type {
+        match self {
+            Self::Bool(_) => Type::Bool,
+            Self::Int(_) => Type::Int,
+            Self::Float(_) => Type::Float,
+            Self::Bytes(_) => Type::Bytes,
+            Self::Str(_) => Type::Str,
+            Self::Null => Type::Any,
+            Self::Prepared(resource) => Type::Prepared((&**resource as &dyn Any).type_id()),
+        }
+    }
+
+    /// Its bits. Any address in them is good for as long as a clone of the constant lives.
+    pub(crate) fn register(&self) -> Register {
+        match self {
+            Self::Bool(value) => Register((*value).into(), 0),
+            Self::Int(value) => Register(*value as u64, 0),
+            Self::Float(value) => Register(value.to_bits(), 0),
+            Self::Bytes(bytes) => Register::of_bytes(bytes),
+            Self::Str(text) => Register::of_bytes(text.as_bytes()),
+            Self::Null => Value::NULL.to_register(),
+            Self::Prepared(resource) => {
+                Register(Arc::as_ptr(resource).cast::<()>().expose_provenance() as u64, 0)
+            }
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Variable {
+    pub ty: Type,
+    /// A constant is a variable that has its value from the start and is never assigned.
+    pub constant: Option<Constant>,
+}
+
+/// A run of words in the state block. An index past it means its last word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Words {
+    pub first: u32,
+    pub count: u32,
+}
+
+/// What an instruction does. None can trap: each has a result for all operands.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Operation {
+    /// `(value)`. May turn `Str` into `Bytes`.
+    Copy,
+    Primitive(Primitive),
+    /// `(condition, then, otherwise)`
+    Select,
+    /// `(value)`, with a tag.
+    Box(Tag),
+    /// `(any)`. If it has another tag, text is empty and a number is unspecified.
+    Unbox(Tag),
+    /// `(any)`
+    HasTag(Tag),
+    /// `(value)`: the bytes in text, or the items in a tagged array.
+    Length,
+    /// `(array, index)`, or null if there is no such item.
+    Item,
+    /// `(array, index, any)`, in place. Does nothing if there is no such item.
+    SetItem,
+    Get(Field),
+    /// `(amount)`
+    Add(Field),
+    /// `(index)`
+    Load(Words),
+    /// `(index, value)`
+    Store(Words),
+    /// If the call fails, the function ends there.
+    Call(&'static abi::Function, Site),
+}
+
+impl Operation {
+    /// Whether it may go when nothing uses its result.
+    pub fn is_pure(self) -> bool {
+        match self {
+            Self::SetItem | Self::Add(_) | Self::Store(_) => false,
+            Self::Call(function, _) => function.effect() == abi::Effect::Pure,
+            _ => true,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Instruction {
+    pub result: Option<Var>,
+    pub operation: Operation,
+    pub operands: Vec<Var>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Exit {
+    Jump(Label),
+    /// To the first label if the condition holds.
+    Branch(Var, [Label; 2]),
+    #[default]
+    Return,
+}
+
+impl Exit {
+    pub fn successors(&self) -> &[Label] {
+        match self {
+            Self::Jump(label) => std::slice::from_ref(label),
+            Self::Branch(_, labels) => labels,
+            Self::Return => &[],
+        }
+    }
+
+    pub fn successors_mut(&mut self) -> &mut [Label] {
+        match self {
+            Self::Jump(label) => std::slice::from_mut(label),
+            Self::Branch(_, labels) => labels,
+            Self::Return => &mut [],
+        }
+    }
+
+    pub fn condition(&self) -> Option<Var> {
+        if let Self::Branch(condition, _) = self { Some(*condition) } else { None }
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Block {
+    pub instructions: Vec<Instruction>,
+    pub exit: Exit,
+    /// Seldom run, and so laid out away from the rest.
+    pub is_cold: bool,
+}
+
+/// A function of one argument, the runtime's context. It starts at its first block.
+#[derive(Clone)]
+pub struct Function {
+    pub(crate) name: String,
+    pub(crate) variables: Vec<Variable>,
+    pub(crate) blocks: Vec<Block>,
+}
+
+impl Function {
+    pub(crate) fn ty(&self, var: Var) -> Type {
+        self.variables[var.index()].ty
+    }
+
+    pub(crate) fn constant(&self, var: Var) -> Option<&Constant> {
+        self.variables[var.index()].constant.as_ref()
+    }
+
+    pub(crate) fn declare(&mut self, ty: Type, constant: Option<Constant>) -> Var {
+        self.variables.push(Variable { ty, constant });
+        Var(self.variables.len() as u32 - 1)
+    }
+
+    pub(crate) fn instructions(&self) -> impl Iterator<Item = &Instruction> {
+        self.blocks.iter().flat_map(|block| &block.instructions)
+    }
+
+    /// The runtime functions it calls, once for each call.
+    pub fn calls(&self) -> impl Iterator<Item = &'static abi::Function> {
+        self.instructions().filter_map(|instruction| match instruction.operation {
+            Operation::Call(function, _) => Some(function),
+            _ => None,
+        })
+    }
+}

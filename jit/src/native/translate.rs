@@ -1,0 +1,319 @@
+//! One verified function as Cranelift IR.
+//!
+//! A two-word variable becomes two Cranelift variables. A bool is a byte here and a word in calls.
+
+use std::collections::HashMap;
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::{F64, I8, I32, I64};
+use cranelift_codegen::ir::{self as clif, AbiParam, FuncRef, InstBuilder, MemFlagsData, Signature, Value};
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable};
+use cranelift_jit::JITModule;
+use cranelift_module::{FuncId, Module};
+use jackfield_runtime_abi::{self as runtime, Context, Field, Tag, abi};
+
+use super::primitives;
+use crate::ir::{Exit, Instruction, Operation, Site, Type, Var, Verified, Words};
+
+/// The IR's checks keep every access in bounds, and everything is word-aligned.
+const IN_BOUNDS: MemFlagsData = MemFlagsData::trusted();
+const UNCHANGING: MemFlagsData = IN_BOUNDS.with_readonly().with_can_move();
+const LENGTH_SHIFT: i64 = runtime::Value::LENGTH_SHIFT as i64;
+
+/// A value's words. A one-word value has its word twice.
+type Pair = [Value; 2];
+
+fn words_in_a_call(ty: Type) -> &'static [clif::Type] {
+    match ty {
+        Type::Float => &[F64],
+        _ if ty.is_pair() => &[I64, I64],
+        _ => &[I64],
+    }
+}
+
+/// Fills in `signature` for calling a runtime function.
+pub(super) fn signature_of(callee: &abi::Function, mut signature: Signature) -> Signature {
+    let words = |ty: Type| words_in_a_call(ty).iter().copied().map(AbiParam::new);
+    signature.params.push(AbiParam::new(I64));
+    signature.params.extend(callee.parameters().iter().copied().flat_map(words));
+    signature.returns.extend(callee.result().into_iter().flat_map(words));
+    signature
+}
+
+pub(super) fn translate(
+    function: &Verified,
+    module: &mut JITModule,
+    import: &dyn Fn(&abi::Function) -> FuncId,
+    func: &mut clif::Function,
+    builder_context: &mut FunctionBuilderContext,
+) {
+    func.signature.params.push(AbiParam::new(I64));
+    func.signature.returns.push(AbiParam::new(I32));
+    let mut callees = HashMap::new();
+    for callee in function.calls() {
+        callees.entry(callee.address()).or_insert_with(|| module.declare_func_in_func(import(callee), func));
+    }
+
+    let mut out = FunctionBuilder::new(func, builder_context);
+    let start = out.create_block();
+    let blocks: Vec<_> = function.blocks.iter().map(|_| out.create_block()).collect();
+    out.append_block_params_for_function_params(start);
+    out.switch_to_block(start);
+    out.ins().jump(blocks[0], &[]);
+    let context = out.block_params(start)[0];
+    let variables = vec![None; function.variables.len()];
+    let mut translator =
+        Translator { function, out, context, variables, callees, failures: Vec::new(), is_cold: false };
+    for (block, &label) in function.blocks.iter().zip(&blocks) {
+        translator.is_cold = block.is_cold;
+        translator.enter(label);
+        block.instructions.iter().for_each(|instruction| translator.instruction(instruction));
+        translator.exit(block.exit, &blocks);
+    }
+    translator.is_cold = true;
+    for (site, block) in std::mem::take(&mut translator.failures) {
+        translator.enter(block);
+        translator.leave(site);
+    }
+    translator.out.seal_all_blocks();
+    translator.out.finalize(module.target_config());
+}
+
+struct Translator<'a> {
+    function: &'a Verified,
+    out: FunctionBuilder<'a>,
+    context: Value,
+    variables: Vec<Option<[Variable; 2]>>,
+    callees: HashMap<*const u8, FuncRef>,
+    /// Where to go when a call fails.
+    failures: Vec<(Site, clif::Block)>,
+    is_cold: bool,
+}
+
+impl Translator<'_> {
+    fn enter(&mut self, block: clif::Block) {
+        self.out.switch_to_block(block);
+        if self.is_cold {
+            self.out.set_cold_block(block);
+        }
+    }
+
+    /// Goes to `then` if `condition` is not zero, and goes on writing where it is.
+    fn jump_if(&mut self, condition: Value, then: clif::Block) {
+        let next = self.out.create_block();
+        self.out.ins().brif(condition, then, &[], next, &[]);
+        self.out.seal_block(next);
+        self.enter(next);
+    }
+
+    fn leave(&mut self, site: Site) {
+        let site = self.out.ins().iconst(I32, i64::from(site.0));
+        self.out.ins().return_(&[site]);
+    }
+
+    fn exit(&mut self, exit: Exit, blocks: &[clif::Block]) {
+        match exit {
+            Exit::Jump(label) => _ = self.out.ins().jump(blocks[label.index()], &[]),
+            Exit::Branch(condition, [then, otherwise]) => {
+                let [condition, _] = self.read(condition);
+                self.out.ins().brif(condition, blocks[then.index()], &[], blocks[otherwise.index()], &[]);
+            }
+            Exit::Return => self.leave(Site::default()),
+        }
+    }
+
+    fn variables_of(&mut self, var: Var) -> [Variable; 2] {
+        let ty = self.function.ty(var);
+        *self.variables[var.index()].get_or_insert_with(|| {
+            let first = self.out.declare_var(if ty == Type::Bool { I8 } else { words_in_a_call(ty)[0] });
+            [first, if ty.is_pair() { self.out.declare_var(I64) } else { first }]
+        })
+    }
+
+    fn read(&mut self, var: Var) -> Pair {
+        let Some(constant) = self.function.constant(var) else {
+            return self.variables_of(var).map(|variable| self.out.use_var(variable));
+        };
+        let abi::Register(first, second) = constant.register();
+        match constant.ty() {
+            Type::Bool => [self.out.ins().iconst(I8, first as i64); 2],
+            Type::Float => [self.out.ins().f64const(f64::from_bits(first)); 2],
+            ty if ty.is_pair() => [first, second].map(|word| self.int(word as i64)),
+            _ => [self.int(first as i64); 2],
+        }
+    }
+
+    fn int(&mut self, value: i64) -> Value {
+        self.out.ins().iconst(I64, value)
+    }
+
+    fn instruction(&mut self, instruction: &Instruction) {
+        let operands: Vec<Pair> = instruction.operands.iter().map(|&operand| self.read(operand)).collect();
+        let words = match instruction.operation {
+            Operation::Copy => operands[0],
+            Operation::Primitive(primitive) => {
+                [primitives::translate(
+                    &mut self.out,
+                    primitive,
+                    operands[0][0],
+                    operands[operands.len() - 1][0],
+                ); 2]
+            }
+            Operation::Select => {
+                [0, 1].map(|word| self.out.ins().select(operands[0][0], operands[1][word], operands[2][word]))
+            }
+            Operation::Box(tag) => self.boxed(tag, operands[0]),
+            Operation::Unbox(tag) => self.unbox(tag, operands[0]),
+            Operation::HasTag(tag) => [self.has_tag(tag, operands[0]); 2],
+            Operation::Length if self.function.ty(instruction.operands[0]) == Type::Any => {
+                [self.length_if(Tag::Array, operands[0]); 2]
+            }
+            Operation::Length => [operands[0][1]; 2],
+            Operation::Item => self.item(operands[0], operands[1][0]),
+            Operation::SetItem => return self.set_item(operands[0], operands[1][0], operands[2]),
+            Operation::Get(field) => self.get(field),
+            Operation::Add(field) => {
+                let [before, _] = self.get(field);
+                let after = self.out.ins().iadd(before, operands[0][0]);
+                self.out.ins().store(IN_BOUNDS, after, self.context, field.offset() as i32);
+                return;
+            }
+            Operation::Load(words) => {
+                let is_float =
+                    instruction.result.is_some_and(|result| self.function.ty(result) == Type::Float);
+                let (address, offset) = self.state_address(words, operands[0][0]);
+                [self.out.ins().load(if is_float { F64 } else { I64 }, IN_BOUNDS, address, offset); 2]
+            }
+            Operation::Store(words) => {
+                let (address, offset) = self.state_address(words, operands[0][0]);
+                self.out.ins().store(IN_BOUNDS, operands[1][0], address, offset);
+                return;
+            }
+            Operation::Call(callee, site) => match self.call(callee, site, &operands) {
+                Some(words) => words,
+                None => return,
+            },
+        };
+        if let Some(result) = instruction.result {
+            let [first, second] = self.variables_of(result);
+            self.out.def_var(second, words[1]);
+            self.out.def_var(first, words[0]);
+        }
+    }
+
+    fn get(&mut self, field: Field) -> Pair {
+        let flags = if field.is_unchanging() { UNCHANGING } else { IN_BOUNDS };
+        let first = self.out.ins().load(I64, flags, self.context, field.offset() as i32);
+        match field.ty() {
+            Type::Bool => [self.is_not_zero(first); 2],
+            ty if ty.is_pair() => {
+                [first, self.out.ins().load(I64, flags, self.context, field.offset() as i32 + 8)]
+            }
+            _ => [first; 2],
+        }
+    }
+
+    fn is_not_zero(&mut self, word: Value) -> Value {
+        self.out.ins().icmp_imm_u(IntCC::NotEqual, word, 0)
+    }
+
+    fn state_address(&mut self, words: Words, index: Value) -> (Value, i32) {
+        let mut address = self.out.ins().load(I64, UNCHANGING, self.context, Context::WORDS_OFFSET as i32);
+        if words.count > 1 {
+            let last = self.int(i64::from(words.count - 1));
+            let index = self.out.ins().umin(index, last);
+            let distance = self.out.ins().ishl_imm_u(index, 3);
+            address = self.out.ins().iadd(address, distance);
+        }
+        (address, words.first as i32 * 8)
+    }
+
+    fn boxed(&mut self, tag: Tag, [first, second]: Pair) -> Pair {
+        let meta = self.int(tag as i64);
+        match tag {
+            Tag::Bool => [self.out.ins().uextend(I64, first), meta],
+            Tag::Float => [self.out.ins().bitcast(I64, MemFlagsData::new(), first), meta],
+            Tag::Bytes | Tag::Str => {
+                let length = self.out.ins().ishl_imm_u(second, LENGTH_SHIFT);
+                [first, self.out.ins().bor(length, meta)]
+            }
+            _ => [first, meta],
+        }
+    }
+
+    fn unbox(&mut self, tag: Tag, any: Pair) -> Pair {
+        match tag {
+            Tag::Bool => [self.is_not_zero(any[0]); 2],
+            Tag::Float => [self.out.ins().bitcast(F64, MemFlagsData::new(), any[0]); 2],
+            Tag::Bytes | Tag::Str => [any[0], self.length_if(tag, any)],
+            _ => [any[0]; 2],
+        }
+    }
+
+    fn has_tag(&mut self, tag: Tag, [_, meta]: Pair) -> Value {
+        let held = self.out.ins().ireduce(I8, meta);
+        self.out.ins().icmp_imm_u(IntCC::Equal, held, tag as i64)
+    }
+
+    /// The length of `any` if it has `tag`, and otherwise zero.
+    fn length_if(&mut self, tag: Tag, any: Pair) -> Value {
+        let (matches, zero) = (self.has_tag(tag, any), self.int(0));
+        let length = self.out.ins().ushr_imm_u(any[1], LENGTH_SHIFT);
+        self.out.ins().select(matches, length, zero)
+    }
+
+    /// The address of an item. Goes to `missing` if there is none.
+    fn item_address(&mut self, array: Pair, index: Value, missing: clif::Block) -> Value {
+        let length = self.length_if(Tag::Array, array);
+        let is_missing = self.out.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, index, length);
+        self.jump_if(is_missing, missing);
+        let distance = self.out.ins().ishl_imm_u(index, 4);
+        self.out.ins().iadd(array[0], distance)
+    }
+
+    fn item(&mut self, array: Pair, index: Value) -> Pair {
+        let (missing, done) = (self.out.create_block(), self.out.create_block());
+        let item = [0, 1].map(|_| self.out.append_block_param(done, I64));
+        let address = self.item_address(array, index, missing);
+        let words = [0, 8].map(|offset| self.out.ins().load(I64, IN_BOUNDS, address, offset).into());
+        self.out.ins().jump(done, &words);
+        self.out.set_cold_block(missing);
+        self.enter(missing);
+        let zero = self.int(0).into();
+        self.out.ins().jump(done, &[zero, zero]);
+        self.enter(done);
+        item
+    }
+
+    fn set_item(&mut self, array: Pair, index: Value, item: Pair) {
+        let done = self.out.create_block();
+        let address = self.item_address(array, index, done);
+        self.out.ins().store(IN_BOUNDS, item[0], address, 0);
+        self.out.ins().store(IN_BOUNDS, item[1], address, 8);
+        self.out.ins().jump(done, &[]);
+        self.enter(done);
+    }
+
+    fn call(&mut self, callee: &abi::Function, site: Site, operands: &[Pair]) -> Option<Pair> {
+        let mut arguments = vec![self.context];
+        for (&ty, words) in callee.parameters().iter().zip(operands) {
+            match ty {
+                Type::Bool => arguments.push(self.out.ins().uextend(I64, words[0])),
+                _ => arguments.extend(&words[..words_in_a_call(ty).len()]),
+            }
+        }
+        let call = self.out.ins().call(self.callees[&callee.address()], &arguments);
+        let results = self.out.inst_results(call).to_vec();
+
+        if self.failures.last().is_none_or(|&(latest, _)| latest != site) {
+            self.failures.push((site, self.out.create_block()));
+        }
+        let status = self.out.ins().load(I64, IN_BOUNDS, self.context, Context::STATUS_OFFSET as i32);
+        self.jump_if(status, self.failures[self.failures.len() - 1].1);
+
+        Some(match callee.result()? {
+            Type::Bool => [self.is_not_zero(results[0]); 2],
+            _ => [results[0], results[results.len() - 1]],
+        })
+    }
+}
