@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod diagnostics;
+mod engine;
 mod limits;
 mod patchbay;
 mod subject;

@@ -1,0 +1,280 @@
+//! Running the rules for one message or firing, and the rules that their emissions re-enter.
+//!
+//! An emission is delivered at the moment it is made. If its rule is re-entrant, every rule that
+//! matches it runs to completion before the emitting rule takes its next step.
+
+use jackfield_jit::ir::Site;
+use jackfield_jit::{Executable, Failure};
+use jackfield_runtime_abi::number::NumberBuffer;
+use jackfield_runtime_abi::{
+    ArenaFull, Context, Fault, Host, Invocation, Message, Payload, Schedule, Status,
+};
+
+use super::incident::{Incident, Kind};
+use super::machine::{Tools, World};
+use super::routes::RouteId;
+use super::store::Lease;
+use super::{Outlet, Rule};
+use crate::limits::{CASCADE_REENTRIES, OWED_FIRINGS, REENTRY_DEPTH};
+
+pub(super) struct Cascade<'a, O: Outlet> {
+    pub tools: &'a Tools,
+    pub world: &'a mut World<O>,
+    pub depth: usize,
+}
+
+/// One rule as matched by one subject: a position among a route's bindings.
+#[derive(Clone, Copy)]
+struct Match {
+    rule: usize,
+    route: RouteId,
+    binding: usize,
+}
+
+/// What a function is run on.
+#[derive(Clone, Copy)]
+struct Occasion<'m> {
+    message: Message<'m>,
+    key: &'m [u8],
+    state: Option<&'m Lease>,
+    timer: Option<usize>,
+}
+
+impl<'a, O: Outlet> Cascade<'a, O> {
+    /// `number` is the payload's value, if that is known already.
+    #[inline]
+    pub fn run_rules(&mut self, route: RouteId, message: Message<'_>, number: Option<f64>) {
+        self.tools.caches[self.depth].begin(number);
+        for binding in 0..self.world.routes[route].bindings.len() {
+            let rule = self.world.routes[route].bindings[binding].rule as usize;
+            if let Err(failure) = self.run_rule(Match { rule, route, binding }, message) {
+                self.report_failure(rule, message.subject, &failure);
+            }
+        }
+    }
+
+    #[inline]
+    fn run_rule(&mut self, matched: Match, message: Message<'_>) -> Result<(), Failure> {
+        let (rule, code) = (&self.tools.set.rules()[matched.rule], &self.tools.code[matched.rule]);
+        self.world.rules[matched.rule].counts.messages += 1;
+        let mut occasion = Occasion { message, key: message.subject, state: None, timer: None };
+        if let Some(key_code) = &code.key {
+            let Some(key) = self.invoke(key_code, matched, occasion)? else { return Ok(()) };
+            occasion.key = key;
+        }
+        let lease = (!rule.layout.is_empty()).then(|| self.state_for(rule, matched, occasion));
+        self.invoke(&code.body, matched, Occasion { state: lease.as_ref(), ..occasion }).map(drop)
+    }
+
+    /// The block of the occasion's key, made ready for a message.
+    #[inline]
+    fn state_for(&mut self, rule: &Rule, matched: Match, occasion: Occasion<'_>) -> Lease {
+        let World { routes, rules, timers, now, .. } = self.world;
+        let (store, layout) = (&mut rules[matched.rule].store, &rule.layout);
+        let remembered = &mut routes[matched.route].bindings[matched.binding].state;
+        let lease = store.get(*remembered).unwrap_or_else(|| {
+            let lease = store.claim(occasion.key, layout);
+            if rule.key.is_none() {
+                *remembered = lease.handle;
+            }
+            lease
+        });
+        if let Some(object) = layout.latest_subject {
+            lease.block().objects[object as usize].borrow_mut().set_text(occasion.message.subject);
+        }
+        if let Some(idle) = layout.idle {
+            timers.set(matched.rule, &lease, layout, idle.timer, Some(now.steady_ms + idle.after_ms));
+        }
+        lease
+    }
+
+    pub fn run_timer(&mut self, rule: usize, lease: &Lease, timer: usize) {
+        let Tools { set, code, arena, caches } = self.tools;
+        let key = &*lease.with_key(|key| arena.copy(key)).unwrap_or_default();
+        let subject = match set.rules()[rule].layout.latest_subject {
+            Some(object) => {
+                arena.copy(lease.block().objects[object as usize].borrow().text()).unwrap_or_default()
+            }
+            None => key,
+        };
+        let Some(route) = self.world.routes.resolve(subject, set) else { return };
+        let bindings = &self.world.routes[route].bindings;
+        let Ok(binding) = bindings.binary_search_by_key(&rule, |binding| binding.rule as usize) else {
+            return;
+        };
+        caches[self.depth].begin(None);
+        let message = Message { subject, payload: b"", replaying: false };
+        let occasion = Occasion { message, key, state: Some(lease), timer: Some(timer) };
+        if let Err(failure) = self.invoke(&code[rule].body, Match { rule, route, binding }, occasion) {
+            self.report_failure(rule, subject, &failure);
+        }
+    }
+
+    /// Runs a function, and gives a copy of its result.
+    #[inline]
+    fn invoke(
+        &mut self,
+        code: &Executable,
+        matched: Match,
+        occasion: Occasion<'_>,
+    ) -> Result<Option<&'a [u8]>, Failure> {
+        let Occasion { message, key, state, timer } = occasion;
+        let (tools, now, depth) = (self.tools, self.world.now, self.depth);
+        let mut host = Run { cascade: Cascade { tools, world: self.world, depth }, matched, occasion };
+        let mut context = Context::new(Invocation {
+            message,
+            key,
+            timer,
+            now,
+            state: state.map(Lease::block).unwrap_or_default(),
+            cache: &tools.caches[depth],
+            arena: &tools.arena,
+            host: &mut host,
+        });
+        let outcome = code.run(&mut context);
+        let result = context.result().map(|result| tools.arena.copy(result).map(|copy| &*copy)).transpose();
+        let suppressed = context.suppressed();
+        self.world.rules[matched.rule].counts.suppressed += suppressed;
+        outcome?;
+        result.map_err(|full: ArenaFull| Failure { fault: full.into(), site: Site::default() })
+    }
+
+    #[cold]
+    fn report_failure(&mut self, rule: usize, subject: &[u8], failure: &Failure) {
+        let errors = &mut self.world.rules[rule].counts.errors;
+        *errors += 1;
+        let ordinal = *errors;
+        self.report(Kind::Failed { rule, subject, failure }, ordinal);
+    }
+
+    fn report(&mut self, kind: Kind<'_>, ordinal: u64) {
+        let incident = Incident { rules: &self.tools.set, kind, ordinal };
+        if let Some(transcript) = &mut self.world.transcript {
+            transcript.record(format_args!("reported `{incident}`"));
+        }
+        self.world.outlet.report(&incident);
+    }
+}
+
+/// The host of one running rule.
+struct Run<'a, O: Outlet> {
+    cascade: Cascade<'a, O>,
+    matched: Match,
+    occasion: Occasion<'a>,
+}
+
+impl<O: Outlet> Run<'_, O> {
+    #[inline]
+    fn emit(&mut self, destination: RouteId, payload: Payload<'_>) -> Result<(), Fault> {
+        if let Payload::Bytes(bytes) = payload
+            && let most = self.cascade.world.outlet.max_payload()
+            && bytes.len() > most
+        {
+            let message = format_args!("a payload of {} bytes is over the limit of {most}", bytes.len());
+            return Err(Fault::new(Status::Limit, message));
+        }
+        if self.cascade.tools.set.rules()[self.matched.rule].is_reentrant {
+            return self.emit_and_reenter(destination, payload);
+        }
+        self.deliver(destination, payload);
+        Ok(())
+    }
+
+    #[inline]
+    fn deliver(&mut self, destination: RouteId, payload: Payload<'_>) {
+        let World { routes, outlet, rules, transcript, .. } = self.cascade.world;
+        let route = &mut routes[destination];
+        rules[self.matched.rule].counts.emitted += 1;
+        if let Some(transcript) = transcript {
+            transcript.record_emission(&route.subject, payload);
+        }
+        if outlet.listens(&route.subject, &mut route.audience) {
+            outlet.emit(&route.subject, &mut route.audience, payload.format(&mut NumberBuffer::default()));
+        }
+    }
+
+    fn emit_and_reenter(&mut self, destination: RouteId, payload: Payload<'_>) -> Result<(), Fault> {
+        let (tools, depth, rule) = (self.cascade.tools, self.cascade.depth, self.matched.rule);
+        let route = &self.cascade.world.routes[destination];
+        if depth < REENTRY_DEPTH && route.bindings.is_empty() {
+            self.deliver(destination, payload);
+            return Ok(());
+        }
+        let subject = &*tools.arena.copy(&route.subject)?;
+        if depth == REENTRY_DEPTH {
+            let counts = &mut self.cascade.world.rules[rule].counts;
+            counts.dropped += 1;
+            let ordinal = counts.dropped;
+            self.cascade.report(Kind::TooDeep { rule, subject }, ordinal);
+            return Ok(());
+        }
+        if self.cascade.world.reentries == CASCADE_REENTRIES {
+            let message =
+                format_args!("one message re-entered the rules {CASCADE_REENTRIES} times; break the cycle");
+            return Err(Fault::new(Status::Limit, message));
+        }
+        self.cascade.world.reentries += 1;
+
+        // The canonical form reads back as the same number, but for the sign of zero.
+        let number = if let Payload::Number(number) = payload { Some(number + 0.0) } else { None };
+        let mut buffer = NumberBuffer::default();
+        let payload = payload.format(&mut buffer);
+        self.deliver(destination, Payload::Bytes(payload));
+        let message = Message { subject, payload, replaying: self.occasion.message.replaying };
+        let mut inner = Cascade { tools, world: self.cascade.world, depth: depth + 1 };
+        inner.run_rules(destination, message, number.filter(|number| number.is_finite()));
+        Ok(())
+    }
+
+    /// One period on from the firing deadline, or as many more as leave a bounded number owed.
+    fn next_firing(&mut self, period_ms: i64) -> i64 {
+        let world = &mut *self.cascade.world;
+        let next = world.now.steady_ms + period_ms;
+        let owed = (world.horizon_ms - next) / period_ms.max(1);
+        if owed <= OWED_FIRINGS {
+            return next;
+        }
+        world.rules[self.matched.rule].counts.skipped_firings += owed as u64;
+        self.cascade.report(Kind::FiringsSkipped { rule: self.matched.rule, firings: owed as u64 }, 1);
+        next + owed * period_ms
+    }
+}
+
+impl<O: Outlet> Host for Run<'_, O> {
+    fn publish(&mut self, port: Option<usize>, subject: &[u8], payload: Payload<'_>) -> Result<(), Fault> {
+        let routes = &mut self.cascade.world.routes;
+        let destination =
+            routes.resolve(subject, &self.cascade.tools.set).expect("a publishable subject is routable");
+        if let Some(port) = port {
+            routes[self.matched.route].bindings[self.matched.binding].ports[port] =
+                routes.handle(destination);
+        }
+        self.emit(destination, payload)
+    }
+
+    fn publish_to_port(&mut self, port: usize, payload: Payload<'_>) -> Result<bool, Fault> {
+        let routes = &mut self.cascade.world.routes;
+        match routes.follow(routes[self.matched.route].bindings[self.matched.binding].ports[port]) {
+            Some(destination) => self.emit(destination, payload).map(|()| true),
+            None => Ok(false),
+        }
+    }
+
+    fn schedule(&mut self, timer: usize, schedule: Schedule) -> Result<(), Fault> {
+        let layout = &self.cascade.tools.set.rules()[self.matched.rule].layout;
+        let Some(lease) = self.occasion.state.filter(|_| timer < layout.timers.len()) else {
+            return Err(Fault::new(Status::BadSlot, format_args!("the rule has no timer {timer}")));
+        };
+        let due = match schedule {
+            Schedule::At(due) => Some(due),
+            Schedule::Repeat(period_ms) => Some(self.next_firing(period_ms)),
+            Schedule::Never => None,
+        };
+        self.cascade.world.timers.set(self.matched.rule, lease, layout, timer, due);
+        Ok(())
+    }
+
+    fn print(&mut self, label: &[u8], value: &[u8]) {
+        self.cascade.report(Kind::Printed { subject: self.occasion.message.subject, label, value }, 1);
+    }
+}

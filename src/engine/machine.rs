@@ -1,0 +1,152 @@
+//! One engine's state, and the two ways into it: a message arrives, or time passes.
+
+use std::sync::Arc;
+
+use jackfield_runtime_abi::{Arena, Message, Now, PayloadCache};
+
+use super::cascade::Cascade;
+use super::layout::Recurrence;
+use super::routes::Routes;
+use super::rules::{RuleCode, RuleSet};
+use super::store::{Lease, Store};
+use super::timers::{Entry, Timers, on_steady_clock};
+use super::witness::Transcript;
+use super::{Inbound, Outlet};
+use crate::limits::{REENTRY_DEPTH, ROUTE_CACHE_BYTES};
+
+/// What one rule has done since the engine started.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RuleCounts {
+    pub messages: u64,
+    pub emitted: u64,
+    /// Values that a gate or an edge held back.
+    pub suppressed: u64,
+    pub errors: u64,
+    /// Emissions past the re-entry cap.
+    pub dropped: u64,
+    /// Firings of repeating timers given up after a jump of the clock.
+    pub skipped_firings: u64,
+}
+
+pub(super) struct RuleState {
+    pub store: Store,
+    pub counts: RuleCounts,
+}
+
+/// What a running rule borrows for as long as it runs.
+pub(super) struct Tools {
+    pub set: Arc<RuleSet>,
+    pub code: Vec<RuleCode>,
+    pub arena: Arena,
+    /// One for each depth of re-entry.
+    pub caches: [PayloadCache; REENTRY_DEPTH + 1],
+}
+
+/// What a running rule changes, and lends to the rules that it re-enters.
+pub(super) struct World<O: Outlet> {
+    pub outlet: O,
+    pub routes: Routes<O::Audience>,
+    pub rules: Vec<RuleState>,
+    pub timers: Timers,
+    pub now: Now,
+    /// Where the steady clock is heading while timers catch up.
+    pub horizon_ms: i64,
+    /// Re-entries since the message or firing that began the cascade.
+    pub reentries: usize,
+    /// Kept only when two engines are compared.
+    pub transcript: Option<Transcript>,
+}
+
+pub(super) struct Machine<O: Outlet> {
+    pub tools: Tools,
+    pub world: World<O>,
+}
+
+impl<O: Outlet> Machine<O> {
+    pub fn new(set: &Arc<RuleSet>, code: &[RuleCode], outlet: O, now: Now, is_compared: bool) -> Self {
+        let blank =
+            |rule: &super::Rule| RuleState { store: Store::new(&rule.layout), counts: RuleCounts::default() };
+        let world = World {
+            outlet,
+            routes: Routes::new(ROUTE_CACHE_BYTES),
+            rules: set.rules().iter().map(blank).collect(),
+            timers: Timers::default(),
+            now,
+            horizon_ms: now.steady_ms,
+            reentries: 0,
+            transcript: is_compared.then(Transcript::default),
+        };
+        let (arena, caches) = Default::default();
+        Self { tools: Tools { set: Arc::clone(set), code: code.to_vec(), arena, caches }, world }
+    }
+
+    /// Starts afresh for a message or a firing.
+    #[inline]
+    fn begin(&mut self) -> Cascade<'_, O> {
+        self.tools.arena.reset();
+        self.world.reentries = 0;
+        Cascade { tools: &self.tools, world: &mut self.world, depth: 0 }
+    }
+
+    #[inline]
+    pub fn publish<R>(
+        &mut self,
+        inbound: Inbound<'_>,
+        deliver: impl FnOnce(&mut O, &mut O::Audience) -> R,
+    ) -> Option<R> {
+        let World { routes, outlet, .. } = &mut self.world;
+        routes.trim();
+        let id = routes.resolve(inbound.subject, &self.tools.set)?;
+        let route = &mut routes[id];
+        let delivered = deliver(outlet, &mut route.audience);
+        if !route.bindings.is_empty() {
+            let message = Message { subject: inbound.subject, payload: inbound.payload, replaying: false };
+            self.begin().run_rules(id, message, None);
+        }
+        Some(delivered)
+    }
+
+    pub fn next_deadline(&self) -> Option<i64> {
+        self.world.timers.first(self.world.now).map(|(_, steady_ms)| steady_ms)
+    }
+
+    /// Each timer runs with the clocks at its own deadline.
+    pub fn advance(&mut self, now: Now) {
+        let now = Now { steady_ms: now.steady_ms.max(self.world.now.steady_ms), ..now };
+        self.world.horizon_ms = now.steady_ms;
+        while let Some((entry, due_ms)) = self.world.timers.pop(now) {
+            let steady_ms = due_ms.max(self.world.now.steady_ms);
+            self.world.now = Now { steady_ms, wall_ms: now.wall_ms - (now.steady_ms - steady_ms) };
+            self.fire(entry);
+        }
+        self.world.now = now;
+    }
+
+    fn fire(&mut self, entry: Entry) {
+        let (rule, timer) = (entry.rule as usize, entry.timer as usize);
+        let layout = &self.tools.set.rules()[rule].layout;
+        let Some(lease) = self.world.rules[rule].store.get(entry.block) else { return };
+        if !self.world.timers.confirm(entry, &lease, layout) {
+            return;
+        }
+        if layout.idle.is_some_and(|idle| idle.timer == timer) {
+            return self.retire(rule, lease, timer);
+        }
+        self.world.routes.trim();
+        self.begin().run_timer(rule, &lease, timer);
+    }
+
+    /// Frees an idle key, or looks again when its one-shot timers have fired.
+    fn retire(&mut self, rule: usize, lease: Lease, idle_timer: usize) {
+        let (layout, world) = (&self.tools.set.rules()[rule].layout, &mut self.world);
+        let one_shots =
+            layout.timers.iter().enumerate().filter(|(_, slot)| slot.recurrence == Recurrence::Once);
+        let deadlines = one_shots.filter_map(|(timer, slot)| {
+            Timers::deadline(&lease, layout, timer).map(|due| on_steady_clock(slot.clock, due, world.now))
+        });
+        match deadlines.max() {
+            Some(last) => world.timers.set(rule, &lease, layout, idle_timer, Some(last)),
+            None => world.rules[rule].store.free(lease),
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! The engine's two edges: what comes in, and where its results go.
+
+use super::Incident;
+
+/// A message from outside the rules.
+#[derive(Clone, Copy)]
+pub struct Inbound<'m> {
+    pub subject: &'m [u8],
+    pub payload: &'m [u8],
+    /// The header block as it came, or nothing.
+    pub headers: &'m [u8],
+}
+
+/// Receives what rules emit.
+pub trait Outlet {
+    /// What the outlet keeps in each subject's route, to spare itself a lookup of its own. Routes are
+    /// a cache, so it may go back to the default between any two messages.
+    type Audience: Default;
+
+    /// Whether an emission on `subject` would go anywhere. If not, it is counted but never formatted.
+    fn listens(&mut self, subject: &[u8], audience: &mut Self::Audience) -> bool;
+
+    fn emit(&mut self, subject: &[u8], audience: &mut Self::Audience, payload: &[u8]);
+
+    /// The largest payload that a rule may emit.
+    fn max_payload(&self) -> usize {
+        crate::limits::MAX_PAYLOAD_BYTES
+    }
+
+    fn report(&mut self, incident: &Incident<'_>);
+}

@@ -1,0 +1,218 @@
+//! The route cache: all that depends on a subject alone, behind one hash lookup.
+//!
+//! It is bounded. A new route waits on probation, and only one that is used again is kept for long,
+//! so request inboxes, which are used once, push out each other and not the busy subjects.
+//! Routes are evicted only by [`Routes::trim`], so an id stays good while a message is handled.
+
+use std::collections::VecDeque;
+use std::hash::BuildHasher;
+use std::ops::{Index, IndexMut};
+
+use hashbrown::{DefaultHashBuilder, HashTable};
+use smallvec::SmallVec;
+
+use super::RuleSet;
+use super::store::BlockHandle;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct RouteId(u32);
+
+/// A reference to a route that may since have been evicted. The default refers to none.
+#[derive(Clone, Copy, Default)]
+pub(super) struct RouteHandle {
+    index: u32,
+    generation: u32,
+}
+
+/// One rule that matches a route's subject.
+pub(super) struct Binding {
+    pub rule: u32,
+    pub state: BlockHandle,
+    /// The routes of the subjects that the rule derives from this one.
+    pub ports: SmallVec<[RouteHandle; 2]>,
+}
+
+pub(super) struct Route<A> {
+    pub subject: SmallVec<[u8; 32]>,
+    pub audience: A,
+    /// In file order.
+    pub bindings: SmallVec<[Binding; 1]>,
+    /// From 1, and raised by each eviction.
+    generation: u32,
+    was_used: bool,
+}
+
+pub(super) struct Routes<A> {
+    routes: Vec<Route<A>>,
+    vacant: Vec<RouteId>,
+    /// Keeps half of each hash, so that growing never visits the routes.
+    index: HashTable<(u32, RouteId)>,
+    hasher: DefaultHashBuilder,
+    probation: VecDeque<RouteId>,
+    proven: VecDeque<RouteId>,
+    /// Roughly the memory held, in bytes.
+    weight: usize,
+    capacity: usize,
+}
+
+/// The table takes its tag from the top of a hash and its bucket from the bottom.
+#[inline]
+pub(super) fn widen(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
+impl<A: Default> Routes<A> {
+    /// `capacity` is in bytes.
+    pub fn new(capacity: usize) -> Self {
+        Self {
+            routes: Vec::new(),
+            vacant: Vec::new(),
+            index: HashTable::new(),
+            hasher: DefaultHashBuilder::default(),
+            probation: VecDeque::new(),
+            proven: VecDeque::new(),
+            weight: 0,
+            capacity,
+        }
+    }
+
+    #[inline]
+    fn hash(&self, subject: &[u8]) -> u32 {
+        self.hasher.hash_one(subject) as u32
+    }
+
+    #[inline]
+    pub fn find(&self, subject: &[u8]) -> Option<RouteId> {
+        let matches = |&(_, id): &(u32, RouteId)| *self[id].subject == *subject;
+        self.index.find(widen(self.hash(subject)), matches).map(|&(_, id)| id)
+    }
+
+    /// The route for `subject`, unless it has an empty token.
+    #[inline]
+    pub fn resolve(&mut self, subject: &[u8], rules: &RuleSet) -> Option<RouteId> {
+        match self.find(subject) {
+            Some(id) => {
+                self[id].was_used = true;
+                Some(id)
+            }
+            None => crate::subject::is_routable(subject).then(|| self.insert(subject, rules)),
+        }
+    }
+
+    #[inline(never)]
+    fn insert(&mut self, subject: &[u8], rules: &RuleSet) -> RouteId {
+        let mut bindings = SmallVec::<[Binding; 1]>::new();
+        rules.for_each_match(subject, |rule| {
+            let ports = SmallVec::from_elem(RouteHandle::default(), rules.rules()[rule as usize].ports);
+            bindings.push(Binding { rule, state: BlockHandle::default(), ports });
+        });
+        bindings.sort_unstable_by_key(|binding| binding.rule);
+        let route = Route {
+            subject: subject.into(),
+            audience: A::default(),
+            bindings,
+            generation: 1,
+            was_used: false,
+        };
+        self.weight += route.weight();
+        let id = self.vacant.pop().unwrap_or(RouteId(self.routes.len() as u32));
+        match self.routes.get_mut(id.0 as usize) {
+            Some(vacant) => *vacant = Route { generation: vacant.generation, ..route },
+            None => self.routes.push(route),
+        }
+        let hash = self.hash(subject);
+        self.index.insert_unique(widen(hash), (hash, id), |&(hash, _)| widen(hash));
+        self.probation.push_back(id);
+        id
+    }
+
+    pub fn handle(&self, id: RouteId) -> RouteHandle {
+        RouteHandle { index: id.0, generation: self[id].generation }
+    }
+
+    #[inline]
+    pub fn follow(&mut self, handle: RouteHandle) -> Option<RouteId> {
+        let route = self
+            .routes
+            .get_mut(handle.index as usize)
+            .filter(|route| route.generation == handle.generation)?;
+        route.was_used = true;
+        Some(RouteId(handle.index))
+    }
+
+    /// Evicts until the cache is within its bound. No id may be held across it.
+    #[inline]
+    pub fn trim(&mut self) {
+        while self.weight > self.capacity {
+            self.evict_one();
+        }
+    }
+
+    #[inline(never)]
+    fn evict_one(&mut self) {
+        // However many routes are in use, the search is short.
+        const MOST_REPRIEVES: usize = 64;
+        for reprieves in 0.. {
+            let is_crowded = self.probation.len() * 8 > self.proven.len();
+            let queue = if is_crowded { &mut self.probation } else { &mut self.proven };
+            let id = queue.pop_front().expect("a cache over its bound has routes");
+            if std::mem::take(&mut self[id].was_used) && reprieves < MOST_REPRIEVES {
+                self.proven.push_back(id);
+                continue;
+            }
+            if let Ok(entry) =
+                self.index.find_entry(widen(self.hash(&self[id].subject)), |&(_, held)| held == id)
+            {
+                entry.remove();
+            }
+            self.weight -= self[id].weight();
+            let generation = self[id].generation.checked_add(1).unwrap_or(1);
+            let (subject, bindings) = Default::default();
+            self[id] = Route { subject, audience: A::default(), bindings, generation, was_used: false };
+            return self.vacant.push(id);
+        }
+    }
+}
+
+impl<A> Route<A> {
+    fn weight(&self) -> usize {
+        let ports: usize = self.bindings.iter().map(|binding| size_of_val(&*binding.ports)).sum();
+        size_of::<Self>() + self.subject.len() + size_of_val(&*self.bindings) + ports
+    }
+}
+
+impl<A> Index<RouteId> for Routes<A> {
+    type Output = Route<A>;
+
+    #[inline]
+    fn index(&self, id: RouteId) -> &Route<A> {
+        &self.routes[id.0 as usize]
+    }
+}
+
+impl<A> IndexMut<RouteId> for Routes<A> {
+    #[inline]
+    fn index_mut(&mut self, id: RouteId) -> &mut Route<A> {
+        &mut self.routes[id.0 as usize]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn inboxes_push_out_each_other_and_not_the_busy_subjects() {
+        let (mut routes, rules) = (Routes::<()>::new(100_000), RuleSet::default());
+        let mut visit = |subject: String| {
+            routes.trim();
+            let id = routes.resolve(subject.as_bytes(), &rules).unwrap();
+            routes.handle(id)
+        };
+        let busy: Vec<_> = (0..100).map(|number| visit(format!("busy.{}", number / 2))).collect();
+        let inboxes: Vec<_> = (0..20_000).map(|number| visit(format!("_INBOX.{number}"))).collect();
+        assert!(busy.into_iter().all(|handle| routes.follow(handle).is_some()));
+        assert_eq!(routes.follow(inboxes[0]), None);
+        assert!(routes.index.len() < 1000);
+    }
+}

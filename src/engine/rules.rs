@@ -1,0 +1,121 @@
+//! Rules as the engine takes them: checked and lowered, and then compiled for one engine or both.
+
+use std::sync::Arc;
+
+use jackfield_jit::ir::{Site, Verified};
+use jackfield_jit::{Backend, CompileError, Executable};
+
+use super::Layout;
+use crate::diagnostics::{Sources, Span};
+use crate::subject::{Filter, FilterTree};
+
+pub struct Rule {
+    pub filter: Filter,
+    pub name: Option<String>,
+    /// Whether what it emits is fed to the rules in turn.
+    pub is_reentrant: bool,
+    /// Runs for each message, and for each timer that fires.
+    pub body: Verified,
+    /// Gives the key as its result, or none to skip the message. Without it the key is the subject.
+    pub key: Option<Verified>,
+    pub layout: Layout,
+    /// How many destinations a route should remember for it.
+    pub ports: usize,
+    /// The source of each [`Site`] in its functions.
+    pub sites: Vec<Span>,
+}
+
+/// The rules of one file, in order.
+#[derive(Default)]
+pub struct RuleSet {
+    rules: Vec<Rule>,
+    filters: FilterTree<u32>,
+    sources: Arc<Sources>,
+}
+
+impl RuleSet {
+    pub fn new(rules: Vec<Rule>, sources: Arc<Sources>) -> Self {
+        let mut filters = FilterTree::default();
+        for (index, rule) in rules.iter().enumerate() {
+            filters.insert(&rule.filter, index as u32);
+        }
+        Self { rules, filters, sources }
+    }
+
+    pub fn rules(&self) -> &[Rule] {
+        &self.rules
+    }
+
+    /// Visits the number of each rule that matches `subject`, in no particular order.
+    pub(super) fn for_each_match(&self, subject: &[u8], mut visit: impl FnMut(u32)) {
+        self.filters.for_each_match(subject, |&rule| visit(rule));
+    }
+
+    /// How messages refer to a rule.
+    pub fn title(&self, index: usize) -> String {
+        match &self.rules[index].name {
+            Some(name) => format!("rule {name:?}"),
+            None => format!("rule {index}"),
+        }
+    }
+
+    /// `file:line:column`
+    pub fn place(&self, index: usize, site: Site) -> String {
+        let span = self.rules[index].sites[site.0 as usize];
+        let (line, column) = self.sources.line_and_column(span);
+        format!("{}:{line}:{column}", self.sources.name(span.file))
+    }
+}
+
+/// Which engine runs the rules.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum EngineChoice {
+    /// Native code from Cranelift
+    #[default]
+    Jit,
+    /// The interpreter, which needs no executable memory
+    Interp,
+    /// Both on separate state: keeps the JIT's output and reports any difference
+    Both,
+}
+
+#[derive(Clone)]
+pub(super) struct RuleCode {
+    pub body: Executable,
+    pub key: Option<Executable>,
+}
+
+/// A rule set with its code. It can be made on any thread, and serve any number of engines.
+#[derive(Default)]
+pub struct CompiledRules {
+    pub(super) set: Arc<RuleSet>,
+    pub(super) code: Vec<RuleCode>,
+    pub(super) shadow: Option<Vec<RuleCode>>,
+}
+
+impl CompiledRules {
+    pub fn new(set: Arc<RuleSet>, choice: EngineChoice) -> Result<Self, CompileError> {
+        let backend = if choice == EngineChoice::Interp { Backend::Interpreter } else { Backend::Native };
+        let shadow =
+            (choice == EngineChoice::Both).then(|| compile(&set, Backend::Interpreter)).transpose()?;
+        Ok(Self { code: compile(&set, backend)?, shadow, set })
+    }
+
+    /// Plants a difference: the interpreter will run `other`'s code.
+    #[cfg(test)]
+    pub fn shadowed_by(self, other: Self) -> Self {
+        Self { shadow: Some(other.code), ..self }
+    }
+}
+
+fn compile(set: &RuleSet, backend: Backend) -> Result<Vec<RuleCode>, CompileError> {
+    let functions: Vec<_> =
+        set.rules.iter().flat_map(|rule| [&rule.body].into_iter().chain(&rule.key)).collect();
+    let mut compiled = jackfield_jit::compile(&functions, backend)?.into_iter();
+    let mut next = || compiled.next().expect("one executable for each function");
+    Ok(set
+        .rules
+        .iter()
+        .map(|rule| RuleCode { body: next(), key: rule.key.as_ref().map(|_| next()) })
+        .collect())
+}

@@ -1,0 +1,133 @@
+//! Deadlines, in the order they fire: by time, then by rule, then by which timer was first armed.
+//!
+//! A timer's real deadline is in its state block. Putting it off, as most messages do, writes only
+//! there; the queue learns of it when the old deadline comes up.
+
+use std::cell::Cell;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use jackfield_runtime_abi::Now;
+
+use super::layout::{Clock, Layout};
+use super::store::{BlockHandle, Lease};
+
+pub(super) const TIMER_WORDS: u32 = 3;
+
+/// A word that holds a time, or none while it is zero.
+struct TimeWord<'a>(&'a Cell<u64>);
+
+impl TimeWord<'_> {
+    fn get(&self) -> Option<i64> {
+        Some(self.0.get() as i64).filter(|&word| word != 0).map(|word| word ^ i64::MIN)
+    }
+
+    fn set(&self, time: Option<i64>) {
+        self.0.set(time.map_or(0, |time| time ^ i64::MIN) as u64);
+    }
+}
+
+/// A timer's words in one block.
+struct Timer<'a> {
+    due: TimeWord<'a>,
+    /// The time of its entry in the queue, which is never later than `due`.
+    queued: TimeWord<'a>,
+    /// Its place among all timers by first arming, from 1.
+    seniority: &'a Cell<u64>,
+}
+
+impl<'a> Timer<'a> {
+    #[inline]
+    fn of(lease: &'a Lease, layout: &Layout, timer: usize) -> Self {
+        let words = &lease.block().words[layout.timers[timer].first_word as usize..][..TIMER_WORDS as usize];
+        Self { due: TimeWord(&words[0]), queued: TimeWord(&words[1]), seniority: &words[2] }
+    }
+}
+
+/// The order of the fields is the order of firing.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Entry {
+    pub due: i64,
+    pub rule: u32,
+    seniority: u64,
+    pub block: BlockHandle,
+    pub timer: u32,
+}
+
+#[derive(Default)]
+pub(super) struct Timers {
+    /// By [`Clock`].
+    queues: [BinaryHeap<Reverse<Entry>>; 2],
+    armed_so_far: u64,
+}
+
+/// What the steady clock will read when `clock` reads `time`, if the two keep step from `now`.
+pub(super) fn on_steady_clock(clock: Clock, time: i64, now: Now) -> i64 {
+    match clock {
+        Clock::Steady => time,
+        Clock::Wall => time.saturating_add(now.steady_ms - now.wall_ms),
+    }
+}
+
+impl Timers {
+    /// When a timer is due on its own clock, if it is armed.
+    pub fn deadline(lease: &Lease, layout: &Layout, timer: usize) -> Option<i64> {
+        Timer::of(lease, layout, timer).due.get()
+    }
+
+    #[inline]
+    pub fn set(&mut self, rule: usize, lease: &Lease, layout: &Layout, timer: usize, due: Option<i64>) {
+        let words = Timer::of(lease, layout, timer);
+        words.due.set(due);
+        let Some(due) = due.filter(|&due| words.queued.get().is_none_or(|queued| due < queued)) else {
+            return;
+        };
+        if words.seniority.get() == 0 {
+            self.armed_so_far += 1;
+            // A key goes idle only after its other timers of that instant have fired.
+            let is_idle = layout.idle.is_some_and(|idle| idle.timer == timer);
+            words.seniority.set(if is_idle { u64::MAX } else { self.armed_so_far });
+        }
+        words.queued.set(Some(due));
+        let (seniority, block) = (words.seniority.get(), lease.handle);
+        let entry = Entry { due, rule: rule as u32, seniority, block, timer: timer as u32 };
+        self.queues[layout.timers[timer].clock as usize].push(Reverse(entry));
+    }
+
+    /// The queue with the first entry, and that entry's time on the steady clock.
+    #[inline]
+    pub fn first(&self, now: Now) -> Option<(Clock, i64)> {
+        let head = |clock: Clock| {
+            let Reverse(entry) = *self.queues[clock as usize].peek()?;
+            Some((clock, Entry { due: on_steady_clock(clock, entry.due, now), ..entry }))
+        };
+        let heads = [head(Clock::Steady), head(Clock::Wall)].into_iter().flatten();
+        heads.min_by_key(|&(_, entry)| entry).map(|(clock, entry)| (clock, entry.due))
+    }
+
+    /// Takes the first entry, if its time has come, with that time on the steady clock.
+    #[inline]
+    pub fn pop(&mut self, now: Now) -> Option<(Entry, i64)> {
+        let (clock, steady_ms) = self.first(now).filter(|&(_, steady_ms)| steady_ms <= now.steady_ms)?;
+        self.queues[clock as usize].pop().map(|Reverse(entry)| (entry, steady_ms))
+    }
+
+    /// Whether the timer of an entry just taken is really due. If so it is disarmed, and if it was
+    /// put off it is queued again.
+    pub fn confirm(&mut self, entry: Entry, lease: &Lease, layout: &Layout) -> bool {
+        let words = Timer::of(lease, layout, entry.timer as usize);
+        if words.queued.get() != Some(entry.due) {
+            return false;
+        }
+        words.queued.set(None);
+        let due = words.due.get();
+        self.set(
+            entry.rule as usize,
+            lease,
+            layout,
+            entry.timer as usize,
+            due.filter(|&due| due > entry.due),
+        );
+        due == Some(entry.due)
+    }
+}
