@@ -1,9 +1,11 @@
 //! The one argument of every rule function and runtime function.
 
 use std::cell::Cell;
+use std::fmt::{self, Write};
 use std::mem::offset_of;
 
 use crate::abi::{Register, Type};
+use crate::exception::{Exception, Kind};
 use crate::state::Block;
 use crate::{Arena, Fault, Host, Message, PayloadCache};
 
@@ -43,12 +45,16 @@ pub struct Context<'m> {
     timer: i64,
     replaying: u64,
     suppressed: i64,
+    /// The length of `exceptions`.
+    raised: i64,
+    fuel: i64,
     pub(crate) now: Now,
     pub(crate) state: Block<'m>,
     pub(crate) cache: &'m PayloadCache,
     arena: &'m Arena,
     pub(crate) host: &'m mut dyn Host,
     pub(crate) result: Option<&'m [u8]>,
+    exceptions: Vec<Exception<'m>>,
     fault: Option<Fault>,
 }
 
@@ -65,6 +71,10 @@ pub enum Field {
     WallMs,
     /// How many gates have held a value back during this run.
     Suppressed,
+    /// How many exceptions the record has.
+    Raised,
+    /// Steps that loops may take before the budget is looked at again.
+    Fuel,
 }
 
 impl Field {
@@ -78,6 +88,8 @@ impl Field {
             Self::SteadyMs => offset_of!(Context, now.steady_ms),
             Self::WallMs => offset_of!(Context, now.wall_ms),
             Self::Suppressed => offset_of!(Context, suppressed),
+            Self::Raised => offset_of!(Context, raised),
+            Self::Fuel => offset_of!(Context, fuel),
         }
     }
 
@@ -85,18 +97,20 @@ impl Field {
         match self {
             Self::Subject | Self::Payload | Self::Key => Type::Bytes,
             Self::Replaying => Type::Bool,
-            Self::Timer | Self::SteadyMs | Self::WallMs | Self::Suppressed => Type::Int,
+            Self::Timer | Self::SteadyMs | Self::WallMs | Self::Suppressed | Self::Raised | Self::Fuel => {
+                Type::Int
+            }
         }
     }
 
     /// Whether it has one value for a whole run.
     pub const fn is_unchanging(self) -> bool {
-        !self.is_counter()
+        !matches!(self, Self::Suppressed | Self::Raised | Self::Fuel)
     }
 
     /// Whether generated code may add to it.
     pub const fn is_counter(self) -> bool {
-        matches!(self, Self::Suppressed)
+        matches!(self, Self::Suppressed | Self::Fuel)
     }
 }
 
@@ -118,12 +132,15 @@ impl<'m> Context<'m> {
             timer: timer.map_or(-1, |timer| timer as i64),
             replaying: message.replaying.into(),
             suppressed: 0,
+            raised: 0,
+            fuel: 0,
             now,
             state,
             cache,
             arena,
             host,
             result: None,
+            exceptions: Vec::new(),
             fault: None,
         }
     }
@@ -163,6 +180,40 @@ impl<'m> Context<'m> {
     #[inline]
     pub fn result(&self) -> Option<&'m [u8]> {
         self.result
+    }
+
+    #[inline]
+    pub fn now(&self) -> Now {
+        self.now
+    }
+
+    /// Marks the record. The message must not allocate from the arena as it displays.
+    #[cold]
+    pub fn raise(&mut self, kind: Kind, message: impl fmt::Display) {
+        match self.arena.write(|out| _ = write!(out, "{message}")) {
+            Ok(message) => self.edit_exceptions(|exceptions| exceptions.push(Exception { kind, message })),
+            Err(full) => self.fail(full.into()),
+        }
+    }
+
+    /// The record's exceptions, in the order raised.
+    #[inline]
+    pub fn exceptions(&self) -> &[Exception<'m>] {
+        &self.exceptions
+    }
+
+    #[inline]
+    pub fn edit_exceptions<R>(&mut self, edit: impl FnOnce(&mut Vec<Exception<'m>>) -> R) -> R {
+        let result = edit(&mut self.exceptions);
+        self.raised = self.exceptions.len() as i64;
+        result
+    }
+
+    /// Counts work on `bytes` of input against the loop budget, so that a slow loop body cannot outrun it.
+    #[inline]
+    pub fn charge(&mut self, bytes: usize) {
+        const BYTES_PER_STEP: usize = 4;
+        self.fuel = self.fuel.saturating_sub((bytes / BYTES_PER_STEP) as i64);
     }
 
     #[inline]

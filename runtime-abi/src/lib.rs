@@ -5,6 +5,7 @@
 pub mod abi;
 mod arena;
 mod context;
+pub mod exception;
 mod fault;
 pub mod functions;
 pub mod header;
@@ -13,6 +14,7 @@ mod library;
 pub mod limits;
 mod message;
 pub mod number;
+mod rig;
 pub mod state;
 pub mod subject;
 mod value;
@@ -23,6 +25,7 @@ pub use fault::{Fault, Quoted, Status};
 pub use host::{Host, Payload, Schedule};
 pub use library::json::JsonPath;
 pub use message::{Message, PayloadCache};
+pub use rig::Rig;
 pub use value::{Member, Tag, Value, View};
 
 /// Makes a property test try the same `cases` on every run.

@@ -1,0 +1,38 @@
+//! A context with no engine behind it, for trying runtime functions on their own.
+
+use crate::state::Block;
+use crate::{Arena, Context, Fault, Host, Invocation, Message, Now, Payload, PayloadCache, Schedule};
+
+/// Owns what a [`Context`] borrows. Whatever is published or scheduled through it goes nowhere.
+#[derive(Default)]
+pub struct Rig {
+    pub now: Now,
+    arena: Arena,
+    cache: PayloadCache,
+    host: Deaf,
+}
+
+#[derive(Default)]
+struct Deaf;
+
+impl Host for Deaf {
+    fn publish(&mut self, _: Option<usize>, _: &[u8], _: Payload<'_>) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    fn schedule(&mut self, _: usize, _: Schedule) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    fn print(&mut self, _: &[u8], _: &[u8]) {}
+}
+
+impl Rig {
+    /// A fresh context with an empty message, on `state`.
+    pub fn context<'m>(&'m mut self, state: Block<'m>) -> Context<'m> {
+        self.arena.reset();
+        let Self { now, arena, cache, host } = self;
+        let message = Message { subject: b"", payload: b"", replaying: false };
+        Context::new(Invocation { message, key: b"", timer: None, now: *now, state, cache, arena, host })
+    }
+}
