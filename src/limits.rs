@@ -26,3 +26,27 @@ pub const OWED_FIRINGS: i64 = 1_000_000;
 
 /// Memory for cached routes: about 350,000 short subjects.
 pub const ROUTE_CACHE_BYTES: usize = 64 << 20;
+
+/// Bytes taken from one socket at a time: enough to spread the cost of the call, and still in cache.
+pub const READ_BYTES: usize = 128 << 10;
+
+/// How long one client's messages hold the server before the others get a turn.
+pub const TURN: std::time::Duration = std::time::Duration::from_millis(2);
+
+/// Connections that may wait to be accepted, for when many clients reconnect at once.
+pub const LISTEN_BACKLOG: u32 = 4096;
+
+/// How long a stopping server waits for clients to take what is queued for them.
+pub const SHUTDOWN_FLUSH: std::time::Duration = std::time::Duration::from_secs(3);
+
+/// Log lines that may wait for a slow reader of stderr. Further ones are dropped and counted.
+pub const MAX_QUEUED_LOG_LINES: usize = 16_384;
+
+/// Bytes in one line that `pub` reads, which is the largest payload nats-server can be set to take.
+pub const MAX_PUB_LINE_BYTES: usize = 64 << 20;
+
+/// Messages that `sub` holds before printing them, which is more than one burst of reads brings.
+pub const MAX_SUB_BACKLOG: usize = 1 << 20;
+
+/// How long `pub` and `sub` wait for the server to confirm what they sent.
+pub const ROUND_TRIP_WAIT: std::time::Duration = std::time::Duration::from_secs(30);

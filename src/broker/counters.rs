@@ -1,0 +1,58 @@
+//! Running totals. "In" is toward the broker, and bytes are those of headers and payloads.
+
+use std::fmt;
+
+/// A number of messages and their size.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Flow {
+    pub messages: u64,
+    pub bytes: u64,
+}
+
+impl Flow {
+    #[inline]
+    pub fn count(&mut self, bytes: usize) {
+        self.messages += 1;
+        self.bytes += bytes as u64;
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.messages += other.messages;
+        self.bytes += other.bytes;
+    }
+}
+
+/// The messages of one client, or of all.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Traffic {
+    pub inbound: Flow,
+    pub outbound: Flow,
+}
+
+/// The broker's totals since it started.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counters {
+    pub traffic: Traffic,
+    pub connections: u64,
+    pub slow_consumers: u64,
+    /// Publishes that reached nobody because their subject has an empty token.
+    pub unroutable: u64,
+    /// Publishes answered with `-ERR`.
+    pub refused: u64,
+}
+
+impl fmt::Display for Traffic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { inbound, outbound } = self;
+        write!(f, "in_msgs={} in_bytes={} ", inbound.messages, inbound.bytes)?;
+        write!(f, "out_msgs={} out_bytes={}", outbound.messages, outbound.bytes)
+    }
+}
+
+impl fmt::Display for Counters {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { traffic, connections, slow_consumers, unroutable, refused } = self;
+        write!(f, "total_connections={connections} {traffic} slow_consumers={slow_consumers} ")?;
+        write!(f, "unroutable={unroutable} refused={refused}")
+    }
+}

@@ -1,0 +1,127 @@
+//! The bytes that wait to be written to one client.
+//!
+//! A backlog is a chain of chunks, so it grows and drains without moving what it holds. A client
+//! that keeps up reuses the same chunks, and its messages allocate nothing.
+
+use std::collections::VecDeque;
+use std::io::IoSlice;
+use std::mem;
+
+/// Chunks double from the first size to the second, so a quiet client stays small.
+const SMALLEST_CHUNK: usize = 512;
+const USUAL_CHUNK: usize = 256 << 10;
+
+#[derive(Default)]
+struct Chunk {
+    bytes: Box<[u8]>,
+    start: usize,
+    end: usize,
+}
+
+impl Chunk {
+    fn unsent(&self) -> &[u8] {
+        &self.bytes[self.start..self.end]
+    }
+}
+
+#[derive(Default)]
+pub struct Output {
+    /// Older than `tail`, oldest first. None is empty.
+    sealed: VecDeque<Chunk>,
+    tail: Chunk,
+    spare: Box<[u8]>,
+    len: usize,
+}
+
+impl Output {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Points `slices` at the oldest bytes, and returns those that it filled.
+    pub fn front<'o, 's>(&'o self, slices: &'s mut [IoSlice<'o>]) -> &'s [IoSlice<'o>] {
+        let chunks = self.sealed.iter().chain([&self.tail]);
+        let count =
+            slices.iter_mut().zip(chunks).map(|(slice, chunk)| *slice = IoSlice::new(chunk.unsent())).count();
+        &slices[..count]
+    }
+
+    pub(super) fn push(&mut self, bytes: &[u8]) {
+        self.room(bytes.len()).copy_from_slice(bytes);
+        self.commit(bytes.len());
+    }
+
+    /// Space for `size` more bytes, which are not queued until [`Self::commit`].
+    #[inline(always)]
+    pub(super) fn room(&mut self, size: usize) -> &mut [u8] {
+        if self.tail.bytes.len() - self.tail.end < size {
+            self.start_chunk(size);
+        }
+        &mut self.tail.bytes[self.tail.end..][..size]
+    }
+
+    /// Queues the first `used` bytes of the last [`Self::room`].
+    #[inline(always)]
+    pub(super) fn commit(&mut self, used: usize) {
+        self.tail.end += used;
+        self.len += used;
+    }
+
+    #[cold]
+    fn start_chunk(&mut self, room: usize) {
+        let size = (self.tail.bytes.len() * 2).clamp(SMALLEST_CHUNK, USUAL_CHUNK).max(room);
+        let bytes = if self.spare.len() >= size { mem::take(&mut self.spare) } else { vec![0; size].into() };
+        let full = mem::replace(&mut self.tail, Chunk { bytes, start: 0, end: 0 });
+        if !full.unsent().is_empty() {
+            self.sealed.push_back(full);
+        }
+    }
+
+    /// Forgets the oldest `count` bytes.
+    pub(super) fn consume(&mut self, mut count: usize) {
+        self.len -= count;
+        while let Some(sent) = self.sealed.pop_front_if(|chunk| chunk.unsent().len() <= count) {
+            count -= sent.unsent().len();
+            if sent.bytes.len() > self.spare.len() {
+                self.spare = sent.bytes;
+            }
+        }
+        self.sealed.front_mut().unwrap_or(&mut self.tail).start += count;
+        if self.len == 0 {
+            (self.tail.start, self.tail.end) = (0, 0);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bytes_leave_in_order_however_they_are_pushed_and_taken() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let noise: Vec<u8> = (0..1 << 20).map(|_| random.u8(..)).collect();
+        let (mut output, mut expected) = (Output::default(), Vec::new());
+        for _ in 0..2000 {
+            let scale = 1 << random.u32(..20);
+            if random.bool() {
+                let bytes = &noise[random.usize(..1000)..][..random.usize(..scale)];
+                output.push(bytes);
+                expected.extend_from_slice(bytes);
+            } else {
+                let mut slices = [IoSlice::new(&[]); 3];
+                let front =
+                    output.front(&mut slices).iter().map(|slice| &**slice).collect::<Vec<_>>().concat();
+                assert!(expected.starts_with(&front) && front.is_empty() == expected.is_empty());
+                let count = front.len().min(random.usize(..2 * scale));
+                output.consume(count);
+                expected.drain(..count);
+            }
+            assert_eq!(output.len(), expected.len());
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! Who listens to what.
+//!
+//! Subscriptions are gathered by filter into topics, and a route remembers only the topics that
+//! match it. So a route stays small however many clients subscribe, and is out of date only when a
+//! filter gains its first subscription or loses its last. A wildcard filter then moves the epoch,
+//! and a literal one names its single route in `stale_routes`.
+
+use hashbrown::HashMap;
+use slab::Slab;
+
+use super::ClientId;
+use crate::subject::{EntryId, Filter, FilterTree};
+
+/// The topics that matched one subject in some epoch.
+#[derive(Default)]
+pub enum Audience {
+    #[default]
+    Unknown,
+    Nobody {
+        epoch: u64,
+    },
+    One {
+        epoch: u64,
+        topic: u32,
+    },
+    Many(Box<ManyTopics>),
+}
+
+const _: () = assert!(size_of::<Audience>() == 16, "every route holds one");
+
+pub struct ManyTopics {
+    epoch: u64,
+    topics: Vec<u32>,
+}
+
+impl Audience {
+    #[inline(always)]
+    fn is_from(&self, current: u64) -> bool {
+        match self {
+            Self::Unknown => false,
+            Self::Nobody { epoch } | Self::One { epoch, .. } => *epoch == current,
+            Self::Many(many) => many.epoch == current,
+        }
+    }
+
+    #[inline(always)]
+    fn topics(&self) -> &[u32] {
+        match self {
+            Self::Unknown | Self::Nobody { .. } => &[],
+            Self::One { topic, .. } => std::slice::from_ref(topic),
+            Self::Many(many) => &many.topics,
+        }
+    }
+}
+
+pub struct Subscription {
+    pub client: ClientId,
+    pub sid: Box<[u8]>,
+    pub delivered: u64,
+    /// It ends when `delivered` reaches this.
+    pub limit: u64,
+    topic: u32,
+    queue: Option<Box<[u8]>>,
+    /// Its place among its topic's plain subscriptions, or its queue's members.
+    position: usize,
+}
+
+/// The subscriptions that share a filter, as keys of [`Subscriptions::all`].
+pub struct Topic {
+    pub plain: Vec<usize>,
+    /// Sorted by name. None is empty.
+    pub queues: Vec<Queue>,
+    filter: Filter,
+    entry: EntryId,
+}
+
+pub struct Queue {
+    pub name: Box<[u8]>,
+    pub members: Vec<usize>,
+}
+
+impl Topic {
+    fn find_queue(&self, name: &[u8]) -> Result<usize, usize> {
+        self.queues.binary_search_by(|queue| (*queue.name).cmp(name))
+    }
+
+    /// The list for subscriptions in `queue`, which is made if it is missing.
+    fn list(&mut self, queue: Option<&[u8]>) -> &mut Vec<usize> {
+        let Some(name) = queue else { return &mut self.plain };
+        let index = self.find_queue(name).unwrap_or_else(|index| {
+            self.queues.insert(index, Queue { name: name.into(), members: Vec::new() });
+            index
+        });
+        &mut self.queues[index].members
+    }
+}
+
+#[derive(Default)]
+pub struct Subscriptions {
+    pub all: Slab<Subscription>,
+    pub topics: Slab<Topic>,
+    /// Subjects whose [`Audience`] must be reset before the next message.
+    pub stale_routes: Vec<Filter>,
+    by_client: HashMap<ClientId, HashMap<Box<[u8]>, usize>>,
+    by_filter: HashMap<Filter, u32>,
+    tree: FilterTree<u32>,
+    epoch: u64,
+}
+
+impl Subscriptions {
+    /// The keys of the topics that match `subject`, from `audience` if it is up to date.
+    #[inline(always)]
+    pub fn matching<'a>(&self, subject: &[u8], audience: &'a mut Audience) -> &'a [u32] {
+        if !audience.is_from(self.epoch) {
+            self.refresh(subject, audience);
+        }
+        audience.topics()
+    }
+
+    #[cold]
+    fn refresh(&self, subject: &[u8], audience: &mut Audience) {
+        let epoch = self.epoch;
+        *audience = Audience::Nobody { epoch };
+        self.tree.for_each_match(subject, |&topic| match audience {
+            Audience::Unknown | Audience::Nobody { .. } => *audience = Audience::One { epoch, topic },
+            Audience::One { topic: first, .. } => {
+                *audience = Audience::Many(Box::new(ManyTopics { epoch, topics: vec![*first, topic] }));
+            }
+            Audience::Many(many) => many.topics.push(topic),
+        });
+    }
+
+    pub fn find(&self, client: ClientId, sid: &[u8]) -> Option<usize> {
+        self.by_client.get(&client)?.get(sid).copied()
+    }
+
+    pub fn count(&self, client: ClientId) -> usize {
+        self.by_client.get(&client).map_or(0, HashMap::len)
+    }
+
+    /// Adds a subscription under a `sid` that the client is not using.
+    pub fn add(&mut self, client: ClientId, sid: &[u8], filter: Filter, queue: Option<&[u8]>) {
+        let topic = self.by_filter.get(&filter).copied().unwrap_or_else(|| self.add_topic(filter));
+        let list = self.topics[topic as usize].list(queue);
+        let key = self.all.insert(Subscription {
+            client,
+            sid: sid.into(),
+            delivered: 0,
+            limit: u64::MAX,
+            topic,
+            queue: queue.map(Box::from),
+            position: list.len(),
+        });
+        list.push(key);
+        self.by_client.entry(client).or_default().insert(sid.into(), key);
+    }
+
+    pub fn remove(&mut self, key: usize) {
+        let Subscription { client, sid, topic: topic_key, queue, position, .. } = self.all.remove(key);
+        if let Some(sids) = self.by_client.get_mut(&client) {
+            sids.remove(&sid);
+        }
+        let topic = &mut self.topics[topic_key as usize];
+        let list = topic.list(queue.as_deref());
+        list.swap_remove(position);
+        if let Some(&moved) = list.get(position) {
+            self.all[moved].position = position;
+        }
+        if list.is_empty()
+            && let Some(Ok(index)) = queue.map(|name| topic.find_queue(&name))
+        {
+            topic.queues.remove(index);
+        }
+        if topic.plain.is_empty() && topic.queues.is_empty() {
+            self.remove_topic(topic_key);
+        }
+    }
+
+    pub fn remove_client(&mut self, client: ClientId) {
+        let mut keys: Vec<_> = self.by_client.remove(&client).unwrap_or_default().into_values().collect();
+        // The order of removal decides the order of later deliveries, which hashing must not.
+        keys.sort_unstable();
+        keys.into_iter().rev().for_each(|key| self.remove(key));
+    }
+
+    fn add_topic(&mut self, filter: Filter) -> u32 {
+        let key = self.topics.vacant_key() as u32;
+        let entry = self.tree.insert(&filter, key);
+        self.topics.insert(Topic { plain: Vec::new(), queues: Vec::new(), filter: filter.clone(), entry });
+        self.by_filter.insert(filter.clone(), key);
+        self.outdate_routes(filter);
+        key
+    }
+
+    fn remove_topic(&mut self, key: u32) {
+        let Topic { filter, entry, .. } = self.topics.remove(key as usize);
+        self.tree.remove(entry);
+        self.by_filter.remove(&filter);
+        self.outdate_routes(filter);
+    }
+
+    fn outdate_routes(&mut self, filter: Filter) {
+        if filter.is_literal() {
+            self.stale_routes.push(filter);
+        } else {
+            self.epoch += 1;
+        }
+    }
+}

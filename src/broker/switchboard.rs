@@ -1,0 +1,192 @@
+//! Hands each message to its subscribers, whether a client or a rule published it.
+//!
+//! Delivery never adds or removes a subscription: one that reaches its limit is passed over, and
+//! waits in `spent` until the broker is between messages.
+
+use slab::Slab;
+use tracing::{info, warn};
+
+use super::clients::Clients;
+use super::message::Message;
+use super::subscriptions::{Audience, Subscription, Subscriptions};
+use super::{ClientId, Settings};
+use crate::engine::{Incident, Outlet};
+use crate::subject::is_routable;
+
+const NO_RESPONDERS: &[u8] = b"NATS/1.0 503\r\n\r\n";
+
+pub struct Switchboard {
+    pub clients: Clients,
+    pub subscriptions: Subscriptions,
+    spent: Vec<usize>,
+    /// The queues that match the message in hand, as a topic and an index among its queues.
+    queues: Vec<(usize, usize)>,
+    /// Seeded alike on every run, so that a simulation repeats.
+    random: fastrand::Rng,
+}
+
+impl Switchboard {
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            clients: Clients::new(settings),
+            subscriptions: Subscriptions::default(),
+            spent: Vec::new(),
+            queues: Vec::new(),
+            random: fastrand::Rng::with_seed(0),
+        }
+    }
+
+    /// Delivers to every plain subscription and one member of each queue group, but never to the
+    /// client `except`. Says whether anyone took the message.
+    #[inline(always)]
+    pub fn deliver(
+        &mut self,
+        message: &Message<'_>,
+        audience: &mut Audience,
+        except: Option<ClientId>,
+    ) -> bool {
+        let topics = self.subscriptions.matching(message.subject, audience);
+        let (mut taken, mut has_queues) = (false, false);
+        for &topic in topics {
+            let topic = &self.subscriptions.topics[topic as usize];
+            has_queues |= !topic.queues.is_empty();
+            let (all, clients, spent) = (&mut self.subscriptions.all, &mut self.clients, &mut self.spent);
+            taken |= match topic.plain[..] {
+                [] => false,
+                [key] => {
+                    Some(all[key].client) != except && offer(message, key, &mut all[key], clients, spent)
+                }
+                _ => fan_out(*message, &topic.plain, except, all, clients, spent),
+            };
+        }
+        if has_queues {
+            taken |= self.deliver_to_queues(message, topics, except);
+        }
+        taken
+    }
+
+    /// A group is known by its name alone, so its members may be spread over several topics.
+    #[inline(never)]
+    fn deliver_to_queues(
+        &mut self,
+        message: &Message<'_>,
+        matching: &[u32],
+        except: Option<ClientId>,
+    ) -> bool {
+        let Subscriptions { all, topics, .. } = &mut self.subscriptions;
+        let queue = |&(topic, index): &(usize, usize)| &topics[topic].queues[index];
+        self.queues.clear();
+        for topic in matching.iter().map(|&topic| topic as usize) {
+            self.queues.extend((0..topics[topic].queues.len()).map(|index| (topic, index)));
+        }
+        self.queues.sort_unstable_by_key(|place| &queue(place).name);
+
+        let mut taken = false;
+        for group in self.queues.chunk_by(|a, b| queue(a).name == queue(b).name) {
+            let members = || group.iter().flat_map(|place| &queue(place).members);
+            let first =
+                self.random.usize(..group.iter().map(|place| queue(place).members.len()).sum::<usize>());
+            taken |= members().skip(first).chain(members().take(first)).any(|&key| {
+                Some(all[key].client) != except
+                    && offer(message, key, &mut all[key], &mut self.clients, &mut self.spent)
+            });
+        }
+        taken
+    }
+
+    /// Tells `requester`, on one of its own plain subscriptions to `reply`, that nobody took its request.
+    #[inline(never)]
+    pub fn report_no_responders(&mut self, requester: ClientId, reply: &[u8]) {
+        if !is_routable(reply) {
+            return;
+        }
+        let status = Message { subject: reply, headers: NO_RESPONDERS, ..Message::default() };
+        for &topic in self.subscriptions.matching(reply, &mut Audience::default()) {
+            for &key in &self.subscriptions.topics[topic as usize].plain {
+                let subscription = &mut self.subscriptions.all[key];
+                if subscription.client == requester
+                    && offer(&status, key, subscription, &mut self.clients, &mut self.spent)
+                {
+                    return;
+                }
+            }
+        }
+    }
+
+    pub fn remove_spent(&mut self) {
+        self.spent.drain(..).for_each(|key| self.subscriptions.remove(key));
+    }
+}
+
+/// Offers a message to each of `keys`, working out what their frames share only once.
+#[inline(never)]
+fn fan_out(
+    message: Message<'_>,
+    keys: &[usize],
+    except: Option<ClientId>,
+    all: &mut Slab<Subscription>,
+    clients: &mut Clients,
+    spent: &mut Vec<usize>,
+) -> bool {
+    let mut taken = false;
+    for &key in keys {
+        let subscription = &mut all[key];
+        taken |=
+            Some(subscription.client) != except && offer_inline(&message, key, subscription, clients, spent);
+    }
+    taken
+}
+
+/// [`offer_inline`] as a call. In a loop of one round, the work hoisted out of it would only be waste.
+#[inline(never)]
+fn offer(
+    message: &Message<'_>,
+    key: usize,
+    subscription: &mut Subscription,
+    clients: &mut Clients,
+    spent: &mut Vec<usize>,
+) -> bool {
+    offer_inline(message, key, subscription, clients, spent)
+}
+
+/// Delivers to one subscription, and says whether it could take the message.
+#[inline(always)]
+fn offer_inline(
+    message: &Message<'_>,
+    key: usize,
+    subscription: &mut Subscription,
+    clients: &mut Clients,
+    spent: &mut Vec<usize>,
+) -> bool {
+    if subscription.delivered >= subscription.limit
+        || !clients.deliver(subscription.client, &subscription.sid, message)
+    {
+        return false;
+    }
+    subscription.delivered += 1;
+    if subscription.delivered == subscription.limit {
+        spent.push(key);
+    }
+    true
+}
+
+impl Outlet for Switchboard {
+    type Audience = Audience;
+
+    #[inline]
+    fn listens(&mut self, subject: &[u8], audience: &mut Audience) -> bool {
+        !self.subscriptions.matching(subject, audience).is_empty()
+    }
+
+    fn emit(&mut self, subject: &[u8], audience: &mut Audience, payload: &[u8]) {
+        self.deliver(&Message { subject, payload, ..Message::default() }, audience, None);
+    }
+
+    fn report(&mut self, incident: &Incident<'_>) {
+        if incident.is_print() {
+            info!(name: "verbatim", "{incident}");
+        } else if incident.is_worth_logging() {
+            warn!("{incident}");
+        }
+    }
+}

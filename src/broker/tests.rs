@@ -1,0 +1,282 @@
+//! The broker driven by bytes and a made-up clock.
+
+use std::io::IoSlice;
+
+use super::*;
+
+struct Rig {
+    broker: Broker,
+    now: Now,
+}
+
+impl Rig {
+    fn new() -> Self {
+        Self::with(Settings::default())
+    }
+
+    fn with(settings: Settings) -> Self {
+        let now = Now { steady_ms: 0, wall_ms: 0 };
+        let identity =
+            Identity { id: "ID".into(), name: "rig".into(), address: ([127, 0, 0, 1], 4222).into() };
+        Self { broker: Broker::new(&CompiledRules::default(), settings, identity, now), now }
+    }
+
+    fn connect(&mut self) -> ClientId {
+        self.broker.connect(([127, 0, 0, 1], 5000).into(), self.now)
+    }
+
+    /// A client that has connected as libraries do, with `options` added, and has then sent `input`.
+    fn client(&mut self, options: &str, input: &str) -> ClientId {
+        let id = self.connect();
+        assert!(self.read(id).starts_with("INFO {"));
+        self.send(id, &format!("CONNECT {{\"verbose\":false,\"pedantic\":false{options}}}\r\n{input}"));
+        id
+    }
+
+    fn send(&mut self, id: ClientId, input: &str) {
+        assert!(self.broker.receive(id, input.as_bytes(), self.now, || false).is_empty());
+    }
+
+    fn read(&mut self, id: ClientId) -> String {
+        let mut slices = [IoSlice::new(&[]); 64];
+        let bytes: Vec<u8> =
+            self.broker.output(id).front(&mut slices).iter().flat_map(|part| part.to_vec()).collect();
+        self.broker.note_written(id, bytes.len(), self.now);
+        String::from_utf8(bytes).unwrap()
+    }
+
+    fn ask(&mut self, id: ClientId, input: &str) -> String {
+        self.send(id, input);
+        self.read(id)
+    }
+
+    /// Moves the clock as a driver would, which only ever wakes at a deadline it was given.
+    fn wait_until(&mut self, ms: i64) {
+        while let Some(due) = self.broker.next_deadline().filter(|&due| due <= ms) {
+            self.broker.advance(Now { steady_ms: due, wall_ms: due });
+        }
+        self.now = Now { steady_ms: ms, wall_ms: ms };
+    }
+}
+
+const HEADERS: &str = r#","headers":true"#;
+const REQUESTER: &str = r#","headers":true,"no_responders":true"#;
+
+#[test]
+fn input_means_the_same_in_pieces_of_any_size() {
+    let input =
+        "SUB a 1\r\nPUB a r 4\r\nx\r\ny\r\nhpub\ta  12 13 \nNATS/1.0\r\n\r\nz\r\nPUB a 0\r\n\r\nPING\r\n";
+    let output = "MSG a 1 r 4\r\nx\r\ny\r\nHMSG a 1 12 13\r\nNATS/1.0\r\n\r\nz\r\nMSG a 1 0\r\n\r\nPONG\r\n";
+    for size in 1..=input.len() {
+        let mut rig = Rig::new();
+        let client = rig.client(HEADERS, "");
+        input.as_bytes().chunks(size).for_each(|piece| rig.send(client, str::from_utf8(piece).unwrap()));
+        assert_eq!(rig.read(client), output, "in pieces of {size}");
+    }
+}
+
+#[test]
+fn a_client_that_never_says_connect_is_verbose_and_pedantic() {
+    let mut rig = Rig::new();
+    let client = rig.connect();
+    rig.read(client);
+    assert_eq!(
+        rig.ask(client, "SUB > 1\r\nPUB a 0\r\n\r\nPUB a.* 0\r\n\r\nUNSUB 1\r\nPONG\r\n"),
+        "+OK\r\n+OK\r\nMSG a 1 0\r\n\r\n-ERR 'Invalid Publish Subject'\r\n+OK\r\n"
+    );
+}
+
+#[test]
+fn a_turn_ends_between_operations_and_resumes_there() {
+    let mut rig = Rig::new();
+    let client = rig.client("", "SUB a 1\r\n");
+    let rest = rig.broker.receive(client, b"PUB a 1\r\nx\r\nPING\r\n", rig.now, || true);
+    assert_eq!(rig.read(client), "MSG a 1 1\r\nx\r\n");
+    assert_eq!(rig.ask(client, str::from_utf8(rest).unwrap()), "PONG\r\n");
+}
+
+#[test]
+fn cached_routes_follow_every_change_of_subscriptions() {
+    let mut rig = Rig::new();
+    let client = rig.client("", "");
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut filters: [Option<&str>; 6] = [None; 6];
+    for _ in 0..5000 {
+        let sid = random.usize(..filters.len());
+        if filters[sid].take().is_some() {
+            rig.send(client, &format!("UNSUB {sid}\r\n"));
+        } else {
+            let filter =
+                *filters[sid].insert(random.choice(["a.x", "a.y", "b.x", "a.*", "*.x", ">"]).unwrap());
+            rig.send(client, &format!("SUB {filter} {sid}\r\n"));
+        }
+        let subject = random.choice(["a.x", "a.y", "b.x"]).unwrap();
+        let matches =
+            |text: &str| crate::subject::Filter::parse(text.as_bytes()).unwrap().matches(subject.as_bytes());
+        let expected: Vec<_> = (0..filters.len())
+            .filter(|&sid| filters[sid].is_some_and(matches))
+            .map(|sid| format!("MSG {subject} {sid} 0"))
+            .collect();
+        let output = rig.ask(client, &format!("PUB {subject} 0\r\n\r\n"));
+        let mut frames: Vec<_> = output.split_terminator("\r\n\r\n").collect();
+        frames.sort_unstable();
+        assert_eq!(frames, expected);
+    }
+}
+
+#[test]
+fn a_maximum_counts_from_the_start_and_frees_the_sid_within_a_batch() {
+    let mut rig = Rig::new();
+    let client =
+        rig.client("", "SUB a 1\r\nPUB a 1\r\n1\r\nUNSUB 1 2\r\nPUB a 1\r\n2\r\nPUB a 1\r\n3\r\nSUB b 1\r\n");
+    assert_eq!(
+        rig.ask(client, "PUB a 1\r\n4\r\nPUB b 1\r\n5\r\n"),
+        "MSG a 1 1\r\n1\r\nMSG a 1 1\r\n2\r\nMSG b 1 1\r\n5\r\n"
+    );
+}
+
+#[test]
+fn a_queue_group_spans_filters_and_passes_over_members_that_cannot_take_a_message() {
+    let mut rig = Rig::new();
+    let members = ["SUB a.b q 1\r\n", "SUB a.* q 1\r\n", "SUB > q 1\r\nUNSUB 1 5\r\n", "SUB a.* other 1\r\n"]
+        .map(|input| rig.client("", input));
+    let publisher = rig.client(r#","echo":false"#, "SUB a.b q 1\r\n");
+    assert_eq!(rig.ask(publisher, &"PUB a.b 0\r\n\r\n".repeat(305)), "");
+    let [literal, star, limited, other] = members.map(|member| rig.read(member).matches("MSG").count());
+    assert_eq!((literal + star, limited, other), (300, 5, 305));
+    assert!(literal.min(star) > 75, "{literal} and {star}");
+}
+
+#[test]
+fn headers_reach_only_clients_that_declared_them() {
+    let mut rig = Rig::new();
+    let plain = rig.client("", "SUB a 1\r\n");
+    rig.client(HEADERS, "HPUB a r 12 14\r\nNATS/1.0\r\n\r\nhi\r\n");
+    assert_eq!(rig.read(plain), "MSG a 1 r 2\r\nhi\r\n");
+}
+
+#[test]
+fn a_request_gets_503_once_its_responder_has_gone() {
+    let mut rig = Rig::new();
+    let responder = rig.client("", "SUB ask 1\r\nSUB inbox.1 2\r\n");
+    let requester = rig.client(REQUESTER, "SUB inbox.* 9\r\n");
+    assert_eq!(rig.ask(requester, "PUB ask inbox.1 0\r\n\r\n"), "");
+    rig.broker.disconnect(responder);
+    let heir = rig.client("", "");
+    assert_eq!(
+        rig.ask(requester, "PUB ask inbox.1 0\r\n\r\n"),
+        "HMSG inbox.1 9 16 16\r\nNATS/1.0 503\r\n\r\n\r\n"
+    );
+    assert_eq!(rig.read(heir), "");
+}
+
+#[test]
+fn refusals_leave_the_connection_open() {
+    let mut rig = Rig::with(Settings { max_subscriptions: Some(1), ..Settings::default() });
+    let client = rig.client("", "SUB > 1\r\n");
+    for (input, text) in [
+        ("SUB a..b 2\r\n", "Invalid Subject"),
+        ("SUB a 2\r\n", "maximum subscriptions exceeded"),
+        ("SUB $LVC.> 2\r\n", "$LVC is disabled"),
+        ("PUB $LVC.a 0\r\n\r\n", "$LVC is read-only"),
+        ("PUB $STATS.a 0\r\n\r\n", "$STATS is read-only"),
+    ] {
+        assert_eq!(rig.ask(client, &format!("{input}PING\r\n")), format!("-ERR '{text}'\r\nPONG\r\n"));
+    }
+    assert_eq!(rig.broker.counters().refused, 2);
+}
+
+#[test]
+fn faults_close_the_connection_with_the_text_that_clients_know() {
+    let long_line = format!("PUB {}", "x".repeat(4097));
+    for (input, text) in [
+        ("\x16", Some("Unknown Protocol Operation")),
+        ("\r\n", Some("Unknown Protocol Operation")),
+        ("PUBLISH a 0\r\n", Some("Unknown Protocol Operation")),
+        ("PUB a 1\r\nxy", Some("Unknown Protocol Operation")),
+        ("PUB a 1048577\r\n", Some("Maximum Payload Violation")),
+        (&long_line, Some("maximum control line exceeded")),
+        ("CONNECT {\"protocol\":2}\r\n", Some("invalid client protocol")),
+        ("CONNECT {\"no_responders\":true}\r\n", Some("no responders requires headers support")),
+        ("CONNECT {\r\n", None),
+        ("PUB a 99999999999999999999\r\n", None),
+        ("HPUB a 2 1\r\n", None),
+        ("HPUB a 0 0\r\n\r\n", None),
+        ("SUB a b c d\r\n", None),
+    ] {
+        let mut rig = Rig::new();
+        let client = rig.client("", input);
+        assert!(!rig.broker.is_open(client), "{input:?}");
+        let expected = text.map_or(String::new(), |text| format!("-ERR '{text}'\r\n"));
+        assert_eq!(rig.ask(client, "PING\r\n"), expected, "{input:?}");
+    }
+}
+
+#[test]
+fn one_connection_too_many_is_greeted_and_then_closed() {
+    let mut rig = Rig::with(Settings { max_connections: 1, ..Settings::default() });
+    let (first, second) = (rig.connect(), rig.connect());
+    assert!(rig.read(second).ends_with("}\r\n-ERR 'maximum connections exceeded'\r\n"));
+    assert!(rig.broker.is_open(first) && !rig.broker.is_open(second));
+    rig.broker.disconnect(first);
+    let third = rig.connect();
+    assert!(rig.broker.is_open(third));
+}
+
+#[test]
+fn a_subscriber_past_its_pending_limit_is_closed_alone() {
+    let mut rig = Rig::with(Settings { max_pending: 1400, ..Settings::default() });
+    let (stalled, healthy) = (rig.client("", "SUB a 1\r\n"), rig.client("", "SUB a 1\r\n"));
+    for sent in 1..=110 {
+        assert_eq!(rig.ask(healthy, "PUB a 1\r\nx\r\n"), "MSG a 1 1\r\nx\r\n");
+        assert_eq!(rig.broker.is_open(stalled), sent <= 100);
+    }
+    assert_eq!((rig.read(stalled).as_str(), rig.broker.counters().slow_consumers), ("", 1));
+}
+
+#[test]
+fn the_write_deadline_runs_from_the_last_progress() {
+    let mut rig = Rig::new();
+    let client = rig.client("", "PING\r\n");
+    rig.broker.note_written(client, 0, rig.now);
+    rig.wait_until(9_000);
+    rig.broker.note_written(client, 1, rig.now);
+    rig.wait_until(18_999);
+    rig.broker.note_written(client, 0, rig.now);
+    assert!(rig.broker.is_open(client));
+    rig.wait_until(19_000);
+    assert!(!rig.broker.is_open(client) && rig.broker.output(client).is_empty());
+    assert_eq!(rig.broker.counters().slow_consumers, 1);
+}
+
+#[test]
+fn two_unanswered_pings_make_a_connection_stale() {
+    let mut rig = Rig::new();
+    let (silent, alive) = (rig.client("", ""), rig.client("", ""));
+    for (ms, expected) in [
+        (1_999, ""),
+        (2_000, "PING\r\n"),
+        (122_000, "PING\r\n"),
+        (241_999, ""),
+        (242_000, "-ERR 'Stale Connection'\r\n"),
+    ] {
+        rig.wait_until(ms);
+        assert_eq!(rig.read(silent), expected, "at {ms}");
+        if rig.read(alive) == "PING\r\n" {
+            rig.send(alive, "PONG\r\n");
+        }
+    }
+    assert!(rig.broker.is_open(alive) && !rig.broker.is_open(silent));
+}
+
+#[test]
+fn traffic_and_drops_are_counted() {
+    let mut rig = Rig::new();
+    let subscriber = rig.client("", "SUB > 1\r\nSUB a 2\r\n");
+    let publisher = rig.client("", "PUB a 3\r\nabc\r\nPUB a..b 1\r\nx\r\n");
+    let Counters { traffic, unroutable, connections, .. } = rig.broker.counters();
+    assert_eq!(traffic.to_string(), "in_msgs=2 in_bytes=4 out_msgs=2 out_bytes=6");
+    assert_eq!((unroutable, connections), (1, 2));
+    assert_eq!(rig.broker.clients()[publisher].traffic.inbound, traffic.inbound);
+    assert_eq!(rig.broker.clients()[subscriber].traffic.outbound, traffic.outbound);
+}

@@ -1,0 +1,5 @@
+//! The `jackfield` command.
+
+fn main() -> std::process::ExitCode {
+    jackfield::cli_main()
+}

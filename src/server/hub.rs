@@ -1,0 +1,185 @@
+//! The broker and all its sockets, shared by the tasks of one thread.
+//!
+//! Whichever task makes the broker produce output writes it too, once per client, before it lets
+//! go of the hub. A socket is always polled with its own task's waker, so one that would block
+//! wakes that task when it has room.
+
+use std::io::IoSlice;
+use std::net::SocketAddr;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker, ready};
+use std::time::{Duration, Instant};
+
+use hashbrown::HashMap;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+use tokio::sync::Notify;
+
+use super::clock::Clock;
+use crate::broker::{Broker, ClientId, Counters};
+use crate::engine::Now;
+use crate::limits::{READ_BYTES, TURN};
+
+/// Chunks of a backlog offered in one write, which together exceed a socket's buffer.
+const CHUNKS_PER_WRITE: usize = 16;
+
+pub struct Hub {
+    broker: Broker,
+    clock: Clock,
+    links: HashMap<ClientId, Link>,
+    buffer: Box<[u8]>,
+    /// The deadline that the timer task sleeps toward. Only an earlier one is worth waking it for.
+    alarm: i64,
+    alarm_moved: Rc<Notify>,
+    is_stopping: bool,
+}
+
+struct Link {
+    socket: TcpStream,
+    waker: Waker,
+    /// Input that an earlier turn had no time for.
+    backlog: Vec<u8>,
+}
+
+/// Why a connection's task stops polling.
+pub enum Pause {
+    /// There may be more input, but others come first.
+    Yield,
+    /// The client is closed, and its output written.
+    Finished,
+}
+
+impl Hub {
+    pub fn new(broker: Broker, clock: Clock, alarm_moved: Rc<Notify>) -> Self {
+        let buffer = vec![0; READ_BYTES].into();
+        Self {
+            broker,
+            clock,
+            links: HashMap::new(),
+            buffer,
+            alarm: i64::MAX,
+            alarm_moved,
+            is_stopping: false,
+        }
+    }
+
+    /// Adopts a socket, whose task is woken through `waker`.
+    pub fn connect(&mut self, socket: TcpStream, peer: SocketAddr, waker: Waker) -> ClientId {
+        let now = self.clock.now();
+        let id = self.broker.connect(peer, now);
+        self.links.insert(id, Link { socket, waker, backlog: Vec::new() });
+        if self.is_stopping {
+            self.broker.end_input(id);
+        }
+        self.settle(now);
+        id
+    }
+
+    pub fn disconnect(&mut self, id: ClientId) -> Option<TcpStream> {
+        self.broker.disconnect(id);
+        self.links.remove(&id).map(|link| link.socket)
+    }
+
+    /// Does what can be done for one client: writes its backlog, and reads one batch.
+    pub fn poll_client(&mut self, id: ClientId, context: &mut Context<'_>) -> Poll<Pause> {
+        if !self.broker.output(id).is_empty() {
+            let now = self.clock.now();
+            self.write(id, now);
+            self.settle(now);
+        }
+        let mut has_read = false;
+        while self.broker.is_open(id) {
+            // After a short read the next poll only registers the waker, and makes no system call.
+            if ready!(self.poll_batch(id, context)) || has_read {
+                return Poll::Ready(Pause::Yield);
+            }
+            has_read = true;
+        }
+        if self.broker.output(id).is_empty() { Poll::Ready(Pause::Finished) } else { Poll::Pending }
+    }
+
+    /// Gives the broker one batch of input, and says whether more is probably waiting.
+    fn poll_batch(&mut self, id: ClientId, context: &mut Context<'_>) -> Poll<bool> {
+        let Some(link) = self.links.get_mut(&id) else { return Poll::Pending };
+        let mut buffer = ReadBuf::new(&mut self.buffer);
+        let resumed = !link.backlog.is_empty();
+        if resumed {
+            buffer.put_slice(&link.backlog);
+            link.backlog.clear();
+        } else {
+            // An error leaves the buffer empty, and so ends the input as a close does.
+            let _ = ready!(Pin::new(&mut link.socket).poll_read(context, &mut buffer));
+        }
+        let started = Instant::now();
+        let now = self.clock.at(started);
+        if buffer.filled().is_empty() {
+            self.broker.end_input(id);
+        } else {
+            let rest = self.broker.receive(id, buffer.filled(), now, || started.elapsed() > TURN);
+            link.backlog.extend_from_slice(rest);
+        }
+        let more = resumed || buffer.remaining() == 0 || !link.backlog.is_empty();
+        self.settle(now);
+        Poll::Ready(more)
+    }
+
+    /// Fires what is due, and returns how long the timer task may sleep.
+    pub fn advance(&mut self) -> Duration {
+        let now = self.clock.now();
+        self.broker.advance(now);
+        self.write_all(now);
+        self.alarm = self.broker.next_deadline().unwrap_or(i64::MAX);
+        self.clock.until(self.alarm)
+    }
+
+    pub fn shut_down(&mut self) {
+        self.is_stopping = true;
+        self.broker.shut_down();
+        self.settle(self.clock.now());
+    }
+
+    pub fn counters(&self) -> Counters {
+        self.broker.counters()
+    }
+
+    /// Follows up on a call to the broker.
+    fn settle(&mut self, now: Now) {
+        self.write_all(now);
+        if let Some(due) = self.broker.next_deadline()
+            && due < self.alarm
+        {
+            self.alarm = due;
+            self.alarm_moved.notify_one();
+        }
+    }
+
+    fn write_all(&mut self, now: Now) {
+        while let Some(id) = self.broker.next_needing_attention() {
+            self.write(id, now);
+        }
+    }
+
+    /// Writes until the queue is empty or the socket is full, and wakes a finished client's task.
+    fn write(&mut self, id: ClientId, now: Now) {
+        let Some(link) = self.links.get_mut(&id) else { return };
+        let mut context = Context::from_waker(&link.waker);
+        while !self.broker.output(id).is_empty() {
+            let (socket, output) = (Pin::new(&mut link.socket), self.broker.output(id));
+            let outcome = match output.front(&mut [IoSlice::new(&[]); CHUNKS_PER_WRITE]) {
+                [only] => socket.poll_write(&mut context, only),
+                several => socket.poll_write_vectored(&mut context, several),
+            };
+            let count = match outcome {
+                Poll::Pending => return self.broker.note_written(id, 0, now),
+                Poll::Ready(Ok(count @ 1..)) => count,
+                // The peer is gone. What it sent first still counts, and reading will find its end.
+                Poll::Ready(_) => output.len(),
+            };
+            self.broker.note_written(id, count, now);
+        }
+        if !self.broker.is_open(id) {
+            link.waker.wake_by_ref();
+        }
+    }
+}
