@@ -1,5 +1,7 @@
 //! What an operator can tune. The defaults are those of nats-server, which clients are built around.
 
+use crate::limits::MAX_PAYLOAD_BYTES;
+
 /// The limits and switches of one broker.
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -24,7 +26,7 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            max_payload: 1 << 20,
+            max_payload: MAX_PAYLOAD_BYTES,
             max_control_line: 4096,
             max_connections: 65_536,
             max_subscriptions: None,

@@ -182,6 +182,10 @@ impl Outlet for Switchboard {
         self.deliver(&Message { subject, payload, ..Message::default() }, audience, None);
     }
 
+    fn max_payload(&self) -> usize {
+        self.clients.settings.max_payload
+    }
+
     fn report(&mut self, incident: &Incident<'_>) {
         if incident.is_print() {
             info!(name: "verbatim", "{incident}");
