@@ -4,4 +4,13 @@
 
 #![forbid(unsafe_code)]
 
+pub mod convert;
+pub mod json;
+pub mod limits;
+pub mod list;
+pub mod spell;
+#[cfg(test)]
+mod testing;
+pub mod time;
 pub mod types;
+pub mod values;

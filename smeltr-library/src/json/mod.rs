@@ -1,0 +1,13 @@
+//! JSON that the library trusts or makes. Reading JSON from outside is a parser's job.
+//!
+//! A [`Tag::Json`](jackfield_runtime_abi::Tag::Json) value is the compact, strict text of a value other
+//! than `null`, in which no object repeats a key. It is opened one level at a time, when something
+//! looks inside, and written out as it is.
+
+mod open;
+mod record;
+mod write;
+
+pub use open::open;
+pub use record::{RecordLayout, write_record, write_record_with};
+pub use write::{to_json, write_string};

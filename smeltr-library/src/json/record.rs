@@ -1,0 +1,154 @@
+//! Writes a record straight from its leaves, with the keys of its known fields quoted at load.
+
+use std::{fmt, slice};
+
+use jackfield_runtime_abi::{Context, Fault, Member, Value};
+
+use super::write::{Output, write_string};
+use crate::types::{ObjectType, Type};
+
+/// How to write records of one type.
+#[derive(Debug)]
+pub struct RecordLayout {
+    fields: Vec<Field>,
+    leaf_count: usize,
+}
+
+#[derive(Debug)]
+struct Field {
+    name: Box<str>,
+    /// `,"name":`
+    prefix: Box<str>,
+    /// For a field that is itself an object.
+    layout: Option<RecordLayout>,
+}
+
+impl RecordLayout {
+    pub fn new(record: &ObjectType) -> Self {
+        let fields = record.fields.iter().map(|(name, ty)| {
+            let mut prefix = String::from(",");
+            write_string(&mut prefix, name);
+            prefix.push(':');
+            let layout = if let Type::Object(object) = ty { Some(Self::new(object)) } else { None };
+            Field { name: name.as_str().into(), prefix: prefix.into(), layout }
+        });
+        Self { fields: fields.collect(), leaf_count: record.leaf_count() }
+    }
+
+    /// Writes the members whose keys `is_wanted`, and says whether there were any.
+    #[inline]
+    fn members(
+        &self,
+        output: &mut Output<'_, '_>,
+        leaves: &mut slice::Iter<'_, Value<'_>>,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> bool {
+        let mut has_any = false;
+        for Field { name, prefix, layout } in &self.fields {
+            if !is_wanted(name) {
+                leaves.nth(layout.as_ref().map_or(0, |layout| layout.leaf_count - 1));
+                continue;
+            }
+            let (start, prefix) = (output.out.position(), if has_any { prefix } else { &prefix[1..] });
+            if let Some(layout) = layout {
+                output.out.push_str(prefix);
+                has_any |= layout.nested(output, leaves, start);
+            } else if let Some(&value) = leaves.next().filter(|value| !value.is_null()) {
+                output.out.push_str(prefix);
+                has_any |= output.field_value(start, value);
+            }
+        }
+        let rest = leaves.next().copied().unwrap_or_default();
+        for &member in rest.members().iter().filter(|member| is_wanted(member.key)) {
+            has_any |= output.member(has_any, member);
+        }
+        has_any
+    }
+
+    /// Writes a typed object, or takes back its key, written from `start` on, if it has no field left.
+    fn nested(
+        &self,
+        output: &mut Output<'_, '_>,
+        leaves: &mut slice::Iter<'_, Value<'_>>,
+        start: usize,
+    ) -> bool {
+        output.out.push('{');
+        let has_any = self.members(output, leaves, |_| true);
+        if has_any {
+            output.out.push('}')
+        } else {
+            output.out.rewind(start)
+        }
+        has_any
+    }
+}
+
+impl fmt::Display for RecordLayout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "record layout of {} leaves", self.leaf_count)
+    }
+}
+
+/// A record as JSON: its known fields, then its other keys, without the root's `__` fields.
+pub fn write_record<'m>(
+    cx: &mut Context<'m>,
+    layout: &RecordLayout,
+    leaves: Value<'m>,
+) -> Result<&'m str, Fault> {
+    write_record_with(cx, layout, leaves, None)
+}
+
+/// As [`write_record`]. `extra` is a key and its JSON text, written last in place of any such field.
+#[inline]
+pub fn write_record_with<'m>(
+    cx: &mut Context<'m>,
+    layout: &RecordLayout,
+    leaves: Value<'m>,
+    extra: Option<(&str, &str)>,
+) -> Result<&'m str, Fault> {
+    Output::collect(cx.arena(), |output| {
+        output.out.push('{');
+        let is_wanted =
+            |key: &str| !key.starts_with("__") && extra.is_none_or(|(replaced, _)| key != replaced);
+        let has_any = layout.members(output, &mut leaves.items().iter(), is_wanted);
+        if let Some((key, text)) = extra {
+            output.member(has_any, Member { key, value: Value::json(text) });
+        }
+        output.out.push('}');
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{object_type, with_context};
+    use crate::{json, list};
+
+    #[test]
+    fn writes_what_is_left_of_known_fields_and_then_the_rest() {
+        let inner = Type::Object(object_type(&[("__n", Type::Float)], true).into());
+        let fields = [
+            ("none", Type::Int),
+            ("__hidden", inner.clone()),
+            ("lost", inner.clone()),
+            ("k\"", inner),
+            ("z", Type::Int),
+        ];
+        let layout = RecordLayout::new(&object_type(&fields, true));
+        with_context(|cx| {
+            let rest = json::open(cx, Value::json(r#"{"a":null,"__b":1,"c":{}}"#)).unwrap();
+            let [null, nan, one] = [Value::NULL, Value::float(f64::NAN), Value::float(1.0)];
+            let leaves =
+                list::array(cx.arena(), [null, one, rest, nan, null, one, rest, Value::int(2), rest])
+                    .unwrap();
+            assert_eq!(
+                write_record(cx, &layout, leaves).unwrap(),
+                r#"{"k\"":{"__n":1.0,"a":null,"__b":1,"c":{}},"z":2,"a":null,"c":{}}"#
+            );
+            assert_eq!(
+                write_record_with(cx, &layout, leaves, Some(("k\"", "[]"))).unwrap(),
+                r#"{"z":2,"a":null,"c":{},"k\"":[]}"#
+            );
+        });
+    }
+}

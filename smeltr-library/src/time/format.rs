@@ -1,0 +1,94 @@
+//! Timestamps in a format that the program names.
+
+use std::fmt;
+
+use super::SECOND;
+use super::detect::read_epoch;
+use super::reader::Reader;
+
+/// Each letter that may follow `%`, with what it reads.
+pub const SPECIFIERS: [(char, &str); 18] = [
+    ('Y', "A year of four digits."),
+    ('m', "A month from 1 to 12, in one digit or two."),
+    ('b', "A month's English name, whole or as three letters, in any case."),
+    ('B', "As `%b`."),
+    ('d', "A day of the month, in one digit or two."),
+    ('e', "As `%d`, after an optional space."),
+    ('a', "A weekday's English name, whole or as three letters. It is not compared with the date."),
+    ('A', "As `%a`."),
+    ('H', "An hour from 0 to 23. `24:00:00` is the start of the next day."),
+    ('I', "An hour from 1 to 12, which `%p` completes."),
+    ('p', "`AM` or `PM`, in any case."),
+    ('M', "A minute, in two digits."),
+    ('S', "A second, in two digits. A leap second, `60`, starts the next minute."),
+    ('f', "The digits of a fraction of a second. Those after the sixth are dropped."),
+    (
+        'z',
+        "`Z`, `+HH`, `+HHMM` or `+HH:MM` (or with `-`), or one of `UT`, `UTC`, `GMT`, `EST`, `EDT`, `CST`, `CDT`, `MST`, `MDT`, `PST` and `PDT`. Without it the time is UTC.",
+    ),
+    ('s', "Unix time in seconds, which may have a sign and a fraction. No other specifier can go with it."),
+    ('Q', "As `%s`, in milliseconds."),
+    ('%', "A percent sign."),
+];
+
+/// A format whose specifiers are all known.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TimeFormat(Box<str>);
+
+impl TimeFormat {
+    pub fn parse(format: &str) -> Result<Self, String> {
+        check_format(format).map(|()| Self(format.into()))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Whether it describes a bare number, as `%Q` and `%Y%m%d` do.
+    pub fn reads_numbers(&self) -> bool {
+        self.0.bytes().all(|byte| b"%YmdHMSfsQ.".contains(&byte))
+    }
+}
+
+impl fmt::Display for TimeFormat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "time format {:?}", self.0)
+    }
+}
+
+/// Says what is wrong with a format, if anything is.
+pub fn check_format(format: &str) -> Result<(), String> {
+    let (mut parts, mut has_epoch) = (0, false);
+    let mut characters = format.chars();
+    while characters.any(|character| character == '%') {
+        let letter = characters.next().ok_or("the format ends in `%`; write `%%` for a percent sign")?;
+        if !SPECIFIERS.iter().any(|(known, _)| *known == letter) {
+            let known = SPECIFIERS.map(|(known, _)| format!("%{known}")).join(" ");
+            return Err(format!("`%{letter}` is not a time specifier; use one of {known}"));
+        }
+        parts += usize::from(letter != '%');
+        has_epoch |= matches!(letter, 's' | 'Q');
+    }
+    if has_epoch && parts > 1 {
+        return Err("`%s` and `%Q` give the whole instant; remove the other specifiers".to_owned());
+    }
+    Ok(())
+}
+
+/// Reads all of `text` in a format that [`check_format`] accepts.
+pub fn read_as(text: &str, format: &str, reference: i64) -> Option<i64> {
+    let (mut reader, mut epoch) = (Reader::new(text), None);
+    let mut format = format.bytes();
+    while let Some(byte) = format.next() {
+        if byte != b'%' {
+            reader.expect(byte)?;
+            continue;
+        }
+        match format.next()? {
+            b's' => epoch = Some(read_epoch(&mut reader, |_| SECOND * 1000)?),
+            b'Q' => epoch = Some(read_epoch(&mut reader, |_| SECOND)?),
+            letter => reader.part(letter)?,
+        }
+    }
+    if epoch.is_some() { epoch.filter(|_| reader.is_done()) } else { reader.finish(reference) }
+}
