@@ -8,6 +8,7 @@ pub mod convert;
 pub mod json;
 pub mod limits;
 pub mod list;
+pub mod parse;
 pub mod spell;
 #[cfg(test)]
 mod testing;

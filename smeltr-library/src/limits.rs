@@ -6,3 +6,26 @@ pub const WRITTEN_DEPTH: usize = 512;
 pub const REPEATED_BYTES: usize = 16 << 20;
 /// Positions in the result of `resize`.
 pub const RESIZED_ITEMS: usize = 16 << 20;
+
+/// Levels in parsed JSON, and in the path of a key that is split at its dots.
+pub const JSON_DEPTH: usize = 128;
+/// Exceptions of one kind that one parse reports.
+pub const EXCEPTIONS_PER_PARSE: usize = 32;
+/// Grok patterns inside one another.
+pub const GROK_NESTING: usize = 32;
+/// Bytes in a grok pattern once the patterns that it names are put in.
+pub const GROK_EXPANSION_BYTES: usize = 256 << 10;
+/// Bytes in a compiled grok pattern.
+pub const GROK_PATTERN_BYTES: usize = 32 << 20;
+/// Bytes in a lookup table's file.
+pub const TABLE_BYTES: u64 = 1 << 30;
+/// Columns in a CSV table: a spreadsheet's most.
+pub const TABLE_COLUMNS: usize = 16_384;
+/// Rows, not counting blank ones, in which a CSV table's header is looked for.
+pub const TABLE_HEADER_ROWS: usize = 100;
+/// Rows in a table that is matched by pattern.
+pub const TABLE_PATTERNS: usize = 100_000;
+/// Bytes in all the compiled patterns of such a table.
+pub const TABLE_PATTERN_BYTES: usize = 256 << 20;
+/// Parts in the path of a field in a MaxMind database.
+pub const MAXMIND_PATH_PARTS: usize = 16;

@@ -1,0 +1,126 @@
+//! The formats that are text between separators, and the quoting and escaping that they share.
+
+pub mod cef;
+pub mod csv;
+pub mod kv;
+
+use std::fmt;
+
+use jackfield_runtime_abi::{Arena, ArenaFull};
+
+use super::scan::{Mark, find_mark};
+
+const BACKSLASH: Mark = Mark::new('\\');
+
+/// A value as it stands in the text.
+#[derive(Clone, Copy, Default)]
+pub struct Raw<'t> {
+    pub text: &'t str,
+    /// False only if `text` is the value itself.
+    pub may_have_escapes: bool,
+}
+
+impl<'t> Raw<'t> {
+    /// Writes the value. An `escape` and the character after it become what `meaning` gives for that
+    /// character, and both stay if it gives nothing.
+    pub fn write(self, out: &mut impl fmt::Write, escape: Mark, meaning: impl Fn(char) -> Option<char>) {
+        let (mut written, mut at) = (0, 0);
+        while self.may_have_escapes && at < self.text.len() {
+            let found = find_mark(self.text, at, [escape]);
+            at = after_escape(self.text, found, escape);
+            let escaped = self.text.get(found + escape.width()..).and_then(|rest| rest.chars().next());
+            if let Some(character) = escaped.and_then(&meaning) {
+                _ = out.write_str(&self.text[written..found]);
+                _ = out.write_char(character);
+                written = at;
+            }
+        }
+        _ = out.write_str(&self.text[written..]);
+    }
+
+    /// The value, as [`write`](Self::write) gives it, copied only if it has escapes.
+    #[inline(always)]
+    fn value(
+        self,
+        arena: &'t Arena,
+        escape: Mark,
+        meaning: impl Fn(char) -> Option<char>,
+    ) -> Result<&'t str, ArenaFull> {
+        if self.may_have_escapes {
+            arena.write(|out| self.write(out, escape, meaning))
+        } else {
+            Ok(self.text)
+        }
+    }
+}
+
+/// The position after the `escape` at `at` and the character that it protects.
+fn after_escape(text: &str, at: usize, escape: Mark) -> usize {
+    text.ceil_char_boundary(at + escape.width() + 1)
+}
+
+/// The text from `start` to the first `closer` that is not escaped, and that closer's position, or else
+/// the length. A closer that is its own escape is escaped by doubling.
+#[inline(always)]
+fn read_until(text: &str, start: usize, closer: Mark, escape: Mark) -> (Raw<'_>, usize) {
+    let mut at = start;
+    loop {
+        let found = find_mark(text, at, [closer, escape]);
+        if !escape.is_at(text, found) || escape == closer && !closer.is_at(text, found + escape.width()) {
+            return (Raw { text: &text[start..found], may_have_escapes: at > start }, found);
+        }
+        at = after_escape(text, found, escape);
+    }
+}
+
+/// The characters that make pairs of a text.
+struct Pairs {
+    between_pairs: Mark,
+    after_key: Mark,
+    escape: Mark,
+}
+
+impl Pairs {
+    /// The value from `start` to the separator before the next key, and where that key ends.
+    #[inline(always)]
+    fn read_to_next_key<'t>(&self, text: &'t str, start: usize) -> (Raw<'t>, Option<usize>) {
+        let (mut at, mut last_separator, mut may_have_escapes) = (start, None, false);
+        loop {
+            let found = find_mark(text, at, [self.between_pairs, self.after_key, self.escape]);
+            if self.between_pairs.is_at(text, found) {
+                last_separator = Some(found);
+                at = found + self.between_pairs.width();
+            } else if self.after_key.is_at(text, found) {
+                if let Some(end) = last_separator.take()
+                    && !trim(&text[end + self.between_pairs.width()..found]).is_empty()
+                {
+                    return (Raw { text: &text[start..end], may_have_escapes }, Some(found));
+                }
+                at = found + self.after_key.width();
+            } else if found < text.len() {
+                may_have_escapes = true;
+                at = after_escape(text, found, self.escape);
+            } else {
+                return (Raw { text: &text[start..], may_have_escapes }, None);
+            }
+        }
+    }
+}
+
+/// `str::trim`, with a quick answer for the usual text that has nothing to lose.
+#[inline(always)]
+fn trim(text: &str) -> &str {
+    let is_kept = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
+    if is_kept(text.as_bytes().first()) && is_kept(text.as_bytes().last()) { text } else { text.trim() }
+}
+
+/// The position after the white space at `at`, short of any of `marks`.
+#[inline(always)]
+fn after_space<const N: usize>(text: &str, mut at: usize, marks: [Mark; N]) -> usize {
+    while text.as_bytes().get(at).is_some_and(u8::is_ascii_whitespace)
+        && !marks.iter().any(|mark| mark.is_at(text, at))
+    {
+        at += 1;
+    }
+    at
+}

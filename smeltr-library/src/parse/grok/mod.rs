@@ -1,0 +1,131 @@
+//! `grok`: named patterns, expanded at load into regular expressions.
+
+mod expand;
+mod library;
+mod scanner;
+
+use regex_automata::Input;
+use regex_automata::meta::Regex;
+use regex_automata::util::primitives::{NonMaxUsize, PatternID};
+
+use super::Parser;
+use super::call::{Call, PlanError, Planned, Signature};
+use super::record::{Outputs, Parsed, Record, Shape, closed_type};
+use crate::limits::GROK_PATTERN_BYTES;
+use crate::types::Type;
+use expand::{Expansion, group_name};
+use scanner::Scanner;
+
+pub const SIGNATURE: Signature = Signature {
+    opening: "grok(text, [patterns]",
+    required: 1,
+    options: &["patterns", "splitDots", "formats"],
+    plan,
+};
+
+/// Where each group starts and ends, two entries to a group.
+type Slots = [Option<NonMaxUsize>];
+
+fn plan(call: &mut Call<'_>) -> Planned {
+    let custom: Vec<_> = (call.entries("patterns", r#"{SIDE: "buy|sell"}"#).iter())
+        .map(|(name, _, literal)| {
+            (name.as_str(), call.text(literal, "a pattern").unwrap_or(""), literal.place)
+        })
+        .collect();
+    let mut compiled = Vec::new();
+    for literal in call.list(&call.arguments[0], "the patterns", r#"["%{IP:client} %{WORD:verb}"]"#) {
+        let Some(pattern) = call.text(literal, "a pattern") else { continue };
+        let matcher = Expansion::new(pattern, literal.place, &custom).and_then(|expansion| {
+            let matcher = Matcher::new(&expansion.regex).map_err(|why| PlanError::new(literal.place, why))?;
+            Ok((matcher, expansion.fields, literal.place))
+        });
+        match matcher {
+            Ok(matcher) => compiled.push(matcher),
+            Err(error) => call.errors.push(error),
+        }
+    }
+
+    let captures = compiled.iter().flat_map(|(_, fields, place)| fields.iter().map(|name| (&**name, *place)));
+    let splits_dots = call.flag("splitDots", true);
+    let ty = closed_type(call, &captures.collect::<Vec<_>>(), splits_dots, &Type::Str);
+    let shape = Shape::new(call, &ty, splits_dots, &Type::Datetime);
+    let patterns = compiled.into_iter().map(|(matcher, fields, _)| {
+        let group = |index| matcher.regex.group_info().to_index(PatternID::ZERO, &group_name(index));
+        let (groups, names): (_, Vec<_>) = fields
+            .iter()
+            .enumerate()
+            .filter_map(|(index, name)| Some((group(index)?, Some(&**name))))
+            .unzip();
+        Pattern { matcher, groups, outputs: Outputs::new(&shape, &names) }
+    });
+    let parser = Grok { patterns: patterns.collect() };
+    Some((shape, Box::new(parser)))
+}
+
+struct Grok {
+    patterns: Vec<Pattern>,
+}
+
+struct Pattern {
+    matcher: Matcher,
+    /// The group of each output.
+    groups: Vec<usize>,
+    outputs: Outputs,
+}
+
+impl Parser for Grok {
+    fn read<'m>(&'m self, record: &mut Record<'_, 'm>, text: &'m str) -> Parsed {
+        for Pattern { matcher, groups, outputs } in &self.patterns {
+            let slots = record.cx.arena().filled(matcher.slot_count, None)?;
+            if !matcher.search(text, slots) {
+                record.cx.charge(text.len());
+                continue;
+            }
+            for (index, &group) in groups.iter().enumerate() {
+                if let (Some(start), Some(end)) = (slots[2 * group], slots[2 * group + 1]) {
+                    outputs.write(record, index, &text[start.get()..end.get()])?;
+                }
+            }
+            return Ok(());
+        }
+        Err(record.break_off("no pattern matches", text))
+    }
+}
+
+/// One regular expression, with a shortcut for the texts that need little backtracking.
+struct Matcher {
+    regex: Regex,
+    scanner: Option<Scanner>,
+    slot_count: usize,
+}
+
+impl Matcher {
+    fn new(pattern: &str) -> Result<Self, String> {
+        let parsed = regex_syntax::ParserBuilder::new().dot_matches_new_line(true).build().parse(pattern);
+        // The whole error would quote the expansion, which the author never wrote.
+        let tree = parsed.map_err(|error| format!("the pattern is not valid: {}", syntax_problem(&error)))?;
+        let config = Regex::config().nfa_size_limit(Some(GROK_PATTERN_BYTES));
+        let regex = Regex::builder().configure(config).build_from_hir(&tree).map_err(|_| {
+            format!("the pattern compiles to more than the limit of {} MiB", GROK_PATTERN_BYTES >> 20)
+        })?;
+        Ok(Self { slot_count: regex.group_info().slot_len(), regex, scanner: Scanner::new(&tree) })
+    }
+
+    /// Whether the pattern is found in `text`. If so, `slots`, which start empty, hold its groups.
+    #[inline]
+    fn search(&self, text: &str, slots: &mut Slots) -> bool {
+        self.scanner.as_ref().and_then(|scanner| scanner.search(text, slots)).unwrap_or_else(|| {
+            slots.fill(None);
+            self.regex.search_slots(&Input::new(text), slots).is_some()
+        })
+    }
+}
+
+/// What is wrong with a regular expression, in one line.
+pub fn syntax_problem(error: &regex_syntax::Error) -> String {
+    match error {
+        regex_syntax::Error::Parse(error) => error.kind().to_string(),
+        regex_syntax::Error::Translate(error) => error.kind().to_string(),
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,130 @@
+//! A lookup in a CSV table, with its key column indexed and its cells converted.
+
+use std::sync::Arc;
+
+use jackfield_runtime_abi::{Quoted, Value};
+
+use super::header::{self, NoHeader};
+use super::index::Index;
+use super::sheet::{Csv, Sheet};
+use super::{Constant, Converter, Matching, Output, Pick};
+use crate::list;
+use crate::parse::Parser;
+use crate::parse::call::{Call, PlanError};
+use crate::parse::record::{Leaf, Parsed, Record};
+use crate::types::Type;
+
+struct RowLookup {
+    sheet: Arc<Sheet>,
+    index: Arc<Index>,
+    pick: Pick,
+    fields: Vec<Field>,
+}
+
+struct Field {
+    leaf: usize,
+    cells: Cells,
+    default: Option<Constant>,
+}
+
+enum Cells {
+    /// The text in this column of the sheet.
+    Text(usize),
+    Converted(Vec<Constant>),
+}
+
+pub(super) fn plan(
+    call: &mut Call<'_>,
+    name: &str,
+    csv: &Csv,
+    matching: Matching,
+    pick: Pick,
+    outputs: Vec<Output<'_>>,
+) -> Option<Box<dyn Parser>> {
+    let Some(key) = call.option("column") else {
+        let error = PlanError::new(call.place, "a lookup in a CSV table needs `column`");
+        return call.refuse(error.help(r#"name the column that holds the keys, as in `column: "id"`"#));
+    };
+    let mut wanted = vec![(call.text(key, "`column`")?, key.place)];
+    wanted.extend(outputs.iter().map(|output| (output.column, output.column_place)));
+    let table_place = call.arguments[0].place;
+    let in_table = |place, problem| PlanError::new(place, format!("table `{name}`: {problem}"));
+
+    let build = || {
+        let columns: Vec<_> = wanted.iter().map(|&(column, _)| column).collect();
+        let (layout, columns) = header::find(&csv.text, &columns).map_err(|failure| match failure {
+            NoHeader::Other(problem) => in_table(table_place, problem),
+            NoHeader::Lacks { wanted: index, line, names } => {
+                let (column, place) = wanted[index];
+                let error = PlanError::new(place, format!("table `{name}` has no column `{column}`"));
+                let help = format!("line {line} names {}", Quoted(names.join(", ").as_bytes()));
+                error.help(help).suggest(column, names)
+            }
+        })?;
+        let sheet = csv.sheet(layout).map_err(|problem| in_table(table_place, problem))?;
+        let index = sheet.index(columns[0], matching).map_err(|problem| in_table(key.place, problem))?;
+        let mut fields = Vec::new();
+        for (Output { column_place, leaf, default, .. }, &column) in outputs.into_iter().zip(&columns[1..]) {
+            let Some(leaf) = leaf else { continue };
+            let cells =
+                Cells::new(&sheet, column, &leaf).map_err(|problem| in_table(column_place, problem))?;
+            fields.push(Field { leaf: leaf.index, cells, default });
+        }
+        Ok(RowLookup { sheet, index, pick, fields })
+    };
+    match build() {
+        Ok(lookup) => Some(Box::new(lookup)),
+        Err(error) => call.refuse(error),
+    }
+}
+
+impl Cells {
+    fn new(sheet: &Sheet, column: usize, leaf: &Leaf) -> Result<Self, String> {
+        if matches!(leaf.ty, Type::Str | Type::Variant) {
+            return Ok(Self::Text(column));
+        }
+        let mut converter = Converter::new();
+        let cells = (0..sheet.row_count()).map(|row| {
+            let cell = sheet.cell(row, column);
+            converter.constant(cell, leaf).ok_or_else(|| {
+                let (line, cell) = (sheet.line(row), Quoted(cell.as_bytes()));
+                format!("on line {line}, {cell} does not convert to `{}` for `{}`", leaf.ty, leaf.path)
+            })
+        });
+        cells.collect::<Result<_, _>>().map(Self::Converted)
+    }
+}
+
+impl RowLookup {
+    /// Writes the fields of `rows`, or the defaults if there are none.
+    fn write<'m>(&'m self, record: &mut Record<'_, 'm>, rows: &[u32]) -> Parsed {
+        record.cx.charge(size_of::<Value>() * rows.len() * self.fields.len());
+        for field in &self.fields {
+            let cells = rows.iter().map(|&row| match &field.cells {
+                Cells::Text(column) => Value::str(self.sheet.cell(row, *column)),
+                Cells::Converted(cells) => cells[row as usize].value(),
+            });
+            let default = field.default.as_ref().filter(|_| rows.is_empty()).map(Constant::value);
+            let mut values = cells.chain(default);
+            record.leaves[field.leaf] = match self.pick {
+                Pick::All if !rows.is_empty() || default.is_some() => list::array(record.cx.arena(), values)?,
+                _ => values.next().unwrap_or_default(),
+            };
+        }
+        Ok(())
+    }
+}
+
+impl Parser for RowLookup {
+    fn read<'m>(&'m self, record: &mut Record<'_, 'm>, key: &'m str) -> Parsed {
+        match self.pick {
+            Pick::All => self.write(record, self.index.all(&self.sheet, key, record.cx.arena())?),
+            pick => self.write(record, self.index.best(&self.sheet, key, pick == Pick::First).as_slice()),
+        }
+    }
+
+    fn read_null<'m>(&'m self, record: &mut Record<'_, 'm>) -> Parsed {
+        record.mark_present();
+        self.write(record, &[])
+    }
+}

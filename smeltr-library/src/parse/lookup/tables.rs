@@ -1,0 +1,68 @@
+//! The tables that a program may name, read whole into memory.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::maxmind::Database;
+use super::sheet::Csv;
+use crate::limits::TABLE_BYTES;
+
+/// Opens the metadata, which lies in the last [`METADATA_BYTES`] of a MaxMind database.
+const METADATA_MARKER: &[u8] = b"\xab\xcd\xefMaxMind.com";
+const METADATA_BYTES: usize = 128 << 10;
+
+/// Plans share what they need of it, and outlive it.
+#[derive(Default)]
+pub struct Tables {
+    by_name: BTreeMap<String, Table>,
+}
+
+pub(super) enum Table {
+    Csv(Csv),
+    MaxMind(Arc<Database>),
+}
+
+impl Tables {
+    /// Reads a CSV file or a MaxMind database. The error does not repeat the path.
+    pub fn load(&mut self, name: &str, path: &Path) -> Result<(), String> {
+        if self.by_name.contains_key(name) {
+            return Err(format!("there is a table named `{name}` already"));
+        }
+        let bytes = read(path)?;
+        let tail = &bytes[bytes.len().saturating_sub(METADATA_BYTES)..];
+        let is_maxmind = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("mmdb"))
+            || memchr::memmem::find(tail, METADATA_MARKER).is_some();
+        let table = if is_maxmind {
+            let database = Database::from_source(bytes);
+            Table::MaxMind(Arc::new(database.map_err(|error| format!("not a MaxMind database: {error}"))?))
+        } else {
+            Table::Csv(Csv::new(&bytes)?)
+        };
+        self.by_name.insert(name.to_owned(), table);
+        Ok(())
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<&Table> {
+        self.by_name.get(name)
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.by_name.keys().map(String::as_str)
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, String> {
+    let file = File::open(path).map_err(|error| error.to_string())?;
+    let mut bytes = Vec::new();
+    // A pipe states no size, so the read is bounded too.
+    if file.metadata().map_or(0, |metadata| metadata.len()) <= TABLE_BYTES {
+        file.take(TABLE_BYTES + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+        if bytes.len() as u64 <= TABLE_BYTES {
+            return Ok(bytes);
+        }
+    }
+    Err(format!("the file is larger than the limit of {} MiB", TABLE_BYTES >> 20))
+}
