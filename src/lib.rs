@@ -1,10 +1,14 @@
 //! A NATS endpoint that conditions streams inside the broker.
+//!
+//! As a library it runs rules without the broker: load [`Rules`], and feed a [`Pipeline`].
 
 #![forbid(unsafe_code)]
 
 mod broker;
 mod cli;
+mod clock;
 mod diagnostics;
+mod embed;
 mod engine;
 mod limits;
 mod patchbay;
@@ -13,3 +17,4 @@ mod subject;
 
 #[doc(hidden)]
 pub use cli::main as cli_main;
+pub use embed::{Error, Pipeline, Rules, Sink};

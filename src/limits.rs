@@ -50,3 +50,18 @@ pub const MAX_SUB_BACKLOG: usize = 1 << 20;
 
 /// How long `pub` and `sub` wait for the server to confirm what they sent.
 pub const ROUND_TRIP_WAIT: std::time::Duration = std::time::Duration::from_secs(30);
+
+/// The longest window, interval or idle time: about 31 years, so that no deadline can overflow.
+pub const MAX_INTERVAL_MS: i64 = 1_000_000_000_000;
+
+/// Bytes in a rule's name, which is repeated in every log line about the rule.
+pub const MAX_RULE_NAME_BYTES: usize = 256;
+
+/// IR instructions and blocks in one rule or program, so that compiling it takes seconds at most.
+pub const MAX_FUNCTION_SIZE: usize = 200_000;
+
+/// Bytes of input that `bench` holds in memory.
+pub const MAX_BENCH_INPUT_BYTES: u64 = 256 << 20;
+
+/// The stack of the thread that runs a command. Checking recurses as deeply as the source nests.
+pub const COMMAND_STACK_BYTES: usize = 256 << 20;

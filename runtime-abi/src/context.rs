@@ -5,9 +5,10 @@ use std::fmt::{self, Write};
 use std::mem::offset_of;
 
 use crate::abi::{Register, Type};
+use crate::budget::{FUEL_STEPS, Meter};
 use crate::exception::{Exception, Kind};
 use crate::state::Block;
-use crate::{Arena, Fault, Host, Message, PayloadCache};
+use crate::{Arena, Fault, Host, Message, PayloadCache, Source};
 
 /// The time, in milliseconds, on both clocks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -17,6 +18,13 @@ pub struct Now {
     pub steady_ms: i64,
     /// Unix time. Bars and dates follow it.
     pub wall_ms: i64,
+}
+
+impl Now {
+    /// Both clocks at one reading.
+    pub fn at(ms: i64) -> Self {
+        Self { steady_ms: ms, wall_ms: ms }
+    }
 }
 
 /// All that one run of a rule works on.
@@ -49,6 +57,9 @@ pub struct Context<'m> {
     raised: i64,
     fuel: i64,
     pub(crate) now: Now,
+    headers: &'m [u8],
+    source: &'m Source<'m>,
+    meter: Meter,
     pub(crate) state: Block<'m>,
     pub(crate) cache: &'m PayloadCache,
     arena: &'m Arena,
@@ -130,11 +141,14 @@ impl<'m> Context<'m> {
             payload: Register::of_bytes(message.payload),
             key_words: Register::of_bytes(key),
             timer: timer.map_or(-1, |timer| timer as i64),
-            replaying: message.replaying.into(),
+            replaying: message.source.is_replaying.into(),
             suppressed: 0,
             raised: 0,
             fuel: 0,
             now,
+            headers: message.headers,
+            source: message.source,
+            meter: Meter::default(),
             state,
             cache,
             arena,
@@ -165,6 +179,19 @@ impl<'m> Context<'m> {
     pub fn payload(&self) -> &'m [u8] {
         // SAFETY: as for the subject.
         unsafe { self.payload.to_bytes() }
+    }
+
+    pub fn headers(&self) -> &'m [u8] {
+        self.headers
+    }
+
+    pub fn source(&self) -> &'m Source<'m> {
+        self.source
+    }
+
+    #[inline]
+    pub fn host(&mut self) -> &mut dyn Host {
+        self.host
     }
 
     pub(crate) fn timer(&self) -> i64 {
@@ -207,6 +234,20 @@ impl<'m> Context<'m> {
         let result = edit(&mut self.exceptions);
         self.raised = self.exceptions.len() as i64;
         result
+    }
+
+    /// Starts a record, with no exceptions and its whole budget.
+    #[inline]
+    pub fn begin_record(&mut self) {
+        self.edit_exceptions(Vec::clear);
+        (self.fuel, self.meter) = (FUEL_STEPS, Meter::default());
+    }
+
+    /// For when the fuel has run out: gives more and says so, unless the budget is spent.
+    pub fn refuel(&mut self) -> bool {
+        let may_go_on = self.meter.spend(FUEL_STEPS.abs_diff(self.fuel), self.host.budget());
+        self.fuel = if may_go_on { FUEL_STEPS } else { 0 };
+        may_go_on
     }
 
     /// Counts work on `bytes` of input against the loop budget, so that a slow loop body cannot outrun it.

@@ -71,7 +71,7 @@ crate::runtime_functions! {
         CONTAINS_TEXT = text::contains_text(text: Bytes, part: Bytes) -> Bool, Pure;
         /// The dot-separated token at `index`, from zero.
         TOKEN = text::token(index: Float, subject: Bytes) -> Maybe<Bytes>, Acts;
-        /// An array's items as the tokens of a subject, which must be publishable.
+        /// An array's items, or one scalar, as the tokens of a subject, which must be publishable.
         JOIN_SUBJECT = text::join_subject(tokens: Any) -> Bytes, Acts;
         /// The first `length` characters of the wall clock's `YYYY-MM-DDTHHMM`, in UTC.
         WALL_CLOCK_TEXT = text::wall_clock_text(length: Int) -> Bytes, Pure;

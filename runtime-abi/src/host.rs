@@ -1,7 +1,8 @@
 //! What a running rule may ask of the program that runs it.
 
-use crate::Fault;
+use crate::exception::Kind;
 use crate::number::NumberBuffer;
+use crate::{Budget, Fault};
 
 /// A payload that has not been formatted yet, since nobody may be listening.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -52,6 +53,18 @@ pub trait Host {
 
     /// Replaces the deadline of one of the current key's timers.
     fn schedule(&mut self, timer: usize, schedule: Schedule) -> Result<(), Fault>;
+
+    /// The largest payload that `publish` takes.
+    fn max_payload(&self) -> usize {
+        usize::MAX
+    }
+
+    fn budget(&self) -> Budget {
+        Budget::default()
+    }
+
+    /// Told of each exception that no `catch` took.
+    fn count_exception(&mut self, _kind: Kind) {}
 
     /// Shows a value to the rule's author.
     fn print(&mut self, label: &[u8], value: &[u8]);

@@ -4,6 +4,7 @@
 
 pub mod abi;
 mod arena;
+mod budget;
 mod context;
 pub mod exception;
 mod fault;
@@ -20,11 +21,12 @@ pub mod subject;
 mod value;
 
 pub use arena::{Arena, ArenaFull, Writer};
+pub use budget::Budget;
 pub use context::{Context, Field, Invocation, Now};
 pub use fault::{Fault, Quoted, Status};
 pub use host::{Host, Payload, Schedule};
 pub use library::json::JsonPath;
-pub use message::{Message, PayloadCache};
+pub use message::{Message, PayloadCache, Source};
 pub use rig::Rig;
 pub use value::{Member, Tag, Value, View};
 

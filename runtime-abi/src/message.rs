@@ -9,8 +9,31 @@ use crate::library::json::JsonIndex;
 pub struct Message<'m> {
     pub subject: &'m [u8],
     pub payload: &'m [u8],
-    /// Whether this is history being replayed, not live traffic.
-    pub replaying: bool,
+    /// The header block as it came, or nothing.
+    pub headers: &'m [u8],
+    pub source: &'m Source<'m>,
+}
+
+/// Where messages come from.
+pub struct Source<'m> {
+    /// Such as `client` or `file`.
+    pub kind: &'m str,
+    pub name: Option<&'m str>,
+    /// Whether it is replaying history, not giving live traffic.
+    pub is_replaying: bool,
+}
+
+impl<'m> Message<'m> {
+    /// From a client, with no headers.
+    #[inline]
+    pub fn plain(subject: &'m [u8], payload: &'m [u8]) -> Self {
+        Self {
+            subject,
+            payload,
+            headers: b"",
+            source: &Source { kind: "client", name: None, is_replaying: false },
+        }
+    }
 }
 
 /// Lets all the rules for one message share one parse of its payload. Reused from message to message.

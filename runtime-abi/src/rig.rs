@@ -32,7 +32,7 @@ impl Rig {
     pub fn context<'m>(&'m mut self, state: Block<'m>) -> Context<'m> {
         self.arena.reset();
         let Self { now, arena, cache, host } = self;
-        let message = Message { subject: b"", payload: b"", replaying: false };
+        let message = Message::plain(b"", b"");
         Context::new(Invocation { message, key: b"", timer: None, now: *now, state, cache, arena, host })
     }
 }

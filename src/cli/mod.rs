@@ -3,13 +3,25 @@
 //! Results go to stdout and all else to stderr. The status is 0 for success, 1 for a failure and 2
 //! for bad usage. A closed pipe ends a command quietly.
 
+mod bench;
+mod check;
 mod client;
+mod explain;
+mod lines;
+mod rows;
+mod rules;
 mod serve;
+mod soundcheck;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::thread;
 
 use clap::{ArgAction, Parser, Subcommand};
+use jackfield_jit::CompileError;
+
+use crate::diagnostics::Rejected;
+use crate::limits::COMMAND_STACK_BYTES;
 
 /// A NATS endpoint that conditions streams inside the broker. Without a command, it serves.
 #[derive(Parser)]
@@ -28,6 +40,14 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Load and type-check files, and report every error
+    Check(check::Args),
+    /// Run SUBJECT|payload rows from standard input through rules, with no socket
+    Soundcheck(soundcheck::Args),
+    /// Show each rule's types, state size, IR and machine code
+    Explain(explain::Args),
+    /// Time rules on both engines, and check that they agree
+    Bench(bench::Args),
     /// Publish messages, and wait until the server has them
     Pub(client::PubArgs),
     /// Print the messages that match a filter, as SUBJECT|payload rows
@@ -39,6 +59,8 @@ enum Command {
 enum Failure {
     /// The cause, which is printed after `error: `.
     Message(String),
+    /// The cause is already on stderr.
+    Reported,
     /// Nobody reads the output any more, which is not an error.
     ClosedPipe,
 }
@@ -46,6 +68,26 @@ enum Failure {
 impl Failure {
     fn new(cause: impl ToString) -> Self {
         Self::Message(cause.to_string())
+    }
+
+    /// Prints the cause, if it has not been printed.
+    fn report(self) -> Self {
+        let Self::Message(cause) = self else { return self };
+        note(format_args!("error: {cause}"));
+        Self::Reported
+    }
+}
+
+impl From<Rejected> for Failure {
+    fn from(rejected: Rejected) -> Self {
+        note(rejected);
+        Self::Reported
+    }
+}
+
+impl From<CompileError> for Failure {
+    fn from(error: CompileError) -> Self {
+        Self::new(format_args!("cannot make native code here ({error}); `--engine interp` needs none"))
     }
 }
 
@@ -58,17 +100,24 @@ impl From<io::Error> for Failure {
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    let outcome = match cli.command {
+    let command = thread::Builder::new().stack_size(COMMAND_STACK_BYTES).spawn(|| run(cli));
+    let outcome =
+        command.map_err(Failure::from).and_then(|command| command.join().unwrap_or(Err(Failure::Reported)));
+    match outcome.map_err(Failure::report) {
+        Ok(()) | Err(Failure::ClosedPipe) => ExitCode::SUCCESS,
+        Err(_) => ExitCode::FAILURE,
+    }
+}
+
+fn run(cli: Cli) -> Result<(), Failure> {
+    match cli.command {
         None => serve::run(cli.serve),
+        Some(Command::Check(args)) => check::run(args),
+        Some(Command::Soundcheck(args)) => soundcheck::run(args),
+        Some(Command::Explain(args)) => explain::run(args),
+        Some(Command::Bench(args)) => bench::run(args),
         Some(Command::Pub(args)) => client::publish(args),
         Some(Command::Sub(args)) => client::subscribe(args),
-    };
-    match outcome {
-        Ok(()) | Err(Failure::ClosedPipe) => ExitCode::SUCCESS,
-        Err(Failure::Message(cause)) => {
-            note(format_args!("error: {cause}"));
-            ExitCode::FAILURE
-        }
     }
 }
 

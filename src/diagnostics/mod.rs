@@ -5,10 +5,12 @@
 mod literal;
 mod render;
 mod sources;
+mod verdict;
 
 pub use literal::TextLiteral;
 pub use render::render;
 pub use sources::{FileId, Sources, Span};
+pub use verdict::{Rejected, verdict};
 
 use crate::limits::MAX_DIAGNOSTICS_KEPT;
 

@@ -7,7 +7,7 @@ use jackfield_jit::ir::Site;
 use jackfield_jit::{Executable, Failure};
 use jackfield_runtime_abi::number::NumberBuffer;
 use jackfield_runtime_abi::{
-    ArenaFull, Context, Fault, Host, Invocation, Message, Payload, Schedule, Status,
+    ArenaFull, Budget, Context, Fault, Host, Invocation, Message, Payload, Schedule, Status, exception,
 };
 
 use super::incident::{Incident, Kind};
@@ -89,7 +89,7 @@ impl<'a, O: Outlet> Cascade<'a, O> {
     }
 
     pub fn run_timer(&mut self, rule: usize, lease: &Lease, timer: usize) {
-        let Tools { set, code, arena, caches } = self.tools;
+        let Tools { set, code, arena, caches, .. } = self.tools;
         let key = &*lease.with_key(|key| arena.copy(key)).unwrap_or_default();
         let subject = match set.rules()[rule].layout.latest_subject {
             Some(object) => {
@@ -103,7 +103,7 @@ impl<'a, O: Outlet> Cascade<'a, O> {
             return;
         };
         caches[self.depth].begin(None);
-        let message = Message { subject, payload: b"", replaying: false };
+        let message = Message::plain(subject, b"");
         let occasion = Occasion { message, key, state: Some(lease), timer: Some(timer) };
         if let Err(failure) = self.invoke(&code[rule].body, Match { rule, route, binding }, occasion) {
             self.report_failure(rule, subject, &failure);
@@ -167,7 +167,7 @@ impl<O: Outlet> Run<'_, O> {
     #[inline]
     fn emit(&mut self, destination: RouteId, payload: Payload<'_>) -> Result<(), Fault> {
         if let Payload::Bytes(bytes) = payload
-            && let most = self.cascade.world.outlet.max_payload()
+            && let most = self.max_payload()
             && bytes.len() > most
         {
             let message = format_args!("a payload of {} bytes is over the limit of {most}", bytes.len());
@@ -220,7 +220,7 @@ impl<O: Outlet> Run<'_, O> {
         let mut buffer = NumberBuffer::default();
         let payload = payload.format(&mut buffer);
         self.deliver(destination, Payload::Bytes(payload));
-        let message = Message { subject, payload, replaying: self.occasion.message.replaying };
+        let message = Message { subject, payload, headers: b"", ..self.occasion.message };
         let mut inner = Cascade { tools, world: self.cascade.world, depth: depth + 1 };
         inner.run_rules(destination, message, number.filter(|number| number.is_finite()));
         Ok(())
@@ -272,6 +272,22 @@ impl<O: Outlet> Host for Run<'_, O> {
         };
         self.cascade.world.timers.set(self.matched.rule, lease, layout, timer, due);
         Ok(())
+    }
+
+    fn budget(&self) -> Budget {
+        self.cascade.tools.budget
+    }
+
+    fn count_exception(&mut self, kind: exception::Kind) {
+        let world = &mut *self.cascade.world;
+        world.rules[self.matched.rule].counts.exceptions[kind as usize] += 1;
+        if let Some(transcript) = &mut world.transcript {
+            transcript.record(format_args!("raised {}", kind.name()));
+        }
+    }
+
+    fn max_payload(&self) -> usize {
+        self.cascade.world.outlet.max_payload()
     }
 
     fn print(&mut self, label: &[u8], value: &[u8]) {

@@ -3,6 +3,7 @@
 //! A front end claims words, objects and timers here, at offsets that stay fixed for the rule's life.
 
 use std::cell::RefCell;
+use std::fmt;
 
 use jackfield_runtime_abi::state::Object;
 
@@ -82,5 +83,19 @@ impl Layout {
     /// The size of one key's block, without what its objects grow to hold.
     pub fn bytes(&self) -> usize {
         self.words as usize * size_of::<u64>() + self.objects as usize * size_of::<RefCell<Object>>()
+    }
+}
+
+impl fmt::Display for Layout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_empty() {
+            return f.write_str("none");
+        }
+        let (words, objects, timers) = (self.words, self.objects, self.timers.len());
+        write!(
+            f,
+            "{} bytes a key (words: {words}, timers: {timers}, slots that grow: {objects})",
+            self.bytes()
+        )
     }
 }

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use jackfield_runtime_abi::{Arena, Message, Now, PayloadCache};
+use jackfield_runtime_abi::exception::Kind;
+use jackfield_runtime_abi::{Arena, Budget, Message, Now, PayloadCache};
 
 use super::cascade::Cascade;
 use super::layout::Recurrence;
 use super::routes::Routes;
-use super::rules::{RuleCode, RuleSet};
+use super::rules::{CompiledRules, RuleCode, RuleSet};
 use super::store::{Lease, Store};
 use super::timers::{Entry, Timers, on_steady_clock};
 use super::witness::Transcript;
@@ -26,6 +27,8 @@ pub struct RuleCounts {
     pub dropped: u64,
     /// Firings of repeating timers given up after a jump of the clock.
     pub skipped_firings: u64,
+    /// Uncaught exceptions, in the order of [`Kind::ALL`].
+    pub exceptions: [u64; Kind::ALL.len()],
 }
 
 pub(super) struct RuleState {
@@ -38,6 +41,7 @@ pub(super) struct Tools {
     pub set: Arc<RuleSet>,
     pub code: Vec<RuleCode>,
     pub arena: Arena,
+    pub budget: Budget,
     /// One for each depth of re-entry.
     pub caches: [PayloadCache; REENTRY_DEPTH + 1],
 }
@@ -63,7 +67,8 @@ pub(super) struct Machine<O: Outlet> {
 }
 
 impl<O: Outlet> Machine<O> {
-    pub fn new(set: &Arc<RuleSet>, code: &[RuleCode], outlet: O, now: Now, is_compared: bool) -> Self {
+    pub fn new(rules: &CompiledRules, code: &[RuleCode], outlet: O, now: Now) -> Self {
+        let CompiledRules { set, shadow, budget, .. } = rules;
         let blank =
             |rule: &super::Rule| RuleState { store: Store::new(&rule.layout), counts: RuleCounts::default() };
         let world = World {
@@ -74,10 +79,13 @@ impl<O: Outlet> Machine<O> {
             now,
             horizon_ms: now.steady_ms,
             reentries: 0,
-            transcript: is_compared.then(Transcript::default),
+            transcript: shadow.is_some().then(Transcript::default),
         };
         let (arena, caches) = Default::default();
-        Self { tools: Tools { set: Arc::clone(set), code: code.to_vec(), arena, caches }, world }
+        Self {
+            tools: Tools { set: Arc::clone(set), code: code.to_vec(), arena, caches, budget: *budget },
+            world,
+        }
     }
 
     /// Starts afresh for a message or a firing.
@@ -100,7 +108,8 @@ impl<O: Outlet> Machine<O> {
         let route = &mut routes[id];
         let delivered = deliver(outlet, &mut route.audience);
         if !route.bindings.is_empty() {
-            let message = Message { subject: inbound.subject, payload: inbound.payload, replaying: false };
+            let message =
+                Message { headers: inbound.headers, ..Message::plain(inbound.subject, inbound.payload) };
             self.begin().run_rules(id, message, None);
         }
         Some(delivered)

@@ -18,7 +18,7 @@ pub use jackfield_runtime_abi::Now;
 pub use layout::{Clock, Layout, Recurrence};
 pub use machine::RuleCounts;
 pub use outlet::{Inbound, Outlet};
-pub use rules::{CompiledRules, EngineChoice, Rule, RuleSet};
+pub use rules::{CompiledRules, EngineChoice, Rule, RuleSet, rule_title};
 
 use machine::Machine;
 use witness::Shadow;
@@ -31,8 +31,8 @@ pub struct Engine<O: Outlet> {
 
 impl<O: Outlet> Engine<O> {
     pub fn new(rules: &CompiledRules, outlet: O, now: Now) -> Self {
-        let shadow = rules.shadow.as_ref().map(|code| Box::new(Shadow::new(&rules.set, code, now)));
-        Self { machine: Machine::new(&rules.set, &rules.code, outlet, now, shadow.is_some()), shadow }
+        let shadow = rules.shadow.as_ref().map(|code| Box::new(Shadow::new(rules, code, now)));
+        Self { machine: Machine::new(rules, &rules.code, outlet, now), shadow }
     }
 
     /// Moves the clock to `now`, firing on the way each timer that is due.

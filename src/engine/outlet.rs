@@ -11,6 +11,12 @@ pub struct Inbound<'m> {
     pub headers: &'m [u8],
 }
 
+impl<'m> Inbound<'m> {
+    pub fn plain(subject: &'m [u8], payload: &'m [u8]) -> Self {
+        Self { subject, payload, headers: b"" }
+    }
+}
+
 /// Receives what rules emit.
 pub trait Outlet {
     /// What the outlet keeps in each subject's route, to spare itself a lookup of its own. Routes are

@@ -1,9 +1,12 @@
 //! Rules as the engine takes them: checked and lowered, and then compiled for one engine or both.
 
+use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jackfield_jit::ir::{Site, Verified};
 use jackfield_jit::{Backend, CompileError, Executable};
+use jackfield_runtime_abi::Budget;
 
 use super::Layout;
 use crate::diagnostics::{Sources, Span};
@@ -31,15 +34,17 @@ pub struct RuleSet {
     rules: Vec<Rule>,
     filters: FilterTree<u32>,
     sources: Arc<Sources>,
+    /// How long the loops of one record may run.
+    loop_time: Duration,
 }
 
 impl RuleSet {
-    pub fn new(rules: Vec<Rule>, sources: Arc<Sources>) -> Self {
+    pub fn new(rules: Vec<Rule>, sources: Arc<Sources>, loop_time: Duration) -> Self {
         let mut filters = FilterTree::default();
         for (index, rule) in rules.iter().enumerate() {
             filters.insert(&rule.filter, index as u32);
         }
-        Self { rules, filters, sources }
+        Self { rules, filters, sources, loop_time }
     }
 
     pub fn rules(&self) -> &[Rule] {
@@ -51,12 +56,12 @@ impl RuleSet {
         self.filters.for_each_match(subject, |&rule| visit(rule));
     }
 
-    /// How messages refer to a rule.
     pub fn title(&self, index: usize) -> String {
-        match &self.rules[index].name {
-            Some(name) => format!("rule {name:?}"),
-            None => format!("rule {index}"),
-        }
+        rule_title(index, self.rules[index].name.as_deref())
+    }
+
+    pub fn sources(&self) -> &Sources {
+        &self.sources
     }
 
     /// `file:line:column`
@@ -65,6 +70,11 @@ impl RuleSet {
         let (line, column) = self.sources.line_and_column(span);
         format!("{}:{line}:{column}", self.sources.name(span.file))
     }
+}
+
+/// How messages refer to a rule.
+pub fn rule_title(index: usize, name: Option<&str>) -> String {
+    name.map_or_else(|| format!("rule {index}"), |name| format!("rule {name:?}"))
 }
 
 /// Which engine runs the rules.
@@ -79,6 +89,16 @@ pub enum EngineChoice {
     Both,
 }
 
+impl fmt::Display for EngineChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Jit => "the JIT",
+            Self::Interp => "the interpreter",
+            Self::Both => "both engines",
+        })
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct RuleCode {
     pub body: Executable,
@@ -86,11 +106,12 @@ pub(super) struct RuleCode {
 }
 
 /// A rule set with its code. It can be made on any thread, and serve any number of engines.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct CompiledRules {
     pub(super) set: Arc<RuleSet>,
     pub(super) code: Vec<RuleCode>,
     pub(super) shadow: Option<Vec<RuleCode>>,
+    pub(super) budget: Budget,
 }
 
 impl CompiledRules {
@@ -98,7 +119,13 @@ impl CompiledRules {
         let backend = if choice == EngineChoice::Interp { Backend::Interpreter } else { Backend::Native };
         let shadow =
             (choice == EngineChoice::Both).then(|| compile(&set, Backend::Interpreter)).transpose()?;
-        Ok(Self { code: compile(&set, backend)?, shadow, set })
+        let budget = Budget { time: set.loop_time, counts_steps: shadow.is_some() };
+        Ok(Self { code: compile(&set, backend)?, shadow, set, budget })
+    }
+
+    /// The same rules, with loops that stop at the same trip on every run.
+    pub fn counting_steps(&self) -> Self {
+        Self { budget: Budget { counts_steps: true, ..self.budget }, ..self.clone() }
     }
 
     /// Plants a difference: the interpreter will run `other`'s code.

@@ -1,7 +1,6 @@
 //! `--engine both`: the interpreter follows the JIT step by step, and what they did is compared.
 
 use std::fmt::{self, Write};
-use std::sync::Arc;
 
 use jackfield_runtime_abi::number::NumberBuffer;
 use jackfield_runtime_abi::{Now, Payload};
@@ -9,7 +8,7 @@ use jackfield_runtime_abi::{Now, Payload};
 use super::Outlet;
 use super::incident::{Incident, Kind};
 use super::machine::Machine;
-use super::rules::{RuleCode, RuleSet};
+use super::rules::{CompiledRules, RuleCode};
 
 /// What an engine has done since the last comparison, a line for each deed.
 #[derive(Default)]
@@ -61,8 +60,8 @@ pub(super) struct Shadow {
 }
 
 impl Shadow {
-    pub fn new(set: &Arc<RuleSet>, code: &[RuleCode], now: Now) -> Self {
-        Self { machine: Machine::new(set, code, Nowhere { max_payload: 0 }, now, true), differences: 0 }
+    pub fn new(rules: &CompiledRules, code: &[RuleCode], now: Now) -> Self {
+        Self { machine: Machine::new(rules, code, Nowhere { max_payload: 0 }, now), differences: 0 }
     }
 
     /// Takes the step that `leader` has just taken, and reports to its outlet if they differ.

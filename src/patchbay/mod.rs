@@ -1,5 +1,95 @@
-//! The patchbay rule language: reading, checking and lowering.
+//! The patchbay rule language: read into a syntax tree, checked into typed rules, lowered to IR.
 
+mod appetite;
+mod check;
+#[expect(dead_code, unused_imports, reason = "links are checked, but no bridge reads them yet")]
 pub mod config;
+mod kinds;
+mod lower;
+mod operators;
+mod outline;
 pub mod read;
 pub mod syntax;
+mod tree;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub use self::appetite::Appetite;
+use self::config::{Config, Environment};
+use self::read::Format;
+use self::tree::CheckedRule;
+use crate::diagnostics::{self, Diagnostic, FileId, Rejected, Sources};
+use crate::engine::{RuleSet, rule_title};
+
+/// A rule file that loaded.
+pub struct Patchbay {
+    pub rules: Arc<RuleSet>,
+    pub config: Config,
+    /// Rendered for a terminal, or empty.
+    pub warnings: String,
+    checked: Vec<CheckedRule>,
+}
+
+impl Patchbay {
+    /// Reads the file at `path`, with this process's environment.
+    pub fn load(path: &Path) -> Result<Self, Rejected> {
+        let mut sources = Sources::default();
+        let file = sources.read(path).map_err(|error| Rejected::unreadable(path, &error))?;
+        Self::from_source(sources, file, &|name| std::env::var(name).ok())
+    }
+
+    /// `name` stands for the file's path: its extension picks the format.
+    pub fn parse(name: &str, text: &str) -> Result<Self, Rejected> {
+        let mut sources = Sources::default();
+        let file = sources.add(name, text);
+        Self::from_source(sources, file, &|name| std::env::var(name).ok())
+    }
+
+    fn from_source(sources: Sources, file: FileId, environment: Environment<'_>) -> Result<Self, Rejected> {
+        let mut problems = Vec::new();
+        let format = Format::of_path(Path::new(sources.name(file)), sources.text(file));
+        let forms = read::read(&sources, file, format, &mut problems);
+        let check::CheckedFile { rules: checked, config } = check::check(&forms, environment, &mut problems);
+        let mut rules = Vec::new();
+        if !problems.iter().any(Diagnostic::is_error) {
+            for (index, rule) in checked.iter().enumerate() {
+                let lowered = lower::lower(rule, &rule_title(index, rule.name.as_deref()));
+                rules.extend(lowered.map_err(|problem| problem.report(&mut problems)));
+            }
+        }
+        let warnings = diagnostics::verdict(&sources, &problems)?;
+        Ok(Self {
+            rules: Arc::new(RuleSet::new(
+                rules,
+                Arc::new(sources),
+                jackfield_runtime_abi::Budget::default().time,
+            )),
+            config,
+            warnings,
+            checked,
+        })
+    }
+
+    /// How many calls of `print!` there are, and in how many rules.
+    pub fn prints(&self) -> (usize, usize) {
+        let in_rule = |rule: &CheckedRule| {
+            let mut calls = 0;
+            rule.body.for_each_call(&mut |call, _| calls += usize::from(call.operator.name == "print!"));
+            calls
+        };
+        self.checked
+            .iter()
+            .map(in_rule)
+            .fold((0, 0), |(calls, rules), more| (calls + more, rules + more.min(1)))
+    }
+
+    pub fn appetite(&self, rule: usize) -> Appetite {
+        Appetite::of(&self.checked[rule])
+    }
+
+    /// A rule's expressions with their types, one to a line.
+    pub fn outline(&self, rule: usize) -> String {
+        outline::outline(&self.checked[rule])
+    }
+}

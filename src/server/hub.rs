@@ -16,8 +16,8 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::sync::Notify;
 
-use super::clock::Clock;
 use crate::broker::{Broker, ClientId, Counters};
+use crate::clock::Clock;
 use crate::engine::Now;
 use crate::limits::{READ_BYTES, TURN};
 

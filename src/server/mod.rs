@@ -3,7 +3,6 @@
 //! One thread owns the broker and every socket, so a message crosses no lock or queue between its
 //! read and its write. Nothing on that thread may block.
 
-mod clock;
 mod connection;
 mod hub;
 mod listener;
@@ -13,7 +12,7 @@ use std::cell::RefCell;
 use std::io;
 use std::rc::Rc;
 
-use clock::Clock;
+use crate::clock::Clock;
 use hub::Hub;
 use listener::Listener;
 use log::Log;

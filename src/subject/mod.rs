@@ -5,7 +5,7 @@
 mod filter;
 mod tree;
 
-pub use filter::{Filter, FilterError};
+pub use filter::Filter;
 pub use tree::{EntryId, FilterTree};
 
 /// Whether a message on `subject` can reach anyone, which it can unless a token is empty.

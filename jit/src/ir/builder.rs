@@ -120,6 +120,19 @@ impl Builder {
         self.binary(primitive, left, right)
     }
 
+    /// -1, 0 or 1 as an `Int`, for an `Int` or a `Float`. It is 0 for NaN.
+    pub fn sign(&mut self, number: Var) -> Var {
+        let (less, zero) = match self.ty(number) {
+            Type::Float => (Primitive::FloatLt, self.float(0.0)),
+            _ => (Primitive::IntLt, self.int(0)),
+        };
+        let [above, below] = [(zero, number), (number, zero)].map(|(lower, higher)| {
+            let holds = self.binary(less, lower, higher);
+            self.unary(Primitive::BoolToInt, holds)
+        });
+        self.binary(Primitive::IntSub, above, below)
+    }
+
     pub fn select(&mut self, condition: Var, then: Var, otherwise: Var) -> Var {
         self.compute(self.ty(then), Operation::Select, &[condition, then, otherwise])
     }

@@ -183,7 +183,7 @@ pub unsafe trait Parameters {
 macro_rules! parameter_tuples {
     ($(($($marker:ident $first:ident $second:ident $index:literal),*))*) => {$(
         // SAFETY: the types and both shims are spelt from the same list of markers.
-        #[allow(unused_unsafe, unused_variables, reason = "the empty tuple reads nothing")]
+        #[allow(unused_unsafe, unused_variables, clippy::unused_unit, reason = "the empty tuple reads nothing")]
         unsafe impl<$($marker: Abi),*> Parameters for ($($marker,)*) {
             const TYPES: &'static [Type] = &[$($marker::TYPE.expect("a parameter cannot be Unit")),*];
             type Rust<'m> = ($($marker::Rust<'m>,)*);
@@ -195,9 +195,10 @@ macro_rules! parameter_tuples {
                 ) -> <B::Result as Abi>::Returned {
                     // SAFETY: native code was compiled from IR verified against `TYPES`, or is C
                     // that follows the header.
-                    let arguments =
-                        unsafe { ($($marker::from_register(Register($first.to_bits(), $second.to_bits())),)*) };
-                    Returned::from_register(guarded::<B>(cx, arguments))
+                    unsafe {
+                        let arguments = ($($marker::from_register(Register($first.to_bits(), $second.to_bits())),)*);
+                        Returned::from_register(guarded::<B>(cx, arguments))
+                    }
                 }
                 shim::<$($marker,)* B> as *const u8
             }
@@ -208,9 +209,7 @@ macro_rules! parameter_tuples {
                 arguments: *const u32,
             ) -> Register {
                 // SAFETY: the caller promises an index, and a fitting register, for each parameter.
-                let arguments =
-                    unsafe { ($($marker::from_register(*registers.add(*arguments.add($index) as usize)),)*) };
-                guarded::<B>(cx, arguments)
+                unsafe { guarded::<B>(cx, ($($marker::from_register(*registers.add(*arguments.add($index) as usize)),)*)) }
             }
         }
     )*};

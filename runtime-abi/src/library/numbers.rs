@@ -18,7 +18,7 @@ pub fn refuse_number(_: &mut Context<'_>, number: f64, wanted: &str) -> Result<(
 }
 
 pub fn rounding_scale(_: &mut Context<'_>, places: f64) -> Result<f64, Fault> {
-    number::rounding_scale(places).ok_or_else(|| not_a(places, "a whole number of places from 0 to 308"))
+    number::rounding_scale(places).ok_or_else(|| not_a(places, number::ROUNDING_PLACES_WANTED))
 }
 
 pub(super) fn not_a(number: f64, wanted: &str) -> Fault {

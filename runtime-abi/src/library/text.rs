@@ -6,7 +6,7 @@ use chrono::{DateTime, Datelike, Timelike};
 
 use super::numbers::not_a;
 use super::values::canonical_text;
-use crate::{Context, Fault, Value, subject};
+use crate::{Context, Fault, Value, View, subject};
 
 pub fn concat<'m>(cx: &mut Context<'m>, left: &'m [u8], right: &'m [u8]) -> Result<&'m [u8], Fault> {
     Ok(cx.arena().join(left, right)?)
@@ -29,15 +29,16 @@ pub fn contains_text(_: &mut Context<'_>, text: &[u8], part: &[u8]) -> bool {
 }
 
 pub fn token<'m>(_: &mut Context<'m>, index: f64, subject: &'m [u8]) -> Result<Option<&'m [u8]>, Fault> {
-    if index < 0.0 || index.fract() != 0.0 {
-        return Err(not_a(index, "a token's position, which is a whole number from 0"));
+    if index.fract() != 0.0 {
+        return Err(not_a(index, "a token's position, which is a whole number"));
     }
-    Ok(subject.split(|&byte| byte == b'.').nth(index as usize))
+    Ok(subject.split(|&byte| byte == b'.').nth(index as usize).filter(|_| index >= 0.0))
 }
 
 pub fn join_subject<'m>(cx: &mut Context<'m>, tokens: Value<'m>) -> Result<&'m [u8], Fault> {
     let mut joined: &[u8] = b"";
-    for (index, &token) in tokens.items().iter().enumerate() {
+    let tokens = if let View::Array(items) = tokens.view() { items } else { &[tokens] };
+    for (index, &token) in tokens.iter().enumerate() {
         let token = canonical_text(cx, token)?;
         if index > 0 {
             joined = concat(cx, joined, b".")?;

@@ -1,0 +1,43 @@
+//! How long the loops of one record may run.
+//!
+//! Generated code only counts fuel down. When it runs out, the meter decides whether to give more.
+
+use std::time::{Duration, Instant};
+
+/// Steps between two looks at the budget: some tens of microseconds.
+pub(crate) const FUEL_STEPS: i64 = 8192;
+/// Steps that stand for a millisecond when steps are counted.
+const STEPS_PER_MS: u128 = 100_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Budget {
+    pub time: Duration,
+    /// Counting steps in place of reading the clock stops a loop at the same trip on every engine and run.
+    pub counts_steps: bool,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self { time: Duration::from_millis(100), counts_steps: false }
+    }
+}
+
+/// What one record has spent.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Meter {
+    steps: u64,
+    /// The first look, so that a record with only short loops never reads the clock.
+    since: Option<Instant>,
+}
+
+impl Meter {
+    /// Adds `steps`, and says whether the budget allows more.
+    pub fn spend(&mut self, steps: u64, budget: Budget) -> bool {
+        self.steps = self.steps.saturating_add(steps);
+        if budget.counts_steps {
+            u128::from(self.steps) < budget.time.as_millis() * STEPS_PER_MS
+        } else {
+            self.since.get_or_insert_with(Instant::now).elapsed() < budget.time
+        }
+    }
+}

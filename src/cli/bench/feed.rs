@@ -1,0 +1,129 @@
+//! The rows that `bench` plays: a user's own, or made up from what the rules listen to and read.
+
+use std::io::{Read, Write};
+use std::path::Path;
+
+use serde_json::{Map, Value};
+
+use crate::cli::Failure;
+use crate::cli::lines::{self, Batch, Batches, Lines};
+use crate::cli::rows::{self, LONGEST_ROW, Row};
+use crate::engine::{Engine, Now, Outlet};
+use crate::limits::MAX_BENCH_INPUT_BYTES;
+use crate::patchbay::{Appetite, Patchbay};
+
+const MADE_UP_MESSAGES: usize = 50_000;
+const SUBJECTS_PER_WILDCARD: usize = 100;
+const MESSAGES_PER_MS: usize = 10;
+
+/// Input held in memory, so that reading it is not timed.
+pub struct Feed {
+    name: String,
+    batches: Vec<Batch>,
+}
+
+pub struct Rows<'f> {
+    rows: Vec<Row<'f>>,
+    pub messages: usize,
+}
+
+impl Feed {
+    pub fn read(path: &Path) -> Result<Self, Failure> {
+        let mut input = lines::open(path)?.take(MAX_BENCH_INPUT_BYTES);
+        let batches = Batches::new(&mut input, LONGEST_ROW).collect::<Result<_, _>>()?;
+        if input.limit() == 0 {
+            let megabytes = MAX_BENCH_INPUT_BYTES >> 20;
+            return Err(Failure::new(format!(
+                "bench takes under {megabytes} MiB of input: cut it with `head`"
+            )));
+        }
+        Ok(Self { name: path.display().to_string(), batches })
+    }
+
+    /// Random walks on subjects that match each rule in turn.
+    pub fn made_up(patchbay: &Patchbay) -> Self {
+        let rules = patchbay.rules.rules();
+        let appetites: Vec<_> = (0..rules.len()).map(|rule| patchbay.appetite(rule)).collect();
+        let (mut text, mut cents, mut random) = (Vec::new(), [5000; SUBJECTS_PER_WILDCARD], 1u64);
+        for (number, (rule, appetite)) in
+            rules.iter().zip(&appetites).cycle().take(MADE_UP_MESSAGES).enumerate()
+        {
+            random = random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+            let stream = (random >> 40) as usize % SUBJECTS_PER_WILDCARD;
+            cents[stream] += (random >> 58) as i64 - 32 + (random >> 33 & 1) as i64;
+            if number % MESSAGES_PER_MS == 0 {
+                _ = writeln!(text, "@{}", number / MESSAGES_PER_MS);
+            }
+            let (filter, name) = (String::from_utf8_lossy(rule.filter.as_bytes()), format!("s{stream}"));
+            let tokens =
+                filter.split('.').map(|token| if matches!(token, "*" | ">") { &name } else { token });
+            _ = writeln!(
+                text,
+                "{}|{}",
+                tokens.collect::<Vec<_>>().join("."),
+                payload(appetite, cents[stream])
+            );
+        }
+        Self {
+            name: "made-up input".into(),
+            batches: Batches::new(&text[..], LONGEST_ROW).flatten().collect(),
+        }
+    }
+
+    fn refusal(&self, number: u64, problem: &str) -> Failure {
+        Failure::new(format!("{} line {number}: {problem}", self.name))
+    }
+
+    /// Every line that is not blank, with its number.
+    pub fn lines(&self) -> Result<impl Iterator<Item = (u64, &[u8])>, Failure> {
+        let whole = self.batches.iter().map(|batch| match batch {
+            Batch::Lines(lines) => Ok(lines),
+            Batch::TooLong(number) => Err(self.refusal(*number, &rows::too_long())),
+        });
+        let lines = whole.collect::<Result<Vec<_>, _>>()?.into_iter().flat_map(Lines::iter);
+        Ok(lines.filter(|(_, line)| !line.trim_ascii().is_empty()))
+    }
+
+    pub fn rows(&self) -> Result<Rows<'_>, Failure> {
+        let parse = |(number, line)| Row::parse(line).map_err(|problem| self.refusal(number, &problem));
+        let rows = self.lines()?.map(parse).collect::<Result<Vec<_>, _>>()?;
+        match rows.iter().filter(|row| matches!(row, Row::Message(_))).count() {
+            0 => Err(Failure::new("there is nothing to time: give at least one rule and one message")),
+            messages => Ok(Rows { rows, messages }),
+        }
+    }
+}
+
+fn payload(appetite: &Appetite, cents: i64) -> Value {
+    let number = if appetite.wants_integers { Value::from(cents) } else { Value::from(cents as f64 / 100.0) };
+    if appetite.json_paths.is_empty() {
+        return number;
+    }
+    let mut document = Value::Null;
+    for path in &appetite.json_paths {
+        *path.split('.').fold(&mut document, |parent, key| {
+            if !parent.is_object() {
+                *parent = Map::new().into();
+            }
+            &mut parent[key]
+        }) = number.clone();
+    }
+    document
+}
+
+impl Rows<'_> {
+    /// Plays the rows with their first time moved to `start_ms`, and gives the time at their end.
+    pub fn play(&self, engine: &mut Engine<impl Outlet>, start_ms: i64) -> i64 {
+        let (mut first_ms, mut now_ms) = (None, start_ms);
+        for &row in &self.rows {
+            match row {
+                Row::Message(message) => _ = engine.publish(message, |_, _| ()),
+                Row::Time(ms) => {
+                    now_ms = now_ms.max(start_ms + ms - *first_ms.get_or_insert(ms));
+                    engine.advance(Now::at(now_ms));
+                }
+            }
+        }
+        now_ms
+    }
+}

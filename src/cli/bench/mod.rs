@@ -1,0 +1,132 @@
+//! `bench`: the same rows through each engine, timed in alternation, and once more to compare them.
+
+mod feed;
+
+use std::hint::black_box;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use self::feed::Feed;
+use super::rules::{self, counted};
+use super::{Failure, note};
+use crate::engine::{CompiledRules, Engine, EngineChoice, Incident, Now, Outlet};
+
+/// Each engine runs for about this long, and its fastest pass counts.
+const TIME_EACH: Duration = Duration::from_millis(500);
+const LEAST_PASSES: usize = 3;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A rule file
+    rules: PathBuf,
+
+    /// Rows as `soundcheck --clock input` reads them, or - for standard input [default: made up to suit the rules]
+    rows: Option<PathBuf>,
+
+    /// What to time
+    #[arg(long, value_enum, default_value = "both")]
+    engine: EngineChoice,
+}
+
+/// Takes every emission, formatted, as a subscriber would.
+#[derive(Default)]
+struct Sink {
+    first_error: Option<String>,
+    first_disagreement: Option<String>,
+}
+
+impl Outlet for Sink {
+    type Audience = ();
+
+    fn listens(&mut self, _: &[u8], (): &mut ()) -> bool {
+        true
+    }
+
+    fn emit(&mut self, _: &[u8], (): &mut (), payload: &[u8]) {
+        black_box(payload);
+    }
+
+    fn report(&mut self, incident: &Incident<'_>) {
+        if incident.is_error() {
+            let first =
+                if incident.is_disagreement() { &mut self.first_disagreement } else { &mut self.first_error };
+            first.get_or_insert_with(|| incident.to_string());
+        }
+    }
+}
+
+/// One engine in the race.
+struct Entrant<'a> {
+    name: &'static str,
+    compile_time: Duration,
+    /// Runs the whole input once.
+    pass: Box<dyn FnMut() + 'a>,
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    let patchbay = rules::load(&args.rules)?;
+    let feed = match &args.rows {
+        Some(path) => Feed::read(path)?,
+        None => Feed::made_up(&patchbay),
+    };
+    let rows = feed.rows()?;
+    let start = |rules: &CompiledRules| Engine::new(&rules.counting_steps(), Sink::default(), Now::default());
+
+    let mut trial = start(&rules::compile(&patchbay, args.engine)?);
+    rows.play(&mut trial, 0);
+    let (emitted, errors) =
+        trial.counts().fold((0, 0), |sum, rule| (sum.0 + rule.emitted, sum.1 + rule.errors));
+    let (rule_count, messages) =
+        (counted(patchbay.rules.rules().len(), "rule"), counted(rows.messages, "message"));
+    writeln!(io::stdout(), "{rule_count}, {messages} in, {emitted} out")?;
+    if let Some(first) = &trial.outlet().first_error {
+        note(format_args!(
+            "warning: {} along the way, the first being {first}",
+            counted(errors as usize, "error")
+        ));
+    }
+    if let Some(disagreement) = &trial.outlet().first_disagreement {
+        return Err(Failure::new(disagreement));
+    }
+
+    race(args.engine, rows.messages, |choice| {
+        let (mut engine, mut start_ms, rows) = (start(&rules::compile(&patchbay, choice)?), 0, &rows);
+        Ok(Box::new(move || start_ms = rows.play(&mut engine, start_ms)))
+    })
+}
+
+/// Times the engines that `choice` names. `prepare` compiles for one, and gives a pass over `messages`.
+fn race<'a>(
+    choice: EngineChoice,
+    messages: usize,
+    prepare: impl Fn(EngineChoice) -> Result<Box<dyn FnMut() + 'a>, Failure>,
+) -> Result<(), Failure> {
+    let mut entrants = Vec::new();
+    for (name, engine) in [("jit", EngineChoice::Jit), ("interp", EngineChoice::Interp)] {
+        if choice == engine || choice == EngineChoice::Both {
+            let started = Instant::now();
+            entrants.push(Entrant { name, pass: prepare(engine)?, compile_time: started.elapsed() });
+        }
+    }
+    let (mut fastest, started) = (vec![Duration::MAX; entrants.len()], Instant::now());
+    for _ in (0..).take_while(|&pass| pass < LEAST_PASSES || started.elapsed() < TIME_EACH * 2) {
+        for (entrant, fastest) in entrants.iter_mut().zip(&mut fastest) {
+            let started = Instant::now();
+            (entrant.pass)();
+            *fastest = started.elapsed().min(*fastest);
+        }
+    }
+
+    let mut out = io::stdout().lock();
+    writeln!(out, "{:<8}{:>14}{:>14}", "engine", "ns/message", "compile ms")?;
+    for (entrant, time) in entrants.iter().zip(&fastest) {
+        let (each, compile) =
+            (time.as_nanos() as f64 / messages as f64, entrant.compile_time.as_secs_f64() * 1e3);
+        writeln!(out, "{:<8}{each:>14.1}{compile:>14.2}", entrant.name)?;
+    }
+    if let [jit, interp] = fastest[..] {
+        writeln!(out, "the engines agree; interp takes {:.2} times as long", interp.div_duration_f64(jit))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,46 @@
+//! `explain`: each rule at every stage, from its types to its machine code.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use jackfield_jit::ir::{Site, Verified};
+
+use super::{Failure, rules};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A rule file
+    file: PathBuf,
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    let patchbay = rules::load(&args.file)?;
+    let (set, mut out) = (&patchbay.rules, io::stdout().lock());
+    for (index, rule) in set.rules().iter().enumerate() {
+        writeln!(
+            out,
+            "== {} on \"{}\" at {}\n",
+            set.title(index),
+            rule.filter,
+            set.place(index, Site::default())
+        )?;
+        section(&mut out, "types", &patchbay.outline(index))?;
+        section(&mut out, "state", &rule.layout.to_string())?;
+        if let Some(key) = &rule.key {
+            stages(&mut out, "key: ", key)?;
+        }
+        stages(&mut out, "", &rule.body)?;
+    }
+    Ok(())
+}
+
+fn stages(out: &mut impl Write, prefix: &str, function: &Verified) -> Result<(), Failure> {
+    let listing = jackfield_jit::listing(function)?;
+    section(out, &format!("{prefix}IR"), &function.to_string())?;
+    section(out, &format!("{prefix}Cranelift IR"), &listing.cranelift)?;
+    Ok(section(out, &format!("{prefix}machine code, {} bytes", listing.code_bytes), &listing.assembly)?)
+}
+
+fn section(out: &mut impl Write, heading: &str, text: &str) -> io::Result<()> {
+    writeln!(out, "-- {heading}\n{}\n", text.trim_end())
+}

@@ -1,0 +1,36 @@
+//! Loading and compiling a rule file, the same way for every command.
+
+use std::path::Path;
+
+use super::{Failure, note};
+use crate::engine::{CompiledRules, EngineChoice};
+use crate::patchbay::Patchbay;
+
+#[derive(clap::Args, Clone, Copy)]
+pub struct EngineArgs {
+    /// What runs the code
+    #[arg(long, value_enum, default_value_t)]
+    pub engine: EngineChoice,
+}
+
+/// Loads a rule file, and shows its warnings or errors.
+pub fn load(path: &Path) -> Result<Patchbay, Failure> {
+    let patchbay = Patchbay::load(path)?;
+    show_warnings(&patchbay.warnings);
+    Ok(patchbay)
+}
+
+pub fn show_warnings(warnings: &str) {
+    if !warnings.is_empty() {
+        note(warnings.trim_end());
+    }
+}
+
+pub fn compile(patchbay: &Patchbay, engine: EngineChoice) -> Result<CompiledRules, Failure> {
+    Ok(CompiledRules::new(patchbay.rules.clone(), engine)?)
+}
+
+/// `1 rule`, `2 rules`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,30 @@
+//! The end of a load: it goes ahead with its warnings, or is refused with its errors.
+
+use std::path::Path;
+use std::{fmt, io};
+
+use super::{Diagnostic, Sources, render};
+
+/// A file that did not load. It displays as all its errors, each with its source line.
+#[derive(Debug)]
+pub struct Rejected(String);
+
+impl Rejected {
+    pub fn unreadable(path: &Path, error: &io::Error) -> Self {
+        Self(format!("error: cannot read {}: {error}", path.display()))
+    }
+}
+
+impl fmt::Display for Rejected {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.trim_end())
+    }
+}
+
+impl std::error::Error for Rejected {}
+
+/// The rendered warnings, unless there is an error among `problems`.
+pub fn verdict(sources: &Sources, problems: &[Diagnostic]) -> Result<String, Rejected> {
+    let text = render(sources, problems);
+    if problems.iter().any(Diagnostic::is_error) { Err(Rejected(text)) } else { Ok(text) }
+}

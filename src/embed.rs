@@ -1,0 +1,130 @@
+//! Rules inside a Rust program of your own, with no socket and on a clock that you keep.
+
+use std::fmt;
+use std::path::Path;
+
+use crate::engine::{CompiledRules, Engine, EngineChoice, Inbound, Incident, Now, Outlet};
+use crate::patchbay::Patchbay;
+
+/// Why rules could not be loaded, compiled or fed. It displays as a message for a person.
+#[derive(Debug)]
+pub struct Error(String);
+
+impl Error {
+    fn new(cause: impl ToString) -> Self {
+        Self(cause.to_string())
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// A checked rule file. Its `lvc`, `export` and `import` forms have no effect here.
+pub struct Rules(Patchbay);
+
+impl Rules {
+    /// Reads an EDN, JSON or YAML file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Patchbay::load(path.as_ref()).map(Self).map_err(Error::new)
+    }
+
+    /// Reads `text` as if it were the file `name`, whose extension picks the format.
+    pub fn parse(name: &str, text: &str) -> Result<Self, Error> {
+        Patchbay::parse(name, text).map(Self).map_err(Error::new)
+    }
+
+    /// The checker's warnings as it would print them, or nothing.
+    pub fn warnings(&self) -> &str {
+        &self.0.warnings
+    }
+}
+
+/// Receives what rules produce. A closure of subject and payload is one, and ignores reports.
+pub trait Sink {
+    fn emit(&mut self, subject: &[u8], payload: &[u8]);
+
+    /// A line for a log: a rule that failed, a dropped emission, or the output of `print!`.
+    fn report(&mut self, _line: &dyn fmt::Display) {}
+}
+
+impl<F: FnMut(&[u8], &[u8])> Sink for F {
+    fn emit(&mut self, subject: &[u8], payload: &[u8]) {
+        self(subject, payload);
+    }
+}
+
+struct SinkOutlet<S>(S);
+
+impl<S: Sink> Outlet for SinkOutlet<S> {
+    type Audience = ();
+
+    fn listens(&mut self, _: &[u8], (): &mut ()) -> bool {
+        true
+    }
+
+    fn emit(&mut self, subject: &[u8], (): &mut (), payload: &[u8]) {
+        self.0.emit(subject, payload);
+    }
+
+    fn report(&mut self, incident: &Incident<'_>) {
+        self.0.report(incident);
+    }
+}
+
+/// Running rules with their state. Its clock starts at Unix time 0.
+///
+/// ```
+/// let rules = jackfield::Rules::parse("rules.edn", r#"(on "t.*" (publish! "f" (* 2 payload-float)))"#)?;
+/// let mut seen = Vec::new();
+/// let mut pipeline = jackfield::Pipeline::native(&rules, |_: &[u8], payload: &[u8]| seen.push(payload.to_vec()))?;
+/// pipeline.feed(b"t.1", b"21")?;
+/// drop(pipeline);
+/// assert_eq!(seen, [b"42"]);
+/// # Ok::<(), jackfield::Error>(())
+/// ```
+pub struct Pipeline<S: Sink> {
+    engine: Engine<SinkOutlet<S>>,
+}
+
+impl<S: Sink> Pipeline<S> {
+    /// Compiles the rules to machine code.
+    pub fn native(rules: &Rules, sink: S) -> Result<Self, Error> {
+        Self::new(rules, EngineChoice::Jit, sink)
+    }
+
+    /// Runs the rules on the interpreter, which needs no executable memory.
+    pub fn interpreted(rules: &Rules, sink: S) -> Result<Self, Error> {
+        Self::new(rules, EngineChoice::Interp, sink)
+    }
+
+    fn new(rules: &Rules, choice: EngineChoice, sink: S) -> Result<Self, Error> {
+        let compiled = CompiledRules::new(rules.0.rules.clone(), choice).map_err(Error::new)?;
+        Ok(Self { engine: Engine::new(&compiled, SinkOutlet(sink), Now::default()) })
+    }
+
+    /// Runs the rules that match `subject`. Fails only if it has an empty token.
+    pub fn feed(&mut self, subject: &[u8], payload: &[u8]) -> Result<(), Error> {
+        let refusal =
+            || Error::new(format_args!("the subject \"{}\" has an empty token", subject.escape_ascii()));
+        self.engine.publish(Inbound::plain(subject, payload), |_, ()| ()).ok_or_else(refusal)
+    }
+
+    /// Moves the clock to `unix_ms`, which is not earlier than before, and fires the timers due by then.
+    pub fn advance_to(&mut self, unix_ms: u64) {
+        self.engine.advance(Now::at(unix_ms.min(1 << 60) as i64));
+    }
+
+    /// When `advance_to` next needs calling, if a timer is waiting.
+    pub fn next_deadline(&self) -> Option<u64> {
+        self.engine.next_deadline().map(|unix_ms| unix_ms as u64)
+    }
+
+    pub fn sink_mut(&mut self) -> &mut S {
+        &mut self.engine.outlet_mut().0
+    }
+}

@@ -1,0 +1,279 @@
+//! One call's arguments, for its operator to take in order.
+//!
+//! Taking an argument checks it. Whatever is missing or left over is reported against the operator's usage.
+
+use std::collections::VecDeque;
+
+use jackfield_runtime_abi::limits::{DECIMAL_PLACES, WINDOW_SAMPLES};
+use jackfield_runtime_abi::state::Span as Window;
+
+use super::expression::{Checker, invalid};
+use super::{Want, whole_number};
+use crate::diagnostics::{Diagnostic, Span};
+use crate::limits::MAX_INTERVAL_MS;
+use crate::patchbay::kinds::Kinds;
+use crate::patchbay::operators::Operator;
+use crate::patchbay::syntax::Node;
+use crate::patchbay::tree::{Call, Expr, Literals};
+
+pub struct Arguments<'a, 'p> {
+    checker: &'a mut Checker<'p>,
+    operator: &'static Operator,
+    span: Span,
+    written: VecDeque<&'a Node>,
+    threaded: Option<Expr>,
+    taken: Vec<Expr>,
+    pub literals: Literals,
+    /// The keywords asked for so far, to suggest in place of an unknown one.
+    keywords: Vec<String>,
+    /// After one complaint about the call's shape, more would only be its echoes.
+    is_misshapen: bool,
+}
+
+impl<'a, 'p> Arguments<'a, 'p> {
+    pub(super) fn new(
+        checker: &'a mut Checker<'p>,
+        operator: &'static Operator,
+        span: Span,
+        nodes: &'a [Node],
+        threaded: Option<Expr>,
+    ) -> Self {
+        let (taken, literals, keywords) = Default::default();
+        let (written, is_misshapen) = (nodes.iter().collect(), false);
+        Self { checker, operator, span, written, threaded, taken, literals, keywords, is_misshapen }
+    }
+
+    pub(super) fn finish(mut self, kinds: Kinds) -> Call {
+        self.refuse_stray_keywords();
+        let message = format!("too many arguments for `{}`", self.operator.name);
+        if let Some(threaded) = self.threaded.take() {
+            let problem = Diagnostic::error(self.span, message);
+            self.misshapen(problem.secondary(threaded.span, "the thread adds this as the last one"));
+        } else if let Some(surplus) = self.written.front() {
+            self.misshapen(Diagnostic::error(surplus.span, message));
+        }
+        while let Some(surplus) = self.written.pop_front() {
+            if surplus.as_keyword().is_none() {
+                self.checker.expression(surplus);
+            }
+        }
+        Call { operator: self.operator, arguments: self.taken, literals: self.literals, slot: None, kinds }
+    }
+
+    pub fn report(&mut self, problem: Diagnostic) {
+        problem.report(self.checker.problems);
+    }
+
+    fn misshapen(&mut self, problem: Diagnostic) {
+        if !std::mem::replace(&mut self.is_misshapen, true) {
+            self.report(problem.help(format!("write `{}`", self.operator.usage)));
+        }
+    }
+
+    /// Reports that `what` should have come next.
+    fn missing(&mut self, what: &str) {
+        let span = self.written.front().map_or(self.span, |next| next.span);
+        self.misshapen(Diagnostic::error(span, format!("`{}` needs {what}", self.operator.name)));
+    }
+
+    /// Reports any keywords that come next, and drops each with what looks like its value.
+    fn refuse_stray_keywords(&mut self) {
+        while let Some(node) = self.written.pop_front_if(|node| node.as_keyword().is_some()) {
+            let problem =
+                Diagnostic::error(node.span, format!("`{}` takes no `{node}` here", self.operator.name));
+            let unused = self.keywords.iter().filter(|&keyword| *keyword != node.to_string());
+            self.misshapen(problem.suggest(&node.to_string(), unused));
+            self.written.pop_front_if(|value| value.as_number().is_some());
+        }
+    }
+
+    pub fn remaining(&self) -> usize {
+        self.written.len() + usize::from(self.threaded.is_some())
+    }
+
+    /// The argument taken last.
+    pub fn latest(&self) -> &Expr {
+        &self.taken[self.taken.len() - 1]
+    }
+
+    pub fn taken(&self) -> &[Expr] {
+        &self.taken
+    }
+
+    /// Checks what `select` picks from the arguments taken: one of them, or a part of one.
+    pub fn require(&mut self, select: impl Fn(&[Expr]) -> &Expr, want: Want) {
+        want.check(select(&self.taken), &format!("`{}`", self.operator.name), self.checker.problems);
+    }
+
+    fn push(&mut self, argument: Expr, want: Want) -> Kinds {
+        self.taken.push(argument);
+        self.require(|taken| &taken[taken.len() - 1], want);
+        self.latest().kinds
+    }
+
+    /// Takes an expression. `name` is its name in the operator's usage.
+    pub fn value(&mut self, name: &str, want: Want) -> Kinds {
+        self.refuse_stray_keywords();
+        let written = self.written.pop_front().map(|node| self.checker.expression(node));
+        let argument = written.or_else(|| self.threaded.take()).unwrap_or_else(|| {
+            self.missing(&format!("another argument, {name}"));
+            invalid(self.span)
+        });
+        self.push(argument, want)
+    }
+
+    pub fn optional(&mut self, want: Want) -> Option<Kinds> {
+        self.refuse_stray_keywords();
+        (self.remaining() > 0).then(|| self.value("", want))
+    }
+
+    /// Takes all that is left, which must be `least` expressions or more.
+    pub fn rest(&mut self, name: &str, want: Want, least: usize) -> Vec<Kinds> {
+        let mut kinds: Vec<_> = (0..least).map(|_| self.value(name, want)).collect();
+        kinds.extend(std::iter::from_fn(|| self.optional(want)));
+        kinds
+    }
+
+    /// Takes `:keyword` if it comes next.
+    fn keyword(&mut self, keyword: &str) -> bool {
+        self.keywords.push(format!(":{keyword}"));
+        self.written.pop_front_if(|node| node.as_keyword() == Some(keyword)).is_some()
+    }
+
+    /// Takes `:keyword EXPRESSION`, which must come next.
+    pub fn labelled(&mut self, keyword: &str, want: Want) {
+        if !self.keyword(keyword) {
+            self.missing(&format!("`:{keyword}` next"));
+        }
+        self.value(&format!("after `:{keyword}`"), want);
+    }
+
+    /// Takes `:keyword` from wherever it is, and gives the position it had.
+    fn floating_keyword(&mut self, keyword: &str) -> Option<usize> {
+        self.keywords.push(format!(":{keyword}"));
+        let position = self.written.iter().position(|node| node.as_keyword() == Some(keyword))?;
+        self.written.remove(position);
+        Some(position)
+    }
+
+    /// Takes an optional `:keyword` from anywhere, into `literals.flag`.
+    pub fn flag(&mut self, keyword: &str) {
+        self.literals.flag = self.floating_keyword(keyword).is_some();
+    }
+
+    /// Takes an optional `:keyword EXPRESSION` from anywhere. `literals.flag` says if it was there.
+    pub fn option(&mut self, keyword: &str, want: Want) {
+        let Some(position) = self.floating_keyword(keyword) else { return };
+        self.literals.flag = true;
+        if let Some(value) = self.written.remove(position) {
+            self.written.push_front(value);
+        }
+        self.value(&format!("after `:{keyword}`"), want);
+    }
+
+    /// Takes an optional `:dp N` from anywhere.
+    pub fn places(&mut self) {
+        let Some(position) = self.floating_keyword("dp") else { return };
+        match self.written.remove(position) {
+            Some(node) => {
+                let places = whole_number(node, "`:dp`", 0..=DECIMAL_PLACES.into(), self.checker.problems);
+                self.literals.places = places.map(|places| places as u8);
+            }
+            None => self.misshapen(Diagnostic::error(self.span, "`:dp` needs a number of places after it")),
+        }
+    }
+
+    fn whole(&mut self, what: &str, most: i64) -> i64 {
+        let Some(node) = self.written.pop_front() else {
+            self.missing(what);
+            return 1;
+        };
+        if node.as_number().is_none() && self.remaining() == 0 {
+            self.written.push_front(node);
+            self.missing(&format!("{what} first"));
+            return 1;
+        }
+        whole_number(node, what, 1..=most, self.checker.problems).unwrap_or(1)
+    }
+
+    /// Takes `N` or `:ms N`.
+    pub fn window(&mut self) {
+        if self.written.front().is_some_and(|next| next.as_keyword().is_some()) {
+            return self.interval();
+        }
+        self.literals.window = Some(Window::Ticks(self.whole("a window size", WINDOW_SAMPLES as i64)));
+    }
+
+    /// Takes `:ms N`.
+    pub fn interval(&mut self) {
+        if !self.keyword("ms") {
+            self.missing("a time, as `:ms N`");
+            self.written.pop_front_if(|next| next.as_keyword().is_some());
+            self.written.pop_front_if(|next| next.as_number().is_some());
+            return;
+        }
+        self.literals.window = Some(Window::Ms(self.whole("a time in milliseconds", MAX_INTERVAL_MS)));
+    }
+
+    /// Takes a whole number from 1, into `literals.number`.
+    pub fn count(&mut self, name: &str) {
+        self.literals.number = self.whole(name, WINDOW_SAMPLES as i64) as f64;
+    }
+
+    /// Takes a number from 0 to 1, into `literals.number`.
+    pub fn fraction(&mut self, name: &str) {
+        let Some(node) = self.written.pop_front() else { return self.missing(name) };
+        match node.as_number() {
+            Some(number @ 0.0..=1.0) => self.literals.number = number,
+            None if node.is_invalid() => {}
+            number => {
+                let problem =
+                    Diagnostic::error(node.span, format!("{name} must be a literal number from 0 to 1"));
+                self.misshapen(match number {
+                    Some(percent @ 1.0..=100.0) => {
+                        problem.help(format!("for {percent}%, write {}", percent / 100.0))
+                    }
+                    _ => problem,
+                });
+            }
+        }
+    }
+
+    /// Takes one of `keywords`, each with its colon, into `literals.choice`.
+    pub fn choice(&mut self, what: &str, keywords: &[&str]) {
+        let Some(node) = self.written.pop_front_if(|next| next.as_keyword().is_some()) else {
+            return self.missing(&format!("a {what}, one of {}", keywords.join(" ")));
+        };
+        let written = node.to_string();
+        match keywords.iter().position(|&keyword| keyword == written) {
+            Some(choice) => self.literals.choice = choice,
+            None => {
+                let problem = Diagnostic::error(node.span, format!("unknown {what} `{written}`"));
+                self.report(problem.suggest_or_list(&written, keywords));
+            }
+        }
+    }
+
+    /// Takes a number. If it is a literal, `is_valid` must hold of it, or else it is not `wanted`.
+    pub fn parameter(&mut self, name: &str, wanted: &str, is_valid: impl Fn(f64) -> bool) {
+        self.value(name, Want::Number);
+        if self.latest().as_number().is_some_and(|number| !is_valid(number)) {
+            let problem = Diagnostic::error(self.latest().span, format!("{name} is out of range"));
+            self.report(problem.help(format!("`{}` needs {wanted}", self.operator.name)));
+        }
+    }
+
+    /// Refuses to be a step of a thread.
+    pub fn never_threaded(&mut self) {
+        if self.threaded.take().is_some() {
+            self.is_misshapen = true;
+            let problem = Diagnostic::error(
+                self.span,
+                format!("`{}` cannot be a step of a thread", self.operator.name),
+            );
+            self.report(
+                problem.help("its body runs later, without the threaded value: put it in a `when` or a `do`"),
+            );
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! `(on FILTER OPTIONS... BODY)`.
+
+use std::collections::HashMap;
+
+use super::expression::Checker;
+use super::{Want, whole_number};
+use crate::diagnostics::{Diagnostic, Span};
+use crate::limits::{MAX_INTERVAL_MS, MAX_RULE_NAME_BYTES};
+use crate::patchbay::syntax::Node;
+use crate::patchbay::tree::{CheckedRule, Expr};
+use crate::subject::Filter;
+
+const OPTIONS: [&str; 5] = [":reentrant", ":name", ":per-call-state", ":key", ":idle-ms"];
+
+/// `names` holds where each rule name so far was given.
+pub(super) fn check(
+    span: Span,
+    arguments: &[Node],
+    names: &mut HashMap<String, Span>,
+    problems: &mut Vec<Diagnostic>,
+) -> Option<CheckedRule> {
+    let Some((filter, rest)) = arguments.split_first() else {
+        let problem = Diagnostic::error(span, "`on` needs a filter and a body");
+        problem.help("write `(on \"FILTER\" BODY)`").report(problems);
+        return None;
+    };
+    let filter = check_filter(filter, problems);
+    let (options, bodies) = split_options(rest, problems);
+    let option = |name: &str| options.get(name).copied();
+
+    let name = option(":name").and_then(|node| check_name(node, names, problems));
+    let is_reentrant = option(":reentrant").is_some_and(|node| check_flag(node, ":reentrant", problems));
+    let is_per_call =
+        option(":per-call-state").is_some_and(|node| check_flag(node, ":per-call-state", problems));
+    let idle_ms =
+        option(":idle-ms").and_then(|node| whole_number(node, "`:idle-ms`", 1..=MAX_INTERVAL_MS, problems));
+    let key = option(":key").map(|node| check_key(node, problems));
+
+    if let [_, second, ..] = bodies[..] {
+        Diagnostic::error(second.span, "a rule has exactly one body")
+            .label("this is a second one")
+            .help("wrap them in `(do ...)` to run one after another")
+            .report(problems);
+    } else if bodies.is_empty() {
+        let problem = Diagnostic::error(span, "this rule has no body");
+        problem.help("write `(on \"FILTER\" BODY)`").report(problems);
+    }
+    let mut checker = Checker::new(key.is_some(), is_per_call, problems);
+    let body = bodies.into_iter().map(|body| checker.expression(body)).reduce(|first, _| first);
+    Some(CheckedRule {
+        span,
+        filter: filter?,
+        name,
+        is_reentrant,
+        key,
+        idle_ms,
+        body: body?,
+        slots: checker.slots,
+    })
+}
+
+fn check_filter(node: &Node, problems: &mut Vec<Diagnostic>) -> Option<Filter> {
+    let problem = match node.as_text().map(|text| Filter::parse(text.as_bytes())) {
+        Some(Ok(filter)) => return Some(filter),
+        None if node.is_invalid() => return None,
+        Some(Err(error)) => {
+            Diagnostic::error(node.span, "this is not a valid filter").help(error.to_string())
+        }
+        None => Diagnostic::error(node.span, "a rule's filter must be a string")
+            .label(format!("this is {}", node.describe()))
+            .help("put the subjects to match in quotes, as in `(on \"sensors.*\" ...)`"),
+    };
+    problem.report(problems);
+    None
+}
+
+/// The value of each known option, by its name with the colon, and all that is not an option.
+fn split_options<'n>(
+    nodes: &'n [Node],
+    problems: &mut Vec<Diagnostic>,
+) -> (HashMap<String, &'n Node>, Vec<&'n Node>) {
+    let (mut options, mut bodies) = (HashMap::new(), Vec::new());
+    let mut nodes = nodes.iter();
+    while let Some(node) = nodes.next() {
+        let Some(name) = node.as_keyword().map(|name| format!(":{name}")) else {
+            bodies.push(node);
+            continue;
+        };
+        let error = |message: String| Diagnostic::error(node.span, message);
+        // The last item is the body, even if an option before it lacks its value.
+        let value = (nodes.len() > 1 || !bodies.is_empty()).then(|| nodes.next()).flatten();
+        let problem = match value {
+            _ if !OPTIONS.contains(&&*name) => {
+                error(format!("unknown rule option `{name}`")).suggest_or_list(&name, &OPTIONS)
+            }
+            None => error(format!("`{name}` needs a value, and then the rule needs its body"))
+                .help(format!("write `(on \"FILTER\" {name} VALUE BODY)`")),
+            Some(_) if !bodies.is_empty() => error(format!("`{name}` comes after the body"))
+                .help("put options between the filter and the body"),
+            Some(value) => match options.insert(name.clone(), value) {
+                None => continue,
+                Some(_) => error(format!("`{name}` is given twice")).help("remove one"),
+            },
+        };
+        problem.report(problems);
+    }
+    (options, bodies)
+}
+
+fn check_flag(node: &Node, option: &str, problems: &mut Vec<Diagnostic>) -> bool {
+    if node.as_bool().is_none() && !node.is_invalid() {
+        Diagnostic::error(node.span, format!("`{option}` must be a boolean"))
+            .label(format!("this is {}", node.describe()))
+            .help("write `true` or `false`, without quotes")
+            .report(problems);
+    }
+    node.as_bool() == Some(true)
+}
+
+fn check_name(
+    node: &Node,
+    names: &mut HashMap<String, Span>,
+    problems: &mut Vec<Diagnostic>,
+) -> Option<String> {
+    let problem = match node.as_text().filter(|name| (1..=MAX_RULE_NAME_BYTES).contains(&name.len())) {
+        None if node.is_invalid() => return None,
+        None => Diagnostic::error(
+            node.span,
+            format!("`:name` must be a string of 1 to {MAX_RULE_NAME_BYTES} bytes"),
+        )
+        .help("write, for example, `:name \"smooth-prices\"`"),
+        Some(name) => match *names.entry(name.to_owned()).or_insert(node.span) {
+            first if first == node.span => return Some(name.to_owned()),
+            first => Diagnostic::error(node.span, format!("two rules are named {name:?}"))
+                .secondary(first, "the first is here")
+                .help("rename one: a name identifies a rule's state"),
+        },
+    };
+    problem.report(problems);
+    None
+}
+
+fn check_key(node: &Node, problems: &mut Vec<Diagnostic>) -> Expr {
+    let key = Checker::new(false, true, problems).expression(node);
+    Want::Scalar.check(&key, "`:key`", problems);
+    key.for_each_call(&mut |call, span| {
+        if call.operator.nature.has_state_or_effects() {
+            Diagnostic::error(span, format!("`{}` cannot be part of a key", call.operator.name))
+                .help("a key has no state and no effects: move this into the rule's body")
+                .report(problems);
+        }
+    });
+    key
+}

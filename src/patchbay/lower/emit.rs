@@ -1,0 +1,78 @@
+//! Publishing.
+//!
+//! A subject that depends only on the incoming one gets a port. Its code runs the first time, and
+//! after that the engine goes straight to the remembered route.
+
+use jackfield_jit::ir::Var;
+use jackfield_runtime_abi::{Field, functions};
+
+use super::Lowering;
+use crate::patchbay::tree::{Bound, Expr, Form};
+
+#[derive(Clone, Copy)]
+pub enum Destination<'e> {
+    /// Text that has been evaluated.
+    Computed(Var),
+    /// An expression of the subject alone, not yet evaluated.
+    Derived(&'e Expr),
+    /// The subject, a dot and this.
+    Suffixed(&'e str),
+}
+
+/// Whether evaluating it can neither fail nor change anything, and so has no place in the order.
+fn is_inert(expr: &Expr) -> bool {
+    let is_plain =
+        matches!(expr.form, Form::Text(_) | Form::Threaded | Form::Bound(Bound::Subject | Bound::Payload));
+    is_plain || expr.as_subject_suffix().is_some()
+}
+
+impl Lowering<'_> {
+    /// Evaluates `subject`, unless that can wait, unobserved, until after `later` is evaluated.
+    pub fn destination<'e>(&mut self, subject: &'e Expr, later: Option<&Expr>) -> Destination<'e> {
+        if subject.depends_on_subject_alone() && (is_inert(subject) || later.is_some_and(is_inert)) {
+            Destination::Derived(subject)
+        } else {
+            Destination::Computed(self.value(subject))
+        }
+    }
+
+    /// `<subject>.<suffix>`, with the key between them in a rule that has one.
+    pub fn own_destination<'e>(&mut self, suffix: &'e str) -> Destination<'e> {
+        if self.rule.key.is_none() {
+            return Destination::Suffixed(suffix);
+        }
+        let (subject, key, suffix) =
+            (self.ir.get(Field::Subject), self.ir.get(Field::Key), self.ir.bytes(suffix));
+        let base = self.append_token(subject, key);
+        Destination::Computed(self.append_token(base, suffix))
+    }
+
+    pub fn subject_of(&mut self, destination: Destination<'_>) -> Var {
+        let value = match destination {
+            Destination::Computed(value) => value,
+            Destination::Derived(expr) => self.value(expr),
+            Destination::Suffixed(suffix) => {
+                let (subject, suffix) = (self.ir.get(Field::Subject), self.ir.bytes(suffix));
+                self.append_token(subject, suffix)
+            }
+        };
+        self.text(value)
+    }
+
+    /// Publishes `value`, which is not nil.
+    pub fn emit(&mut self, destination: Destination<'_>, value: Var, places: Option<u8>) {
+        let (value, places) = (self.tagged(value), self.ir.int(places.map_or(-1, i64::from)));
+        let (mut port, done) = (self.ir.int(-1), self.ir.label());
+        if !matches!(destination, Destination::Computed(_)) {
+            port = self.ir.int(self.ports as i64);
+            self.ports += 1;
+            let sent = self.ir.call(&functions::PUBLISH_TO_PORT, &[port, value, places]);
+            let first_time = self.ir.cold_label();
+            self.ir.branch(sent, done, first_time);
+            self.ir.enter(first_time);
+        }
+        let subject = self.subject_of(destination);
+        self.ir.perform(&functions::PUBLISH_VALUE, &[port, subject, value, places]);
+        self.ir.continue_at(done);
+    }
+}

@@ -1,0 +1,223 @@
+//! From a checked rule to IR.
+//!
+//! A value of one kind is unboxed, and only a mix of kinds is tagged. Nil is no value at all where
+//! it can be helped: whatever can be nil is given a label, and jumps there instead.
+
+mod emit;
+mod state;
+mod values;
+
+use jackfield_jit::ir::{Builder, Invalid, Label, Primitive, Site, Var, Verified};
+use jackfield_runtime_abi::{Field, Tag, functions};
+
+pub use emit::Destination;
+pub use state::Place;
+
+use super::kinds::Kinds;
+use super::tree::{Bound, CheckedRule, Expr, Form};
+use crate::diagnostics::{Diagnostic, Span};
+use crate::engine::{Layout, Rule};
+use crate::limits::MAX_FUNCTION_SIZE;
+
+pub struct Lowering<'r> {
+    pub ir: Builder,
+    rule: &'r CheckedRule,
+    layout: Layout,
+    /// By slot: where its state is, once the first of its calls has been lowered.
+    places: Vec<Option<Place>>,
+    /// Where each timer's code begins.
+    timer_entries: Vec<(usize, Label)>,
+    ports: usize,
+    sites: Vec<Span>,
+    /// The payload of the message that is running the rule. Its parses are shared between rules.
+    live_payload: Var,
+    /// What `payload` means here: in a timer's body, a stored copy.
+    payload: Var,
+    /// What the enclosing thread hands to its current step.
+    threaded: Option<Var>,
+}
+
+pub fn lower(rule: &CheckedRule, title: &str) -> Result<Rule, Diagnostic> {
+    let mut lowering = Lowering::new(rule, title, vec![rule.span]);
+    let start = lowering.ir.label();
+    let entry = lowering.ir.enter(start);
+    lowering.discard(&rule.body);
+    lowering.ir.enter(entry);
+    lowering.dispatch_timers(start);
+    let Lowering { ir, layout, ports, mut sites, .. } = lowering;
+    let body = verified(ir, rule.span)?;
+
+    let mut key = None;
+    if let Some(expression) = &rule.key {
+        let mut lowering = Lowering::new(rule, &format!("the key of {title}"), sites);
+        let skip = lowering.ir.label();
+        let value = lowering.present(expression, skip);
+        let text = lowering.canonical_text(value);
+        lowering.ir.perform(&functions::SET_RESULT, &[text]);
+        (key, sites) = (Some(verified(lowering.ir, expression.span)?), lowering.sites);
+    }
+    let layout = layout.finish(key.is_some(), rule.idle_ms);
+    let (filter, name, is_reentrant) = (rule.filter.clone(), rule.name.clone(), rule.is_reentrant);
+    Ok(Rule { filter, name, is_reentrant, body, key, layout, ports, sites })
+}
+
+fn verified(ir: Builder, span: Span) -> Result<Verified, Diagnostic> {
+    if ir.size() > MAX_FUNCTION_SIZE {
+        let problem = Diagnostic::error(span, format!("this needs over {MAX_FUNCTION_SIZE} instructions"));
+        return Err(problem.help("split it into several rules"));
+    }
+    Verified::optimised(ir.finish()).map_err(|invalid: Invalid| {
+        Diagnostic::error(span, format!("jackfield made invalid code: {invalid}"))
+            .help("please report this as a bug")
+    })
+}
+
+impl<'r> Lowering<'r> {
+    fn new(rule: &'r CheckedRule, name: &str, sites: Vec<Span>) -> Self {
+        let mut ir = Builder::new(name);
+        let payload = ir.get(Field::Payload);
+        Self {
+            ir,
+            rule,
+            layout: Layout::default(),
+            places: vec![None; rule.slots.len()],
+            timer_entries: Vec::new(),
+            ports: 0,
+            sites,
+            live_payload: payload,
+            payload,
+            threaded: None,
+        }
+    }
+
+    /// The value of `expr`, which is not nil: for nil, the code goes to `nil` instead.
+    pub fn present(&mut self, expr: &Expr, nil: Label) -> Var {
+        self.sites.push(expr.span);
+        let outer_site = self.ir.set_site(Site(self.sites.len() as u32 - 1));
+        let value = match &expr.form {
+            Form::Nil | Form::Invalid => self.nil(nil),
+            Form::Bool(value) => self.ir.bool(*value),
+            Form::Number(value) => self.ir.float(*value),
+            Form::Text(text) => self.ir.bytes(text),
+            Form::Bound(bound) => self.bound(*bound),
+            Form::Vector(items) => {
+                let items = self.values(items);
+                self.vector(&items)
+            }
+            Form::Thread(stages) => self.thread(stages, nil),
+            Form::Threaded => self.threaded.expect("only a step has a threaded argument"),
+            Form::Call(call) => (call.operator.lower)(self, call, nil),
+        };
+        self.ir.set_site(outer_site);
+        self.represent(value, expr.kinds - Kinds::NIL)
+    }
+
+    /// The value of `expr`, tagged if it can be nil.
+    pub fn value(&mut self, expr: &Expr) -> Var {
+        let nil = self.ir.label();
+        let value = self.present(expr, nil);
+        if !expr.kinds.may_be(Kinds::NIL) {
+            return value;
+        }
+        let join = self.join(Kinds::ANY);
+        self.arrive(join, value);
+        self.ir.enter(nil);
+        let null = self.ir.null();
+        self.finish(join, null)
+    }
+
+    /// Evaluates left to right.
+    pub fn values(&mut self, exprs: &[Expr]) -> Vec<Var> {
+        exprs.iter().map(|expr| self.value(expr)).collect()
+    }
+
+    /// Evaluates all of `exprs`, and only then makes numbers of them.
+    pub fn numbers(&mut self, exprs: &[Expr]) -> Vec<Var> {
+        self.values(exprs).into_iter().map(|value| self.number(value)).collect()
+    }
+
+    pub fn texts(&mut self, exprs: &[Expr]) -> Vec<Var> {
+        self.values(exprs).into_iter().map(|value| self.text(value)).collect()
+    }
+
+    /// Evaluates `expr` for its effects.
+    pub fn discard(&mut self, expr: &Expr) {
+        let done = self.ir.label();
+        self.present(expr, done);
+        self.ir.continue_at(done);
+    }
+
+    /// Evaluates `exprs` in order, and gives the last.
+    pub fn sequence(&mut self, exprs: &[Expr], nil: Label) -> Var {
+        let Some((last, earlier)) = exprs.split_last() else { return self.nil(nil) };
+        earlier.iter().for_each(|expr| self.discard(expr));
+        self.present(last, nil)
+    }
+
+    /// Gives nil. The variable returned is a placeholder, for code that nothing reaches.
+    pub fn nil(&mut self, nil: Label) -> Var {
+        self.ir.jump(nil);
+        self.ir.null()
+    }
+
+    /// Gives nil unless `value`, which may be tagged, is something else.
+    pub fn unless_null(&mut self, value: Var, nil: Label) -> Var {
+        if self.is_tagged(value) {
+            let is_null = self.ir.has_tag(Tag::Null, value);
+            self.ir.jump_if(is_null, nil);
+        }
+        value
+    }
+
+    fn thread(&mut self, stages: &[Expr], nil: Label) -> Var {
+        let outer = self.threaded;
+        for stage in stages {
+            self.threaded = Some(self.present(stage, nil));
+        }
+        std::mem::replace(&mut self.threaded, outer).expect("a thread has a start")
+    }
+
+    fn bound(&mut self, bound: Bound) -> Var {
+        match bound {
+            Bound::Subject => self.ir.get(Field::Subject),
+            Bound::Key => self.ir.get(Field::Key),
+            Bound::Replaying => self.ir.get(Field::Replaying),
+            Bound::Payload => self.payload,
+            Bound::PayloadFloat => self.number(self.payload),
+            Bound::PayloadInt => {
+                let number = self.number(self.payload);
+                let whole = self.ir.unary(Primitive::Trunc, number);
+                let is_whole = self.ir.binary(Primitive::FloatEq, number, whole);
+                self.require(is_whole, number, "a whole number");
+                number
+            }
+        }
+    }
+
+    /// Fails the rule unless `holds`, saying that `number` is not `wanted`.
+    pub fn require(&mut self, holds: Var, number: Var, wanted: &str) {
+        let (refuse, next) = (self.ir.cold_label(), self.ir.label());
+        self.ir.branch(holds, next, refuse);
+        self.ir.enter(refuse);
+        let wanted = self.ir.str(wanted);
+        self.ir.perform(&functions::REFUSE_NUMBER, &[number, wanted]);
+        self.ir.leave();
+        self.ir.enter(next);
+    }
+
+    /// Counts one value as held back.
+    pub fn suppress(&mut self) {
+        let one = self.ir.int(1);
+        self.ir.add_to(Field::Suppressed, one);
+    }
+
+    /// A label that counts a value as held back, and goes on to `next`.
+    pub fn suppressing(&mut self, next: Label) -> Label {
+        let label = self.ir.label();
+        let resume = self.ir.enter(label);
+        self.suppress();
+        self.ir.jump(next);
+        self.ir.enter(resume);
+        label
+    }
+}

@@ -1,0 +1,132 @@
+//! Open, high, low and close.
+
+use jackfield_jit::ir::{Label, Primitive, Type, Var};
+use jackfield_runtime_abi::state::Span as Window;
+use jackfield_runtime_abi::{Field, functions};
+
+use super::arithmetic::last_number;
+use super::{Manual, Nature, Operator};
+use crate::engine::{Clock, Recurrence};
+use crate::patchbay::kinds::Kinds;
+use crate::patchbay::lower::Lowering;
+use crate::patchbay::tree::Call;
+
+pub const OPERATORS: &[Operator] = &[Operator {
+    name: "bar!",
+    aliases: &["bar"],
+    usage: "(bar! WINDOW X)",
+    nature: Nature::SharedState,
+    check: |arguments| {
+        arguments.window();
+        last_number(arguments);
+        Kinds::NIL
+    },
+    lower: lower_bar,
+    manual: Manual {
+        text: "Adds X to a bar, and gives nil. A closing bar is published as `<subject>.bar.open`, `.high`, `.low` and \
+               `.close`, in that order. A tick bar closes on its Nth sample. A time bar covers one multiple of N \
+               milliseconds of Unix time up to the next, and closes then even if the feed is quiet. A period with no \
+               samples has no bar.",
+        example: "(bar! :ms 60000 payload-float)",
+        given: &["@45000", "31", "34", "30", "@59999", "32", "@60000"],
+        emits: &["in.bar.open|31", "in.bar.high|34", "in.bar.low|30", "in.bar.close|32"],
+    },
+}];
+
+/// A bar's words.
+#[derive(Clone, Copy)]
+struct Bar {
+    samples: u32,
+    /// Open, high, low and close.
+    prices: [u32; 4],
+    /// In ticks or milliseconds. It is kept because, of calls that share the bar, the first to run sets it.
+    length: u32,
+    /// When a time bar closes, on the wall clock.
+    end: u32,
+}
+
+fn lower_bar(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var {
+    let sample = lowering.numbers(&call.arguments)[0];
+    let [samples, open, high, low, close, length, end] = lowering.words(call);
+    let bar = Bar { samples, prices: [open, high, low, close], length, end };
+
+    let (has_length, ir) = (lowering.is_set(bar.length), &mut lowering.ir);
+    let (kept, written) = (ir.load(Type::Int, bar.length), ir.int(call.window().length()));
+    let length = ir.select(has_length, kept, written);
+    ir.store(bar.length, length);
+    match call.window() {
+        Window::Ticks(_) => {
+            let samples = add_sample(lowering, bar, sample, |_| {});
+            let (is_open, still_open) =
+                (lowering.ir.binary(Primitive::IntLt, samples, length), lowering.suppressing(nil));
+            lowering.ir.jump_if(is_open, still_open);
+            publish_and_reset(lowering, bar);
+        }
+        Window::Ms(_) => add_to_time_bar(lowering, call, bar, sample, length),
+    }
+    lowering.nil(nil)
+}
+
+fn add_to_time_bar(lowering: &mut Lowering<'_>, call: &Call, bar: Bar, sample: Var, length: Var) {
+    let timer = lowering.timer(call, Clock::Wall, Recurrence::Once, |lowering, _| {
+        let (has_samples, done) = (lowering.is_set(bar.samples), lowering.ir.label());
+        lowering.ir.jump_unless(has_samples, done);
+        publish_and_reset(lowering, bar);
+    });
+    // A sample can come from another timer of the very millisecond in which the bar's own is due.
+    let (add, overdue) = (lowering.ir.label(), lowering.ir.cold_label());
+    let (has_samples, closes_nothing) = (lowering.is_set(bar.samples), lowering.suppressing(add));
+    let (now, end) = (lowering.ir.get(Field::WallMs), lowering.ir.load(Type::Int, bar.end));
+    let has_ended = lowering.ir.binary(Primitive::IntLe, end, now);
+    lowering.ir.jump_unless(has_ended, closes_nothing);
+    lowering.ir.branch(has_samples, overdue, closes_nothing);
+    lowering.ir.enter(overdue);
+    publish_and_reset(lowering, bar);
+    lowering.ir.continue_at(add);
+
+    add_sample(lowering, bar, sample, |lowering| {
+        let ir = &mut lowering.ir;
+        let into_period = ir.binary(Primitive::IntRem, now, length);
+        let start = ir.binary(Primitive::IntSub, now, into_period);
+        let end = ir.binary(Primitive::IntAdd, start, length);
+        ir.store(bar.end, end);
+        ir.perform(&functions::ARM_TIMER, &[timer, end]);
+    });
+}
+
+/// Gives how many samples the bar now has. `on_open` writes what else the first one does.
+fn add_sample(
+    lowering: &mut Lowering<'_>,
+    bar: Bar,
+    sample: Var,
+    on_open: impl FnOnce(&mut Lowering<'_>),
+) -> Var {
+    let [open, high, low, close] = bar.prices;
+    let (is_open, opened) = (lowering.is_set(bar.samples), lowering.ir.label());
+    lowering.ir.jump_if(is_open, opened);
+    [open, high, low].into_iter().for_each(|price| lowering.ir.store(price, sample));
+    on_open(lowering);
+
+    let ir = &mut lowering.ir;
+    ir.continue_at(opened);
+    for (price, extreme) in [(high, Primitive::FloatMax), (low, Primitive::FloatMin)] {
+        let before = ir.load(Type::Float, price);
+        let after = ir.binary(extreme, before, sample);
+        ir.store(price, after);
+    }
+    ir.store(close, sample);
+    let before = ir.load(Type::Int, bar.samples);
+    let after = ir.with_int(Primitive::IntAdd, before, 1);
+    ir.store(bar.samples, after);
+    after
+}
+
+/// The bar is read and reset before anything is sent, since an emission may re-enter the rule.
+fn publish_and_reset(lowering: &mut Lowering<'_>, bar: Bar) {
+    let prices = bar.prices.map(|price| lowering.ir.load(Type::Float, price));
+    lowering.store_int(bar.samples, 0);
+    for (suffix, price) in ["bar.open", "bar.high", "bar.low", "bar.close"].into_iter().zip(prices) {
+        let destination = lowering.own_destination(suffix);
+        lowering.emit(destination, price, None);
+    }
+}

@@ -1,0 +1,265 @@
+//! The forms that act when time passes, with or without a message.
+
+use jackfield_jit::ir::{Label, Primitive, Type, Var};
+use jackfield_runtime_abi::state::Statistic;
+use jackfield_runtime_abi::{Field, functions};
+
+use super::windows::combiner;
+use super::{Manual, Nature, Operator};
+use crate::engine::{Clock, Recurrence};
+use crate::patchbay::check::{Arguments, Want};
+use crate::patchbay::kinds::Kinds;
+use crate::patchbay::lower::{Destination, Lowering};
+use crate::patchbay::tree::Call;
+
+/// What `aggregate!` can publish. `:count` is the one with no statistic.
+const METRICS: [(&str, Option<Statistic>); 6] = [
+    (":avg", Some(Statistic::Mean)),
+    (":sum", Some(Statistic::Sum)),
+    (":min", Some(Statistic::Min)),
+    (":max", Some(Statistic::Max)),
+    (":count", None),
+    (":rate", Some(Statistic::Rate)),
+];
+
+pub const OPERATORS: &[Operator] = &[
+    Operator {
+        name: "on-silence",
+        aliases: &[],
+        usage: "(on-silence :ms N BODY...)",
+        nature: Nature::OwnState,
+        check: |arguments| {
+            arguments.never_threaded();
+            arguments.interval();
+            arguments.rest("BODY", Want::Anything, 1);
+            Kinds::NIL
+        },
+        lower: |lowering, call, nil| {
+            watch(lowering, call, 0, |lowering| {
+                call.arguments.iter().for_each(|body| lowering.discard(body))
+            });
+            lowering.nil(nil)
+        },
+        manual: Manual {
+            text: "Runs each BODY once N milliseconds go by without another call, with the last subject and payload. \
+                   Gives nil.",
+            example: r#"(on-silence :ms 2000 (publish! "last-heard" payload))"#,
+            given: &["a", "@1500", "b", "@9000"],
+            emits: &["last-heard|b"],
+        },
+    },
+    Operator {
+        name: "dropout",
+        aliases: &[],
+        usage: "(dropout :ms N :lost LOST :found FOUND)",
+        nature: Nature::OwnState,
+        check: |arguments| {
+            arguments.never_threaded();
+            arguments.interval();
+            arguments.labelled("lost", Want::Anything);
+            arguments.labelled("found", Want::Anything);
+            Kinds::NIL
+        },
+        lower: lower_dropout,
+        manual: Manual {
+            text: "Runs LOST as `on-silence` would, and then FOUND on the message that ends the silence. Gives nil.",
+            example: r#"(dropout :ms 500 :lost (publish! "link" "down") :found (publish! "link" "up"))"#,
+            given: &["ping", "@800", "ping", "ping"],
+            emits: &["link|down", "link|up"],
+        },
+    },
+    Operator {
+        name: "debounce!",
+        aliases: &[],
+        usage: "(debounce! :ms N SUBJECT VALUE)",
+        nature: Nature::OwnState,
+        check: delayed_message,
+        lower: |lowering, call, nil| {
+            let held = hold_message(lowering, call, 0, nil);
+            let timer = lowering
+                .timer(call, Clock::Steady, Recurrence::Once, |lowering, _| send_held(lowering, held));
+            lowering.arm_after(timer, call.window().length());
+            lowering.nil(nil)
+        },
+        manual: Manual {
+            text: "Publishes the latest VALUE to the latest SUBJECT once N milliseconds go by without another. \
+                   A nil VALUE is ignored. Gives nil.",
+            example: r#"(debounce! :ms 200 "setpoint" payload)"#,
+            given: &["18", "@150", "19", "@300", "21", "@500"],
+            emits: &["setpoint|21"],
+        },
+    },
+    Operator {
+        name: "sample!",
+        aliases: &[],
+        usage: "(sample! :ms N SUBJECT VALUE)",
+        nature: Nature::OwnState,
+        check: delayed_message,
+        lower: lower_sample,
+        manual: Manual {
+            text: "From N milliseconds after the first call, publishes the latest VALUE to the latest SUBJECT every N, \
+                   whether or not it is new. A nil VALUE is ignored. Gives nil.",
+            example: r#"(sample! :ms 100 "display" payload)"#,
+            given: &["7", "8", "@150", "9", "@300"],
+            emits: &["display|8", "display|9", "display|9"],
+        },
+    },
+    Operator {
+        name: "aggregate!",
+        aliases: &[],
+        usage: "(aggregate! :ms N SUBJECT :avg|:sum|:min|:max|:count|:rate X)",
+        nature: Nature::OwnState,
+        check: |arguments| {
+            arguments.interval();
+            arguments.value("SUBJECT", Want::Subject);
+            arguments.choice("metric", &METRICS.map(|(metric, _)| metric));
+            let is_totalled = METRICS[arguments.literals.choice].1.and_then(combiner).is_some();
+            arguments.value("X", if is_totalled { Want::Number } else { Want::Anything });
+            Kinds::NIL
+        },
+        lower: lower_aggregate,
+        manual: Manual {
+            text: "Cuts time into periods of N milliseconds, starting at the first call. At the end of each period \
+                   that had samples, publishes their metric to the latest SUBJECT. `:count` and `:rate`, which is \
+                   calls a second, ignore the value of X. Gives nil.",
+            example: r#"(aggregate! :ms 1000 "peak" :max payload-float)"#,
+            given: &["4", "9", "@1000", "2", "@5000"],
+            emits: &["peak|9", "peak|2"],
+        },
+    },
+];
+
+fn delayed_message(arguments: &mut Arguments<'_, '_>) -> Kinds {
+    arguments.interval();
+    arguments.value("SUBJECT", Want::Subject);
+    arguments.value("VALUE", Want::Scalar);
+    Kinds::NIL
+}
+
+/// Puts off the call's timer. If it fires, `on_silence` runs with the payload of this moment.
+fn watch(lowering: &mut Lowering<'_>, call: &Call, words: u32, on_silence: impl FnOnce(&mut Lowering<'_>)) {
+    let place = lowering.place(call, words, 1);
+    let [payload] = lowering.objects(place);
+    let timer = lowering.timer(call, Clock::Steady, Recurrence::Once, |lowering, _| {
+        lowering.with_stored_payload(payload, on_silence);
+    });
+    lowering.store_payload(payload);
+    lowering.arm_after(timer, call.window().length());
+}
+
+fn lower_dropout(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var {
+    let [lost] = lowering.place(call, 1, 1).words();
+    watch(lowering, call, 1, |lowering| {
+        lowering.store_int(lost, 1);
+        lowering.discard(&call.arguments[0]);
+    });
+    let was_lost = lowering.is_set(lost);
+    lowering.ir.jump_unless(was_lost, nil);
+    lowering.store_int(lost, 0);
+    lowering.discard(&call.arguments[1]);
+    lowering.nil(nil)
+}
+
+/// Keeps a subject for a timer to publish to. A bad one fails now, where its message can be named.
+fn hold_subject(lowering: &mut Lowering<'_>, object: Var, subject: Var) {
+    let subject = lowering.text(subject);
+    lowering.ir.perform(&functions::CHECK_SUBJECT, &[subject]);
+    lowering.ir.perform(&functions::STORE_TEXT, &[object, subject]);
+}
+
+fn held_destination(lowering: &mut Lowering<'_>, object: Var) -> Destination<'static> {
+    Destination::Computed(lowering.ir.call(&functions::LOAD_TEXT, &[object]))
+}
+
+/// Keeps the call's SUBJECT and VALUE, and gives the objects that hold them.
+fn hold_message(lowering: &mut Lowering<'_>, call: &Call, words: u32, nil: Label) -> [Var; 2] {
+    let (subject, value) = (lowering.value(&call.arguments[0]), lowering.present(&call.arguments[1], nil));
+    let (text, place) = (lowering.canonical_text(value), lowering.place(call, words, 2));
+    let held = lowering.objects(place);
+    hold_subject(lowering, held[0], subject);
+    lowering.ir.perform(&functions::STORE_TEXT, &[held[1], text]);
+    held
+}
+
+fn send_held(lowering: &mut Lowering<'_>, [subject, value]: [Var; 2]) {
+    let (destination, value) =
+        (held_destination(lowering, subject), lowering.ir.call(&functions::LOAD_TEXT, &[value]));
+    lowering.emit(destination, value, None);
+}
+
+fn lower_sample(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var {
+    let (held, period_ms) = (hold_message(lowering, call, 1, nil), call.window().length());
+    let timer = lowering.timer(call, Clock::Steady, Recurrence::Repeating, |lowering, timer| {
+        let period = lowering.ir.int(period_ms);
+        lowering.ir.perform(&functions::REPEAT_TIMER, &[timer, period]);
+        send_held(lowering, held);
+    });
+    let [started] = lowering.place(call, 1, 2).words();
+    let has_started = lowering.is_set(started);
+    lowering.ir.jump_if(has_started, nil);
+    lowering.store_int(started, 1);
+    lowering.arm_after(timer, period_ms);
+    lowering.nil(nil)
+}
+
+/// The timer is armed only for a period that has samples, so a silent key costs nothing.
+fn lower_aggregate(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var {
+    let (statistic, period_ms) = (METRICS[call.literals.choice].1, call.window().length());
+    let values = lowering.values(&call.arguments);
+    let totalled = statistic.and_then(combiner).map(|combine| (combine, lowering.number(values[1])));
+    let place = lowering.place(call, 4, 1);
+    let ([started, origin, count, total], [subject]) = (place.words(), lowering.objects(place));
+    let timer = lowering.timer(call, Clock::Steady, Recurrence::Repeating, |lowering, _| {
+        let metric = metric(lowering, statistic, period_ms, count, total);
+        lowering.store_int(count, 0);
+        let destination = held_destination(lowering, subject);
+        lowering.emit(destination, metric, None);
+    });
+    hold_subject(lowering, subject, values[0]);
+
+    let (has_started, has_samples) = (lowering.is_set(started), lowering.is_set(count));
+    let ir = &mut lowering.ir;
+    let before = ir.load(Type::Int, count);
+    let after = ir.with_int(Primitive::IntAdd, before, 1);
+    ir.store(count, after);
+    if let Some((combine, sample)) = totalled {
+        let before = ir.load(Type::Float, total);
+        let combined = ir.binary(combine, before, sample);
+        let after = ir.select(has_samples, combined, sample);
+        ir.store(total, after);
+    }
+    ir.jump_if(has_samples, nil);
+
+    let (now, kept) = (ir.get(Field::SteadyMs), ir.load(Type::Int, origin));
+    let first_call = ir.select(has_started, kept, now);
+    ir.store(origin, first_call);
+    let elapsed = ir.binary(Primitive::IntSub, now, first_call);
+    let into_period = ir.with_int(Primitive::IntRem, elapsed, period_ms);
+    let start = ir.binary(Primitive::IntSub, now, into_period);
+    let end = ir.with_int(Primitive::IntAdd, start, period_ms);
+    ir.perform(&functions::ARM_TIMER, &[timer, end]);
+    lowering.store_int(started, 1);
+    lowering.nil(nil)
+}
+
+fn metric(
+    lowering: &mut Lowering<'_>,
+    statistic: Option<Statistic>,
+    period_ms: i64,
+    count: u32,
+    total: u32,
+) -> Var {
+    let ir = &mut lowering.ir;
+    let (count, total) = (ir.load(Type::Int, count), ir.load(Type::Float, total));
+    let count = ir.unary(Primitive::IntToFloat, count);
+    match statistic {
+        None => count,
+        Some(Statistic::Mean) => ir.binary(Primitive::FloatDiv, total, count),
+        Some(Statistic::Rate) => {
+            let (thousand, period) = (ir.float(1000.0), ir.float(period_ms as f64));
+            let scaled = ir.binary(Primitive::FloatMul, count, thousand);
+            ir.binary(Primitive::FloatDiv, scaled, period)
+        }
+        Some(_) => total,
+    }
+}

@@ -1,0 +1,265 @@
+//! Choosing, sequencing and comparing.
+
+use jackfield_jit::ir::{Label, Primitive, Var};
+
+use super::{Manual, Nature, Operator};
+use crate::patchbay::check::{Arguments, Want};
+use crate::patchbay::kinds::Kinds;
+use crate::patchbay::lower::Lowering;
+use crate::patchbay::tree::Call;
+
+pub const OPERATORS: &[Operator] = &[
+    Operator {
+        name: "if",
+        aliases: &[],
+        usage: "(if CONDITION THEN [ELSE])",
+        nature: Nature::Pure,
+        check: |arguments| {
+            arguments.value("CONDITION", Want::Anything);
+            arguments.value("THEN", Want::Anything) | arguments.optional(Want::Anything).unwrap_or(Kinds::NIL)
+        },
+        lower: lower_if,
+        manual: Manual {
+            text: "THEN if CONDITION is truthy, and otherwise ELSE or nil. Only the chosen branch runs.",
+            example: r#"(publish! "side" (if (< payload-float 0) "short" "long"))"#,
+            given: &["-40", "15"],
+            emits: &["side|short", "side|long"],
+        },
+    },
+    Operator {
+        name: "when",
+        aliases: &[],
+        usage: "(when CONDITION BODY...)",
+        nature: Nature::Pure,
+        check: |arguments| {
+            arguments.value("CONDITION", Want::Anything);
+            last_or_nil(&arguments.rest("BODY", Want::Anything, 1)) | Kinds::NIL
+        },
+        lower: |lowering, call, nil| {
+            lowering.truthy(&call.arguments[0], nil);
+            lowering.sequence(&call.arguments[1..], nil)
+        },
+        manual: Manual {
+            text: "Runs each BODY if CONDITION is truthy, and gives the last. Otherwise nil.",
+            example: r#"(when (> payload-float 90) (publish! "hot" payload) (publish! "fan" "on"))"#,
+            given: &["70", "95"],
+            emits: &["hot|95", "fan|on"],
+        },
+    },
+    Operator {
+        name: "do",
+        aliases: &[],
+        usage: "(do BODY...)",
+        nature: Nature::Pure,
+        check: |arguments| last_or_nil(&arguments.rest("BODY", Want::Anything, 0)),
+        lower: |lowering, call, nil| lowering.sequence(&call.arguments, nil),
+        manual: Manual {
+            text: "Runs each BODY in order, and gives the last.",
+            example: r#"(do (publish! "copy" payload) (publish! "double" (* 2 payload-float)))"#,
+            given: &["4"],
+            emits: &["copy|4", "double|8"],
+        },
+    },
+    Operator {
+        name: "and",
+        aliases: &[],
+        usage: "(and X...)",
+        nature: Nature::Pure,
+        check: |arguments| short_circuit(arguments, Kinds::BOOLEAN | Kinds::NIL).unwrap_or(Kinds::BOOLEAN),
+        lower: lower_and,
+        manual: Manual {
+            text: "The first X that is falsy, or else the last. The rest do not run. `(and)` is true.",
+            example: r#"(publish! "valid" (and (not (= payload "")) (>= payload-float 0)))"#,
+            given: &["", "3"],
+            emits: &["valid|false", "valid|true"],
+        },
+    },
+    Operator {
+        name: "or",
+        aliases: &[],
+        usage: "(or X...)",
+        nature: Nature::Pure,
+        check: |arguments| short_circuit(arguments, Kinds::ANY - Kinds::NIL).unwrap_or(Kinds::NIL),
+        lower: lower_or,
+        manual: Manual {
+            text: "The first X that is truthy, or else the last. The rest do not run. `(or)` is nil.",
+            example: r#"(publish! "unit" (or (json-get "unit" payload) "celsius"))"#,
+            given: &[r#"{"unit":"kelvin"}"#, "{}"],
+            emits: &["unit|kelvin", "unit|celsius"],
+        },
+    },
+    Operator {
+        name: "not",
+        aliases: &[],
+        usage: "(not X)",
+        nature: Nature::Pure,
+        check: |arguments| {
+            arguments.value("X", Want::Anything);
+            Kinds::BOOLEAN
+        },
+        lower: |lowering, call, _| {
+            let holds = lowering.truth(&call.arguments[0]);
+            lowering.ir.unary(Primitive::Not, holds)
+        },
+        manual: Manual {
+            text: "True if X is nil or false.",
+            example: r#"(publish! "anonymous" (not (json-get "user" payload)))"#,
+            given: &["{}", r#"{"user":0}"#],
+            emits: &["anonymous|true", "anonymous|false"],
+        },
+    },
+    Operator {
+        name: "=",
+        aliases: &[],
+        usage: "(= A B...)",
+        nature: Nature::Pure,
+        check: |arguments| comparison(arguments, Want::Anything),
+        lower: |lowering, call, _| {
+            let values = lowering.values(&call.arguments);
+            chain(lowering, &values, Lowering::equal)
+        },
+        manual: Manual {
+            text: "Whether all are of one kind and equal. A number never equals text. Vectors are compared item by item.",
+            example: r#"(do (publish! "number" (= payload-float 2)) (publish! "text" (= payload "2")))"#,
+            given: &["2.0"],
+            emits: &["number|true", "text|false"],
+        },
+    },
+    Operator {
+        name: "<",
+        aliases: &[],
+        usage: "(< A B...)",
+        nature: Nature::Pure,
+        check: |arguments| comparison(arguments, Want::Number),
+        lower: |lowering, call, _| ordered(lowering, call, Primitive::FloatLt, Direction::Rising),
+        manual: Manual {
+            text: "Whether each number is less than the next.",
+            example: r#"(publish! "comfortable" (< 18 payload-float 24))"#,
+            given: &["21", "24"],
+            emits: &["comfortable|true", "comfortable|false"],
+        },
+    },
+    Operator {
+        name: "<=",
+        aliases: &[],
+        usage: "(<= A B...)",
+        nature: Nature::Pure,
+        check: |arguments| comparison(arguments, Want::Number),
+        lower: |lowering, call, _| ordered(lowering, call, Primitive::FloatLe, Direction::Rising),
+        manual: Manual {
+            text: "Whether each number is at most the next.",
+            example: r#"(publish! "comfortable" (<= 18 payload-float 24))"#,
+            given: &["24", "25"],
+            emits: &["comfortable|true", "comfortable|false"],
+        },
+    },
+    Operator {
+        name: ">",
+        aliases: &[],
+        usage: "(> A B...)",
+        nature: Nature::Pure,
+        check: |arguments| comparison(arguments, Want::Number),
+        lower: |lowering, call, _| ordered(lowering, call, Primitive::FloatLt, Direction::Falling),
+        manual: Manual {
+            text: "Whether each number is greater than the next.",
+            example: r#"(publish! "large" (> payload 500))"#,
+            given: &["1000", "500"],
+            emits: &["large|true", "large|false"],
+        },
+    },
+    Operator {
+        name: ">=",
+        aliases: &[],
+        usage: "(>= A B...)",
+        nature: Nature::Pure,
+        check: |arguments| comparison(arguments, Want::Number),
+        lower: |lowering, call, _| ordered(lowering, call, Primitive::FloatLe, Direction::Falling),
+        manual: Manual {
+            text: "Whether each number is at least the next.",
+            example: r#"(publish! "large" (>= payload 500))"#,
+            given: &["500", "499"],
+            emits: &["large|true", "large|false"],
+        },
+    },
+];
+
+fn last_or_nil(kinds: &[Kinds]) -> Kinds {
+    kinds.last().copied().unwrap_or(Kinds::NIL)
+}
+
+/// The type of `and` or `or`, which stops early only at a value of `stopping` kinds.
+fn short_circuit(arguments: &mut Arguments<'_, '_>, stopping: Kinds) -> Option<Kinds> {
+    let kinds = arguments.rest("X", Want::Anything, 0);
+    let (&last, earlier) = kinds.split_last()?;
+    Some(earlier.iter().map(|&kinds| kinds & stopping).collect::<Kinds>() | last)
+}
+
+fn comparison(arguments: &mut Arguments<'_, '_>, want: Want) -> Kinds {
+    arguments.value("A", want);
+    arguments.rest("B", want, 1);
+    Kinds::BOOLEAN
+}
+
+fn lower_if(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var {
+    let (join, otherwise) = (lowering.join(call.kinds), lowering.ir.label());
+    lowering.truthy(&call.arguments[0], otherwise);
+    let then = lowering.present(&call.arguments[1], nil);
+    lowering.arrive(join, then);
+    lowering.ir.enter(otherwise);
+    let value = lowering.sequence(&call.arguments[2..], nil);
+    lowering.finish(join, value)
+}
+
+fn lower_and(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var {
+    let Some((last, earlier)) = call.arguments.split_last() else { return lowering.ir.bool(true) };
+    let (join, is_false) = (lowering.join(call.kinds), lowering.ir.label());
+    for argument in earlier {
+        let value = lowering.present(argument, nil);
+        lowering.jump_if_false(value, argument.kinds, is_false);
+    }
+    let value = lowering.present(last, nil);
+    lowering.arrive(join, value);
+    lowering.ir.enter(is_false);
+    let value = lowering.ir.bool(false);
+    lowering.finish(join, value)
+}
+
+fn lower_or(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var {
+    let Some((last, earlier)) = call.arguments.split_last() else { return lowering.nil(nil) };
+    let join = lowering.join(call.kinds);
+    for argument in earlier {
+        let next = lowering.ir.label();
+        let value = lowering.truthy(argument, next);
+        lowering.arrive(join, value);
+        lowering.ir.enter(next);
+    }
+    let value = lowering.present(last, nil);
+    lowering.finish(join, value)
+}
+
+/// Whether `holds` of every value and the next.
+fn chain<'r>(
+    lowering: &mut Lowering<'r>,
+    values: &[Var],
+    holds: impl Fn(&mut Lowering<'r>, Var, Var) -> Var,
+) -> Var {
+    let start = lowering.ir.bool(true);
+    values.windows(2).fold(start, |so_far, pair| {
+        let this_pair = holds(lowering, pair[0], pair[1]);
+        lowering.ir.binary(Primitive::And, so_far, this_pair)
+    })
+}
+
+#[derive(PartialEq)]
+enum Direction {
+    Rising,
+    Falling,
+}
+
+fn ordered(lowering: &mut Lowering<'_>, call: &Call, less: Primitive, direction: Direction) -> Var {
+    let mut numbers = lowering.numbers(&call.arguments);
+    if direction == Direction::Falling {
+        numbers.reverse();
+    }
+    chain(lowering, &numbers, |lowering, lower, higher| lowering.ir.binary(less, lower, higher))
+}

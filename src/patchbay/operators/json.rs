@@ -1,0 +1,135 @@
+//! Scalars out of JSON objects.
+
+use std::sync::Arc;
+
+use jackfield_jit::ir::{Constant, Label, Var};
+use jackfield_runtime_abi::{Field, JsonPath, functions};
+
+use super::{Manual, Nature, Operator};
+use crate::diagnostics::Diagnostic;
+use crate::patchbay::check::{Arguments, Want};
+use crate::patchbay::kinds::Kinds;
+use crate::patchbay::lower::{Destination, Lowering};
+use crate::patchbay::tree::{Call, Expr, Form};
+
+pub const OPERATORS: &[Operator] = &[
+    Operator {
+        name: "json-get",
+        aliases: &[],
+        usage: "(json-get PATH DOCUMENT)",
+        nature: Nature::Pure,
+        check: |arguments| {
+            arguments.value("PATH", Want::Anything);
+            check_path(arguments, |taken| &taken[0]);
+            arguments.value("DOCUMENT", Want::Text);
+            Kinds::SCALAR | Kinds::NIL
+        },
+        lower: |lowering, call, nil| {
+            let texts = lowering.texts(&call.arguments);
+            get(lowering, texts[0], texts[1], nil)
+        },
+        manual: Manual {
+            text: "The number, text or boolean at PATH, which is up to four object keys joined by dots. Nil if there is \
+                   nothing there, or a null, an array or an object, or if DOCUMENT is not a valid JSON object. Of \
+                   repeated keys the first counts.",
+            example: r#"(-> payload (json-get "quote.bid") (publish! "bid"))"#,
+            given: &[r#"{"quote":{"bid":99.50}}"#, r#"{"quote":null}"#],
+            emits: &["bid|99.5"],
+        },
+    },
+    Operator {
+        name: "json-demux!",
+        aliases: &["json-demux"],
+        usage: "(json-demux! [:leaf] FIELD... DOCUMENT)",
+        nature: Nature::Effect,
+        check: check_demux,
+        lower: lower_demux,
+        manual: Manual {
+            text: "Publishes what `json-get` finds for each FIELD, in the order given, and gives nil. A FIELD that is a \
+                   PATH goes to `<subject>.PATH`, or under `:leaf` to the subject and the path's last key. A FIELD \
+                   `[PATH SUFFIX]` goes to `<subject>.SUFFIX`.",
+            example: r#"(json-demux! "air.ppm" ["v" "volts"] "absent" payload)"#,
+            given: &[r#"{"v":3.30,"air":{"ppm":412}}"#],
+            emits: &["in.air.ppm|412", "in.volts|3.3"],
+        },
+    },
+];
+
+/// Checks the path that `select` picks, and says if it is sound.
+fn check_path(arguments: &mut Arguments<'_, '_>, select: impl Fn(&[Expr]) -> &Expr) -> bool {
+    arguments.require(&select, Want::Text);
+    let path = select(arguments.taken());
+    let Some(Err(flaw)) = path.as_text().map(|text| JsonPath::parse(text.as_bytes())) else { return true };
+    let problem = Diagnostic::error(path.span, format!("this is not a JSON path: {flaw}"));
+    arguments.report(problem.help("a path is one to four object keys, joined by dots"));
+    false
+}
+
+fn check_demux(arguments: &mut Arguments<'_, '_>) -> Kinds {
+    arguments.flag("leaf");
+    for index in 0..arguments.remaining().max(2) - 1 {
+        arguments.value("FIELD", Want::Anything);
+        match &arguments.latest().form {
+            Form::Vector(pair) if pair.len() == 2 => {
+                check_path(arguments, |taken| &taken[index].children()[0]);
+                arguments.require(|taken| &taken[index].children()[1], Want::Suffix);
+            }
+            Form::Vector(_) => {
+                let problem =
+                    Diagnostic::error(arguments.latest().span, "a field's vector must be `[PATH SUFFIX]`");
+                arguments.report(
+                    problem.help("write several fields one after another, with no vector around them"),
+                );
+            }
+            _ => {
+                let is_own_suffix = !arguments.literals.flag && arguments.latest().as_text().is_some();
+                if check_path(arguments, |taken| &taken[index]) && is_own_suffix {
+                    arguments.require(|taken| &taken[index], Want::Suffix);
+                }
+            }
+        }
+    }
+    arguments.value("DOCUMENT", Want::Text);
+    Kinds::NIL
+}
+
+fn get(lowering: &mut Lowering<'_>, path: Var, document: Var, nil: Label) -> Var {
+    let ir = &mut lowering.ir;
+    let value = match ir.constant_of(path) {
+        Some(Constant::Bytes(text)) if let Ok(path) = JsonPath::parse(text) => {
+            let path = ir.prepared(Arc::new(path));
+            ir.call(&functions::JSON_GET, &[path, document])
+        }
+        _ => ir.call(&functions::JSON_GET_COMPUTED, &[path, document]),
+    };
+    lowering.unless_null(value, nil)
+}
+
+/// A field's path, and its suffix if it has one.
+fn parts(field: &Expr) -> &[Expr] {
+    if let Form::Vector(pair) = &field.form { pair } else { std::slice::from_ref(field) }
+}
+
+fn lower_demux(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var {
+    let (document, fields) = call.arguments.split_last().expect("checked to have a document");
+    let texts: Vec<_> = fields.iter().map(|field| lowering.texts(parts(field))).collect();
+    let document = lowering.texts(std::slice::from_ref(document))[0];
+    for (field, texts) in fields.iter().map(parts).zip(texts) {
+        let next = lowering.ir.label();
+        let value = get(lowering, texts[0], document, next);
+        let (last, takes_leaf) = (field.len() - 1, call.literals.flag && field.len() == 1);
+        let destination = match field[last].as_text() {
+            Some(path) if takes_leaf => Destination::Suffixed(path.rsplit('.').next().unwrap_or(path)),
+            Some(suffix) => Destination::Suffixed(suffix),
+            None => {
+                let suffix =
+                    if takes_leaf { lowering.ir.call(&functions::JSON_LEAF, &texts) } else { texts[last] };
+                let subject = lowering.ir.get(Field::Subject);
+                Destination::Computed(lowering.append_token(subject, suffix))
+            }
+        };
+        lowering.emit(destination, value, None);
+        lowering.ir.continue_at(next);
+    }
+    lowering.nil(nil)
+}

@@ -1,0 +1,120 @@
+//! The effects that need no clock: publishing, counting and printing.
+
+use jackfield_jit::ir::{Label, Primitive, Type, Var};
+use jackfield_runtime_abi::functions;
+
+use super::{Manual, Nature, Operator};
+use crate::diagnostics::Diagnostic;
+use crate::patchbay::check::{Arguments, Want};
+use crate::patchbay::kinds::Kinds;
+use crate::patchbay::lower::{Destination, Lowering};
+use crate::patchbay::tree::Call;
+
+pub const OPERATORS: &[Operator] = &[
+    Operator {
+        name: "publish!",
+        aliases: &["publish", "publish-to", "publish-to!"],
+        usage: "(publish! SUBJECT [:dp N] VALUE)",
+        nature: Nature::Effect,
+        check: check_publish,
+        lower: |lowering, call, nil| {
+            let destination = lowering.destination(&call.arguments[0], Some(&call.arguments[1]));
+            let value = lowering.present(&call.arguments[1], nil);
+            lowering.emit(destination, value, call.literals.places);
+            lowering.nil(nil)
+        },
+        manual: Manual {
+            text: "Sends VALUE to SUBJECT, unless it is nil, and gives nil. With `:dp`, from 0 to 15, VALUE must be a \
+                   number, and is written with exactly N decimals; a true tie goes to the even digit.",
+            example: r#"(do (publish! "text" payload) (publish! "number" payload-float) (publish! "fixed" :dp 3 payload-float))"#,
+            given: &["08.50"],
+            emits: &["text|08.50", "number|8.5", "fixed|8.500"],
+        },
+    },
+    Operator {
+        name: "count!",
+        aliases: &["count"],
+        usage: "(count! [:subject SUBJECT] [CONDITION])",
+        nature: Nature::SharedState,
+        check: |arguments| {
+            arguments.option("subject", Want::Subject);
+            arguments.optional(Want::Anything);
+            Kinds::NIL
+        },
+        lower: lower_count,
+        manual: Manual {
+            text: "Adds one to a counter and publishes it, unless CONDITION is falsy. It goes to `<subject>.count`, or \
+                   to SUBJECT; either way each incoming subject has its own counter. Gives nil.",
+            example: r#"(count! (= payload "jam"))"#,
+            given: &["jam", "ok", "jam"],
+            emits: &["in.count|1", "in.count|2"],
+        },
+    },
+    Operator {
+        name: "print!",
+        aliases: &[],
+        usage: "(print! [LABEL] X)",
+        nature: Nature::Effect,
+        check: |arguments| {
+            if arguments.remaining() > 1 {
+                arguments.value("LABEL", Want::Text);
+            }
+            arguments.value("X", Want::Anything)
+        },
+        lower: |lowering, call, nil| {
+            let mut values = lowering.values(&call.arguments);
+            let value = values.remove(values.len() - 1);
+            let label = values.pop().unwrap_or_else(|| lowering.ir.bytes(""));
+            let arguments = [lowering.text(label), lowering.tagged(value)];
+            lowering.ir.perform(&functions::PRINT, &arguments);
+            lowering.unless_null(value, nil)
+        },
+        manual: Manual {
+            text: "Writes `print! [subject] LABEL = X` to standard error, and gives X. It is for debugging: it is slow \
+                   and logs payloads, so a server warns of it at start-up.",
+            example: r#"(-> payload-float (print! "before") (round 0) (publish! "out"))"#,
+            given: &["4.6"],
+            emits: &["out|5"],
+        },
+    },
+];
+
+fn check_publish(arguments: &mut Arguments<'_, '_>) -> Kinds {
+    arguments.places();
+    arguments.value("SUBJECT", Want::Subject);
+    let kinds = arguments.value("VALUE", Want::Scalar);
+    if arguments.literals.places.is_some() && kinds.may_be(Kinds::SCALAR) && !kinds.may_be(Kinds::NUMBER) {
+        let problem = Diagnostic::error(arguments.latest().span, "`:dp` needs a number");
+        arguments.report(
+            problem.label(format!("this is {kinds}")).help("use `payload-float`, or convert with `(+ X)`"),
+        );
+    }
+    Kinds::NIL
+}
+
+fn lower_count(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var {
+    let (subject, condition) = call.arguments.split_at(usize::from(call.literals.flag));
+    let (subject, condition) = (subject.first(), condition.first());
+    // They are evaluated in the order they were written.
+    let is_condition_first =
+        subject.zip(condition).is_some_and(|(subject, condition)| condition.span < subject.span);
+    let early = condition.filter(|_| is_condition_first).map(|condition| lowering.truth(condition));
+    let destination = subject.map(|subject| lowering.destination(subject, None));
+    if let Some(holds) = early.or_else(|| condition.map(|condition| lowering.truth(condition))) {
+        let skip = lowering.suppressing(nil);
+        lowering.ir.jump_unless(holds, skip);
+    }
+    let destination = destination.unwrap_or_else(|| lowering.own_destination("count"));
+    if let Destination::Computed(_) = destination {
+        // A failing operator changes no state.
+        let subject = lowering.subject_of(destination);
+        lowering.ir.perform(&functions::CHECK_SUBJECT, &[subject]);
+    }
+    let [total] = lowering.words(call);
+    let before = lowering.ir.load(Type::Int, total);
+    let after = lowering.ir.with_int(Primitive::IntAdd, before, 1);
+    lowering.ir.store(total, after);
+    let number = lowering.ir.unary(Primitive::IntToFloat, after);
+    lowering.emit(destination, number, None);
+    lowering.nil(nil)
+}

@@ -1,0 +1,50 @@
+//! Writes `docs/patchbay-operators.md` from the table. The manual's tests run its examples.
+
+use std::fmt::Write;
+
+use super::{FAMILIES, Manual};
+
+const INTRODUCTION: &str = "\
+# Patchbay operators
+
+<!-- Generated from src/patchbay/operators. Regenerate with UPDATE_DOCS=1 cargo test. -->
+
+Each example shows a rule, the rows given to `jackfield soundcheck --clock input`, and what the rule emits. A row `@MS`
+moves the clock. [The patchbay language](patchbay.md) explains values, threads, state and timers.
+
+A WINDOW is `N`, the last N samples, or `:ms N`, the samples at most N milliseconds old.
+";
+
+fn page() -> String {
+    let mut page = INTRODUCTION.to_owned();
+    for (heading, operators) in FAMILIES {
+        _ = write!(page, "\n## {heading}\n");
+        for operator in operators {
+            let Manual { text, example, given, emits } = operator.manual;
+            _ = write!(page, "\n### `{}`\n\n{text}", operator.usage);
+            if !operator.aliases.is_empty() {
+                _ = write!(page, " Also spelt `{}`.", operator.aliases.join("`, `"));
+            }
+            let row =
+                |row: &&str| if row.starts_with('@') { format!("{row}\n") } else { format!("in|{row}\n") };
+            let (input, output) = (given.iter().map(row).collect::<String>(), emits.join("\n"));
+            _ = write!(
+                page,
+                "\n\n```edn\n(on \"in\" {example})\n```\n```input\n{input}```\n```output\n{output}\n```\n"
+            );
+        }
+    }
+    page
+}
+
+#[test]
+fn the_committed_page_is_fresh() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/patchbay-operators.md");
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(path, page()).unwrap();
+    }
+    assert!(
+        std::fs::read_to_string(path).unwrap() == page(),
+        "{path} is stale: run UPDATE_DOCS=1 cargo test"
+    );
+}

@@ -1,0 +1,215 @@
+//! Text, subjects and the date.
+
+use jackfield_jit::ir::{Label, Primitive, Type, Var};
+use jackfield_runtime_abi::{Field, abi, functions};
+
+use super::{Manual, Nature, Operator};
+use crate::patchbay::check::{Arguments, Want};
+use crate::patchbay::kinds::Kinds;
+use crate::patchbay::lower::Lowering;
+use crate::patchbay::tree::{Call, Form};
+
+/// Each unit of `now`, with the shape of its text.
+const UNITS: [(&str, &str); 3] =
+    [(":date", "YYYY-MM-DD"), (":hour", "YYYY-MM-DDTHH"), (":minute", "YYYY-MM-DDTHHMM")];
+
+pub const OPERATORS: &[Operator] = &[
+    Operator {
+        name: "str-concat",
+        aliases: &[],
+        usage: "(str-concat TEXT...)",
+        nature: Nature::Pure,
+        check: |arguments| {
+            arguments.rest("TEXT", Want::Text, 1);
+            Kinds::TEXT
+        },
+        lower: |lowering, call, _| {
+            let texts = lowering.texts(&call.arguments);
+            texts[1..].iter().fold(texts[0], |so_far, &next| lowering.concat(so_far, next))
+        },
+        manual: Manual {
+            text: "Each TEXT, one after another. A number is not text, but `subject-with` makes text of one.",
+            example: r#"(publish! "line" (str-concat subject ": " payload))"#,
+            given: &["door open"],
+            emits: &["line|in: door open"],
+        },
+    },
+    Operator {
+        name: "subject-append",
+        aliases: &[],
+        usage: "(subject-append SUFFIX)",
+        nature: Nature::Pure,
+        check: |arguments| {
+            arguments.value("SUFFIX", Want::Text);
+            Kinds::TEXT
+        },
+        lower: |lowering, call, _| {
+            let (suffix, subject) = (lowering.texts(&call.arguments)[0], lowering.ir.get(Field::Subject));
+            lowering.append_token(subject, suffix)
+        },
+        manual: Manual {
+            text: "The incoming subject, a dot and SUFFIX.",
+            example: r#"(publish! (subject-append "seen") payload)"#,
+            given: &["1"],
+            emits: &["in.seen|1"],
+        },
+    },
+    Operator {
+        name: "subject-with",
+        aliases: &[],
+        usage: "(subject-with TOKEN...)",
+        nature: Nature::Pure,
+        check: check_subject_with,
+        lower: lower_subject_with,
+        manual: Manual {
+            text: "The TOKENs joined by dots, numbers and booleans as they would be published. The tokens may also be \
+                   given as one vector. It is an error unless the result is publishable.",
+            example: r#"(publish! (subject-with "floor" payload-int "lights") "on")"#,
+            given: &["3"],
+            emits: &["floor.3.lights|on"],
+        },
+    },
+    Operator {
+        name: "subject-token",
+        aliases: &[],
+        usage: "(subject-token N [SUBJECT])",
+        nature: Nature::Pure,
+        check: |arguments| {
+            arguments.parameter("N", "a whole number", |position| position.fract() == 0.0);
+            arguments.optional(Want::Text);
+            Kinds::TEXT | Kinds::NIL
+        },
+        lower: |lowering, call, nil| {
+            let values = lowering.values(&call.arguments);
+            let position = lowering.number(values[0]);
+            let subject = values.get(1).copied().unwrap_or_else(|| lowering.ir.get(Field::Subject));
+            let subject = lowering.text(subject);
+            let token = lowering.ir.call(&functions::TOKEN, &[position, subject]);
+            lowering.unless_null(token, nil)
+        },
+        manual: Manual {
+            text: "Token N of SUBJECT, counting from 0, or nil if it has none. SUBJECT is the incoming one by default.",
+            example: r#"(publish! "venue" (subject-token 1 payload))"#,
+            given: &["trades.xlon.vod", "trades"],
+            emits: &["venue|xlon"],
+        },
+    },
+    Operator {
+        name: "contains?",
+        aliases: &[],
+        usage: "(contains? COLLECTION ITEM)",
+        nature: Nature::Pure,
+        check: |arguments| {
+            if arguments.value("COLLECTION", Want::Anything).may_be(Kinds::VECTOR) {
+                arguments.value("ITEM", Want::Anything);
+            } else {
+                arguments.require(|taken| &taken[0], Want::Text);
+                arguments.value("ITEM", Want::Text);
+            }
+            Kinds::BOOLEAN
+        },
+        lower: lower_contains,
+        manual: Manual {
+            text: "Whether text has ITEM as a part, or a vector has an item that is `=` to it.",
+            example: r#"(do (publish! "failed" (contains? payload "fail")) (publish! "known" (contains? ["ok" "idle"] payload)))"#,
+            given: &["idle"],
+            emits: &["failed|false", "known|true"],
+        },
+    },
+    Operator {
+        name: "starts-with?",
+        aliases: &[],
+        usage: "(starts-with? TEXT PART)",
+        nature: Nature::Pure,
+        check: text_and_part,
+        lower: |lowering, call, _| on_texts(lowering, call, &functions::STARTS_WITH),
+        manual: Manual {
+            text: "Whether TEXT begins with PART.",
+            example: r#"(publish! "gps" (starts-with? payload "$GP"))"#,
+            given: &["$GPGGA,1"],
+            emits: &["gps|true"],
+        },
+    },
+    Operator {
+        name: "ends-with?",
+        aliases: &[],
+        usage: "(ends-with? TEXT PART)",
+        nature: Nature::Pure,
+        check: text_and_part,
+        lower: |lowering, call, _| on_texts(lowering, call, &functions::ENDS_WITH),
+        manual: Manual {
+            text: "Whether TEXT ends with PART.",
+            example: r#"(publish! "dollars" (ends-with? payload "USD"))"#,
+            given: &["USDJPY"],
+            emits: &["dollars|false"],
+        },
+    },
+    Operator {
+        name: "now",
+        aliases: &[],
+        usage: "(now :date|:hour|:minute)",
+        nature: Nature::ReadsClock,
+        check: |arguments| {
+            arguments.choice("unit", &UNITS.map(|(unit, _)| unit));
+            Kinds::TEXT
+        },
+        lower: |lowering, call, _| {
+            let length = lowering.ir.int(UNITS[call.literals.choice].1.len() as i64);
+            lowering.ir.call(&functions::WALL_CLOCK_TEXT, &[length])
+        },
+        manual: Manual {
+            text: "The wall clock in UTC, as text that is safe in a subject: `YYYY-MM-DD`, then `THH`, then `MM`.",
+            example: r#"(publish! (subject-with "log" (now :date)) (now :minute))"#,
+            given: &["@90061000", "x"],
+            emits: &["log.1970-01-02|1970-01-02T0101"],
+        },
+    },
+];
+
+fn text_and_part(arguments: &mut Arguments<'_, '_>) -> Kinds {
+    arguments.value("TEXT", Want::Text);
+    arguments.value("PART", Want::Text);
+    Kinds::BOOLEAN
+}
+
+fn on_texts(lowering: &mut Lowering<'_>, call: &Call, function: &'static abi::Function) -> Var {
+    let texts = lowering.texts(&call.arguments);
+    lowering.ir.call(function, &texts)
+}
+
+fn check_subject_with(arguments: &mut Arguments<'_, '_>) -> Kinds {
+    if arguments.remaining() != 1 {
+        arguments.rest("TOKEN", Want::Token, 1);
+    } else if !arguments.value("TOKEN", Want::Anything).may_be(Kinds::VECTOR) {
+        arguments.require(|taken| &taken[0], Want::Token);
+    } else if let Form::Vector(tokens) = &arguments.latest().form {
+        for index in 0..tokens.len().max(1) {
+            // An empty vector is refused as the token that it is not.
+            arguments.require(|taken| taken[0].children().get(index).unwrap_or(&taken[0]), Want::Token);
+        }
+    }
+    Kinds::TEXT
+}
+
+fn lower_subject_with(lowering: &mut Lowering<'_>, call: &Call, _: Label) -> Var {
+    let values = lowering.values(&call.arguments);
+    let tokens = if let [only] = values[..] { lowering.tagged(only) } else { lowering.vector(&values) };
+    lowering.ir.call(&functions::JOIN_SUBJECT, &[tokens])
+}
+
+fn lower_contains(lowering: &mut Lowering<'_>, call: &Call, _: Label) -> Var {
+    if let Form::Vector(items) = &call.arguments[0].form {
+        let (items, wanted) = (lowering.values(items), lowering.value(&call.arguments[1]));
+        let start = lowering.ir.bool(false);
+        return items.into_iter().fold(start, |so_far, item| {
+            let is_this = lowering.equal(item, wanted);
+            lowering.ir.binary(Primitive::Or, so_far, is_this)
+        });
+    }
+    let values = lowering.values(&call.arguments);
+    if values.iter().all(|&value| lowering.ir.ty(value) == Type::Bytes) {
+        return lowering.ir.call(&functions::CONTAINS_TEXT, &values);
+    }
+    let tagged = [lowering.tagged(values[0]), lowering.tagged(values[1])];
+    lowering.ir.call(&functions::CONTAINS, &tagged)
+}

@@ -1,0 +1,40 @@
+//! A checked rule as an indented list of its expressions and their types, for `explain`.
+
+use std::fmt::Write;
+
+use jackfield_runtime_abi::number::Canonical;
+use jackfield_runtime_abi::state::Span as Window;
+
+use super::tree::{Bound, CheckedRule, Expr, Form};
+
+pub(super) fn outline(rule: &CheckedRule) -> String {
+    let mut out = String::new();
+    if let Some(key) = &rule.key {
+        out += ":key\n";
+        write_expression(&mut out, key, 1);
+    }
+    write_expression(&mut out, &rule.body, 0);
+    out
+}
+
+fn write_expression(out: &mut String, expr: &Expr, depth: usize) {
+    let label = match &expr.form {
+        Form::Nil | Form::Invalid => "nil".to_owned(),
+        Form::Bool(value) => value.to_string(),
+        Form::Number(number) => Canonical(*number).to_string(),
+        Form::Text(text) => format!("{text:?}"),
+        Form::Bound(bound) => {
+            Bound::ALL.iter().filter(|(_, each, _)| each == bound).map(|&(name, ..)| name).collect()
+        }
+        Form::Vector(_) => "[...]".to_owned(),
+        Form::Thread(_) => "->".to_owned(),
+        Form::Threaded => return,
+        Form::Call(call) => match call.literals.window {
+            Some(Window::Ticks(ticks)) => format!("{} {ticks}", call.operator.name),
+            Some(Window::Ms(ms)) => format!("{} :ms {ms}", call.operator.name),
+            None => call.operator.name.to_owned(),
+        },
+    };
+    _ = writeln!(out, "{:<39} {}", "  ".repeat(depth) + &label, expr.kinds);
+    expr.children().iter().for_each(|child| write_expression(out, child, depth + 1));
+}
