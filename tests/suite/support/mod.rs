@@ -4,6 +4,7 @@
 
 mod process;
 mod raw;
+mod scratch;
 mod server;
 
 use std::time::Duration;
@@ -11,7 +12,11 @@ use std::time::Duration;
 pub use process::{Finished, Process, jackfield, run};
 pub use raw::RawClient;
 pub use rustix::process::Signal;
+pub use scratch::Scratch;
 pub use server::{Server, next_message};
 
 /// Long enough for a busy machine. Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(30);
+
+/// The values of `--engine` that a test of behaviour runs on.
+pub const ENGINES: [&str; 2] = ["jit", "interp"];

@@ -20,10 +20,7 @@ pub fn jackfield(args: &[&str]) -> Command {
 
 /// Runs the binary to its end.
 pub fn run(args: &[&str], stdin: &str) -> Finished {
-    let mut process = Process::spawn(&mut jackfield(args));
-    let (mut pipe, stdin) = (process.child.stdin.take().unwrap(), stdin.to_owned());
-    thread::spawn(move || pipe.write_all(stdin.as_bytes()));
-    process.finish()
+    Process::run(&mut jackfield(args), stdin)
 }
 
 #[derive(Debug)]
@@ -32,6 +29,13 @@ pub struct Finished {
     pub status: Option<i32>,
     pub stdout: String,
     pub stderr: String,
+}
+
+impl Finished {
+    /// The rows that `soundcheck --label` marked as emitted, without the mark.
+    pub fn emissions(&self) -> String {
+        self.stdout.split_inclusive('\n').filter_map(|row| row.strip_prefix("out|")).collect()
+    }
 }
 
 pub struct Process {
@@ -46,6 +50,15 @@ impl Process {
         let mut child = command.spawn().expect("the command starts");
         let (stdout, stderr) = (lines(child.stdout.take()), lines(child.stderr.take()));
         Self { child, stdout, stderr, stderr_seen: String::new() }
+    }
+
+    /// Gives `command` all of `stdin`, and waits for its end.
+    #[track_caller]
+    pub fn run(command: &mut Command, stdin: &str) -> Finished {
+        let mut process = Self::spawn(command);
+        let (mut pipe, stdin) = (process.child.stdin.take().unwrap(), stdin.to_owned());
+        thread::spawn(move || pipe.write_all(stdin.as_bytes()));
+        process.finish()
     }
 
     /// Waits for the next line of stderr that contains `text`, and returns it.

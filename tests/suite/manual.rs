@@ -1,0 +1,138 @@
+//! The examples in `README.md` and `docs/` are tests.
+//!
+//! A fenced block in one of the [`LANGUAGES`] is a program, and must load. The blocks straight after it
+//! say more: `input` and `output` give a run on both engines, and `diagnostic` all that `check` prints.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::support::{ENGINES, Finished, Scratch};
+
+struct Language {
+    /// What follows the opening fence.
+    fence: &'static str,
+    /// The program's file, as diagnostics name it.
+    file: &'static str,
+    /// The command that runs it on stdin. The file and the engine are added.
+    command: &'static [&'static str],
+    /// Picks, from what the command printed, what an `output` block shows.
+    shown: fn(&Finished) -> String,
+}
+
+const fn rules(fence: &'static str, file: &'static str) -> Language {
+    Language {
+        fence,
+        file,
+        command: &["soundcheck", "--label", "--clock", "input"],
+        shown: Finished::emissions,
+    }
+}
+
+const LANGUAGES: &[Language] =
+    &[rules("edn", "rules.edn"), rules("json rules", "rules.json"), rules("yaml rules", "rules.yml")];
+
+struct Block {
+    line: usize,
+    fence: String,
+    text: String,
+}
+
+fn blocks(page: &str) -> Vec<Block> {
+    let (mut blocks, mut lines) = (Vec::new(), page.lines().zip(1..));
+    while let Some((opening, line)) = lines.next() {
+        if let Some(fence) = opening.strip_prefix("```") {
+            let inside = lines.by_ref().take_while(|(text, _)| *text != "```");
+            let text = inside.map(|(text, _)| format!("{text}\n")).collect();
+            blocks.push(Block { line, fence: fence.to_owned(), text });
+        }
+    }
+    blocks
+}
+
+fn compare(what: &str, found: &str, expected: &str) -> Result<(), String> {
+    if found == expected { Ok(()) } else { Err(format!("{what} gives\n{found}in place of\n{expected}")) }
+}
+
+/// Tries one program with the blocks that belong to it.
+fn try_example(language: &Language, program: &str, rest: &[(&str, &str)]) -> Result<(), String> {
+    let scratch = Scratch::with(language.file, program);
+    let check = |expected: &str| {
+        let finished = scratch.run(&["check", language.file], "");
+        compare("`check`", &finished.stderr, expected)?;
+        let status = i32::from(expected.lines().any(|line| line.starts_with("error")));
+        if finished.status == Some(status) { Ok(()) } else { Err(format!("`check` ends so: {finished:?}")) }
+    };
+    let play = |input, output| {
+        ENGINES.into_iter().try_for_each(|engine| {
+            let finished =
+                scratch.run(&[language.command, &[language.file, "--engine", engine]].concat(), input);
+            if finished.status != Some(0) {
+                return Err(format!("on {engine} it fails:\n{}", finished.stderr));
+            }
+            compare(engine, &(language.shown)(&finished), output)
+        })
+    };
+    match *rest {
+        [] => check(""),
+        [("diagnostic", expected)] => check(expected),
+        [("input", input), ("output", output)] => play(input, output),
+        [("diagnostic", expected), ("input", input), ("output", output)] => {
+            check(expected).and_then(|()| play(input, output))
+        }
+        _ => {
+            Err("a program takes a `diagnostic` block, an `input` and an `output` block, or all three".into())
+        }
+    }
+}
+
+/// The line and the outcome of each example on a page.
+fn try_page(page: &str) -> Vec<(usize, Result<(), String>)> {
+    let is_attached = |block: &Block| matches!(&*block.fence, "input" | "output" | "diagnostic");
+    let mut outcomes = Vec::new();
+    for example in blocks(page).chunk_by(|_, next| is_attached(next)) {
+        let first = &example[0];
+        let rest: Vec<_> = example[1..].iter().map(|block| (&*block.fence, &*block.text)).collect();
+        if let Some(language) = LANGUAGES.iter().find(|language| language.fence == first.fence) {
+            outcomes.push((first.line, try_example(language, &first.text, &rest)));
+        } else if is_attached(first) || !rest.is_empty() {
+            outcomes.push((first.line, Err("input, output or a diagnostic follows no program".into())));
+        }
+    }
+    outcomes
+}
+
+fn pages() -> Vec<PathBuf> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let files = [root, &root.join("docs")].map(|folder| fs::read_dir(folder).unwrap());
+    let paths = files.into_iter().flatten().map(|file| file.unwrap().path());
+    paths.filter(|path| path.extension().is_some_and(|extension| extension == "md")).collect()
+}
+
+#[test]
+fn every_example_does_what_the_manual_says() {
+    let (mut examples, mut failures) = (0, String::new());
+    for path in pages() {
+        for (line, outcome) in try_page(&fs::read_to_string(&path).unwrap()) {
+            examples += 1;
+            if let Err(problem) = outcome {
+                failures += &format!("{}:{line}: {problem}\n", path.display());
+            }
+        }
+    }
+    assert!(examples > 0, "no examples were found");
+    assert!(failures.is_empty(), "{failures}");
+}
+
+#[test]
+fn a_wrong_example_is_caught() {
+    let rule = "```edn\n(on \"a\" (publish! \"b\" payload))\n```\n";
+    for page in [
+        "```edn\n(on \"a\")\n```\n",
+        "```text\n```\n```output\n```\n",
+        &format!("{rule}```input\na|1\n```\n"),
+        &format!("{rule}```input\na|1\n```\n```output\nb|2\n```\n"),
+        &format!("{rule}```diagnostic\nerror: none\n```\n"),
+    ] {
+        assert!(matches!(try_page(page)[..], [(1, Err(_))]), "{page}");
+    }
+}

@@ -1,0 +1,34 @@
+//! A folder that holds a test's files, so that commands can name them by short, stable paths.
+
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use super::{Finished, Process, jackfield};
+
+pub struct Scratch(TempDir);
+
+impl Scratch {
+    /// A new folder with one file.
+    pub fn with(name: &str, contents: impl AsRef<[u8]>) -> Self {
+        Self(TempDir::new().unwrap()).and(name, contents)
+    }
+
+    pub fn and(self, name: &str, contents: impl AsRef<[u8]>) -> Self {
+        std::fs::write(self.0.path().join(name), contents).unwrap();
+        self
+    }
+
+    /// The binary under test with `args`, run from this folder.
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = jackfield(args);
+        command.current_dir(self.0.path());
+        command
+    }
+
+    /// Runs the binary to its end.
+    #[track_caller]
+    pub fn run(&self, args: &[&str], stdin: &str) -> Finished {
+        Process::run(&mut self.command(args), stdin)
+    }
+}
