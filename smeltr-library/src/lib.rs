@@ -4,7 +4,9 @@
 
 #![forbid(unsafe_code)]
 
+pub mod builtins;
 pub mod convert;
+pub mod encoding;
 pub mod json;
 pub mod limits;
 pub mod list;

@@ -6,6 +6,10 @@ pub const WRITTEN_DEPTH: usize = 512;
 pub const REPEATED_BYTES: usize = 16 << 20;
 /// Positions in the result of `resize`.
 pub const RESIZED_ITEMS: usize = 16 << 20;
+/// Bytes in the compiled form of a regex literal.
+pub const REGEX_LITERAL_BYTES: usize = 10 << 20;
+/// Bytes of a user agent that `parseUserAgent` looks at.
+pub const USER_AGENT_BYTES: usize = 4096;
 
 /// Levels in parsed JSON, and in the path of a key that is split at its dots.
 pub const JSON_DEPTH: usize = 128;

@@ -10,12 +10,11 @@ pub(crate) mod primitive;
 mod verify;
 
 use std::any::Any;
-use std::fmt;
 use std::sync::Arc;
 
 pub use builder::Builder;
-pub use jackfield_runtime_abi::abi::Type;
 use jackfield_runtime_abi::abi::{self, Register};
+pub use jackfield_runtime_abi::abi::{Resource, Type};
 use jackfield_runtime_abi::{Field, Tag, Value};
 pub use primitive::Primitive;
 pub use verify::{Invalid, Verified};
@@ -43,11 +42,6 @@ impl Label {
         self.0 as usize
     }
 }
-
-/// Something made at load for a runtime function to use. It displays as a short description.
-pub trait Resource: Any + fmt::Display + Send + Sync {}
-
-impl<T: Any + fmt::Display + Send + Sync> Resource for T {}
 
 #[derive(Clone)]
 pub enum Constant {

@@ -8,4 +8,4 @@ mod types;
 
 pub use function::{Body, Effect, Function, IntoOutcome, Parameters, Stability};
 pub use types::{Abi, Any, Bool, Bytes, Duration, Float, Instant, Int, Maybe, Prepared, Str, Unit};
-pub use types::{Register, Type};
+pub use types::{Register, Resource, Type};

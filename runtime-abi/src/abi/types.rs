@@ -242,6 +242,11 @@ unsafe impl<T: Boxable> Abi for Maybe<T> {
     }
 }
 
+/// Something made at load for a runtime function to use. It displays as a short description.
+pub trait Resource: std::any::Any + fmt::Display + Send + Sync {}
+
+impl<T: std::any::Any + fmt::Display + Send + Sync> Resource for T {}
+
 /// `&T`, for a `T` that was made at load and lives as long as the compiled code.
 pub struct Prepared<T>(PhantomData<T>);
 

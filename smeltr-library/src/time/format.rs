@@ -75,20 +75,22 @@ pub fn check_format(format: &str) -> Result<(), String> {
     Ok(())
 }
 
-/// Reads all of `text` in a format that [`check_format`] accepts.
+/// Reads all of `text` in `format`. A format that [`check_format`] refuses reads nothing.
 pub fn read_as(text: &str, format: &str, reference: i64) -> Option<i64> {
-    let (mut reader, mut epoch) = (Reader::new(text), None);
+    let (mut reader, mut epoch, mut parts) = (Reader::new(text), None, 0);
     let mut format = format.bytes();
     while let Some(byte) = format.next() {
         if byte != b'%' {
             reader.expect(byte)?;
             continue;
         }
-        match format.next()? {
+        let letter = format.next()?;
+        parts += usize::from(letter != b'%');
+        match letter {
             b's' => epoch = Some(read_epoch(&mut reader, |_| SECOND * 1000)?),
             b'Q' => epoch = Some(read_epoch(&mut reader, |_| SECOND)?),
-            letter => reader.part(letter)?,
+            _ => reader.part(letter)?,
         }
     }
-    if epoch.is_some() { epoch.filter(|_| reader.is_done()) } else { reader.finish(reference) }
+    if epoch.is_some() { epoch.filter(|_| reader.is_done() && parts == 1) } else { reader.finish(reference) }
 }
