@@ -12,6 +12,7 @@ use regex_automata::{Input, Match, PatternID, meta};
 
 use crate::limits::REGEX_LITERAL_BYTES;
 use crate::list::{self, List};
+use crate::parse::syntax_problem;
 
 family! {
     /// A regex is a literal in the syntax of Rust's `regex` crate, which has no lookaround and no backreferences. Its
@@ -84,8 +85,7 @@ impl Regex {
             .configure(meta::Config::new().nfa_size_limit(Some(REGEX_LITERAL_BYTES)))
             .build(source);
         let compiled = compiled.map_err(|error| match error.syntax_error() {
-            // It draws the pattern first, and gives its reason last.
-            Some(error) => error.to_string().rsplit("error: ").next().unwrap_or_default().to_owned(),
+            Some(error) => syntax_problem(error),
             None => "the regex is too large; lower its repetition counts".to_owned(),
         })?;
         Ok(Self { literal: format!("/{source}/{flags}"), compiled })
