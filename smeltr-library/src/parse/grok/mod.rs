@@ -129,3 +129,62 @@ pub fn syntax_problem(error: &regex_syntax::Error) -> String {
         other => other.to_string(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    /// The scanner's answer, if it has one: the text's groups, or none for no match.
+    fn scanned(matcher: &Matcher, text: &str) -> Option<Option<Vec<Option<usize>>>> {
+        let mut slots = vec![None; matcher.slot_count];
+        let is_match = matcher.scanner.as_ref()?.search(text, &mut slots)?;
+        Some(is_match.then(|| slots[2..].iter().map(|slot| slot.map(NonMaxUsize::get)).collect()))
+    }
+
+    fn pattern() -> impl Strategy<Value = String> {
+        let atom = r"a|b|ab| |é|\.|\[ab\]|\[\^ \]|\[\^a \]|\[aé\]|\[\^é\]|\[a-zA-Z\]";
+        let count = r"(([*+?]|\{2\}|\{1,2\}|\{2,\})\??)?";
+        let leaf = prop_oneof![9 => (atom, count).prop_map(|(atom, count)| atom + &count), 1 => r"\$|\\b|\^"];
+        let part = leaf.prop_recursive(3, 10, 3, move |inner| {
+            (prop::collection::vec(inner, 1..4), r"\|?", r"(\?:)?", count)
+                .prop_map(|(parts, between, kind, count)| format!("({kind}{}){count}", parts.join(&between)))
+        });
+        (r"\^?", prop::collection::vec(part, 1..4)).prop_map(|(anchor, parts)| anchor + &parts.concat())
+    }
+
+    #[test]
+    fn the_scanner_answers_for_ordinary_log_patterns() {
+        let line = r#"192.0.2.1 - - [01/Dec/2020:23:59:59 +0000] "GET /é HTTP/1.1" 200 5 "-" "bot""#;
+        let library = Expansion::new("%{COMBINEDAPACHELOG}", 0, &[]).unwrap().regex;
+        for (pattern, is_match) in
+            [(r#"^([^ ]+) (.*?) \[([^\]]+)\] "(.*)"$"#, true), ("^([0-9]+) ", false), (&library, true)]
+        {
+            let answer = scanned(&Matcher::new(pattern).unwrap(), line);
+            assert_eq!(answer.map(|groups| groups.is_some()), Some(is_match), "{pattern}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded(600))]
+
+        #[test]
+        fn the_scanner_captures_what_regex_does(
+            pattern in pattern(),
+            texts in prop::collection::vec("[aab é日]{0,8}", 30),
+        ) {
+            let matcher = Matcher::new(&pattern).unwrap();
+            let regex = regex::RegexBuilder::new(&pattern).dot_matches_new_line(true).build().unwrap();
+            for text in texts {
+                let Some(answer) = scanned(&matcher, &text) else { continue };
+                let expected = regex.captures(&text).map(|groups| {
+                    let groups = groups.iter().skip(1);
+                    groups.flat_map(|group| [group.map(|it| it.start()), group.map(|it| it.end())]).collect()
+                });
+                prop_assert_eq!(answer, expected, "on {:?}", text);
+            }
+        }
+    }
+}

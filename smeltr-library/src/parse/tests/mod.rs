@@ -1,6 +1,9 @@
 //! Runs plans as compiled code does. Arguments are written as JSON, and results are read as JSON.
 
+mod delimited;
+mod grok;
 mod json;
+mod lookup;
 
 use jackfield_runtime_abi::Rig;
 use jackfield_runtime_abi::exception::Kind;
