@@ -18,7 +18,7 @@ pub use jackfield_runtime_abi::Now;
 pub use layout::{Clock, Layout, Recurrence};
 pub use machine::RuleCounts;
 pub use outlet::{Inbound, Outlet};
-pub use rules::{CompiledRules, EngineChoice, Rule, RuleSet, rule_title};
+pub use rules::{CompiledRules, EngineChoice, Identity, Rule, RuleSet, rule_title};
 
 use machine::Machine;
 use witness::Shadow;

@@ -12,8 +12,18 @@ use super::Layout;
 use crate::diagnostics::{Sources, Span};
 use crate::subject::{Filter, FilterTree};
 
+/// What makes a rule the same rule, with the same state, after a reload or a restart.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Identity {
+    /// It may be edited in any way but its `key`, which is the canonical text of the expression.
+    Named { name: String, key: Option<String> },
+    /// `form` is the canonical text of the whole rule.
+    Unnamed { form: String },
+}
+
 pub struct Rule {
     pub filter: Filter,
+    pub identity: Identity,
     pub name: Option<String>,
     /// Whether what it emits is fed to the rules in turn.
     pub is_reentrant: bool,

@@ -12,7 +12,7 @@ pub mod read;
 pub mod syntax;
 mod tree;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use self::appetite::Appetite;
@@ -29,6 +29,7 @@ pub struct Patchbay {
     /// Rendered for a terminal, or empty.
     pub warnings: String,
     checked: Vec<CheckedRule>,
+    files: Vec<PathBuf>,
 }
 
 impl Patchbay {
@@ -36,7 +37,9 @@ impl Patchbay {
     pub fn load(path: &Path) -> Result<Self, Rejected> {
         let mut sources = Sources::default();
         let file = sources.read(path).map_err(|error| Rejected::unreadable(path, &error))?;
-        Self::from_source(sources, file, &|name| std::env::var(name).ok())
+        let mut patchbay = Self::from_source(sources, file, &|name| std::env::var(name).ok())?;
+        patchbay.files.insert(0, path.to_owned());
+        Ok(patchbay)
     }
 
     /// `name` stands for the file's path: its extension picks the format.
@@ -68,7 +71,13 @@ impl Patchbay {
             config,
             warnings,
             checked,
+            files: Vec::new(),
         })
+    }
+
+    /// Every file that it was loaded from, the rule file first.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
     }
 
     /// How many calls of `print!` there are, and in how many rules.

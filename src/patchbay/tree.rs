@@ -5,11 +5,13 @@ use jackfield_runtime_abi::state::Span as Window;
 use super::kinds::Kinds;
 use super::operators::{Nature, Operator};
 use crate::diagnostics::Span;
+use crate::engine::Identity;
 use crate::subject::Filter;
 
 pub struct CheckedRule {
     pub span: Span,
     pub filter: Filter,
+    pub identity: Identity,
     pub name: Option<String>,
     pub is_reentrant: bool,
     pub key: Option<Expr>,

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::expression::Checker;
 use super::{Want, whole_number};
 use crate::diagnostics::{Diagnostic, Span};
+use crate::engine::Identity;
 use crate::limits::{MAX_INTERVAL_MS, MAX_RULE_NAME_BYTES};
 use crate::patchbay::syntax::Node;
 use crate::patchbay::tree::{CheckedRule, Expr};
@@ -24,7 +25,7 @@ pub(super) fn check(
         problem.help("write `(on \"FILTER\" BODY)`").report(problems);
         return None;
     };
-    let filter = check_filter(filter, problems);
+    let (filter_node, filter) = (filter, check_filter(filter, problems));
     let (options, bodies) = split_options(rest, problems);
     let option = |name: &str| options.get(name).copied();
 
@@ -45,11 +46,16 @@ pub(super) fn check(
         let problem = Diagnostic::error(span, "this rule has no body");
         problem.help("write `(on \"FILTER\" BODY)`").report(problems);
     }
+    let identity = match &name {
+        Some(name) => Identity::Named { name: name.clone(), key: option(":key").map(Node::to_string) },
+        None => Identity::Unnamed { form: canonical_form(filter_node, &options, &bodies) },
+    };
     let mut checker = Checker::new(key.is_some(), is_per_call, problems);
     let body = bodies.into_iter().map(|body| checker.expression(body)).reduce(|first, _| first);
     Some(CheckedRule {
         span,
         filter: filter?,
+        identity,
         name,
         is_reentrant,
         key,
@@ -57,6 +63,17 @@ pub(super) fn check(
         body: body?,
         slots: checker.slots,
     })
+}
+
+/// The rule as one line of EDN, with its options in a fixed order and without those that are `false`.
+/// Snapshots hold this text, so it must stay the same from release to release.
+fn canonical_form(filter: &Node, options: &HashMap<String, &Node>, bodies: &[&Node]) -> String {
+    let written = OPTIONS.iter().filter_map(|&name| {
+        let value = options.get(name).filter(|value| name == ":key" || value.as_bool() != Some(false))?;
+        Some(format!(" {name} {value}"))
+    });
+    let rest: String = written.chain(bodies.iter().map(|body| format!(" {body}"))).collect();
+    format!("(on {filter}{rest})")
 }
 
 fn check_filter(node: &Node, problems: &mut Vec<Diagnostic>) -> Option<Filter> {

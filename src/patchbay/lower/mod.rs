@@ -58,7 +58,7 @@ pub fn lower(rule: &CheckedRule, title: &str) -> Result<Rule, Diagnostic> {
     }
     let layout = layout.finish(key.is_some(), rule.idle_ms);
     let (filter, name, is_reentrant) = (rule.filter.clone(), rule.name.clone(), rule.is_reentrant);
-    Ok(Rule { filter, name, is_reentrant, body, key, layout, ports, sites })
+    Ok(Rule { filter, identity: rule.identity.clone(), name, is_reentrant, body, key, layout, ports, sites })
 }
 
 fn verified(ir: Builder, span: Span) -> Result<Verified, Diagnostic> {
