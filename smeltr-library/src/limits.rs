@@ -14,7 +14,7 @@ pub const USER_AGENT_BYTES: usize = 4096;
 /// Levels in parsed JSON, and in the path of a key that is split at its dots.
 pub const JSON_DEPTH: usize = 128;
 /// Exceptions of one kind that one parse reports.
-pub const EXCEPTIONS_PER_PARSE: usize = 32;
+pub const EXCEPTIONS_PER_PARSE: u8 = 32;
 /// Grok patterns inside one another.
 pub const GROK_NESTING: usize = 32;
 /// Bytes in a grok pattern once the patterns that it names are put in.

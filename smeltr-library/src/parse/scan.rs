@@ -37,13 +37,36 @@ pub fn find_any<const N: usize>(bytes: &[u8], from: usize, wanted: [u8; N]) -> u
     })
 }
 
-/// The position of the next quote, backslash or control character, or else the length.
 #[inline(always)]
-pub fn find_json_special(bytes: &[u8], from: usize) -> usize {
-    find(bytes, from, |chunk| {
-        let is_control = (chunk & u8x16::splat(0xe0)).simd_eq(u8x16::splat(0));
-        is_control | chunk.simd_eq(u8x16::splat(b'"')) | chunk.simd_eq(u8x16::splat(b'\\'))
-    })
+fn is_json_special(chunk: u8x16) -> u8x16 {
+    let is_control = (chunk & u8x16::splat(0xe0)).simd_eq(u8x16::splat(0));
+    is_control | chunk.simd_eq(u8x16::splat(b'"')) | chunk.simd_eq(u8x16::splat(b'\\'))
+}
+
+/// Finds the quotes, backslashes and control characters of one text. It remembers those of the latest
+/// 64 bytes, since several strings usually end there.
+#[derive(Default)]
+pub struct JsonSpecials {
+    start: usize,
+    hits: u64,
+}
+
+impl JsonSpecials {
+    /// The position of the first at or after `from`, or else the length.
+    #[inline(always)]
+    pub fn find(&mut self, bytes: &[u8], from: usize) -> usize {
+        let offset = from.wrapping_sub(self.start);
+        let mut hits = if offset < 64 { self.hits >> offset } else { 0 };
+        if hits == 0
+            && let Some(block) = bytes.get(from..).and_then(<[u8]>::first_chunk::<64>)
+        {
+            for (index, &chunk) in block.as_chunks().0.iter().enumerate() {
+                hits |= u64::from(is_json_special(u8x16::from_array(chunk)).to_bitmask()) << (16 * index);
+            }
+            *self = Self { start: from, hits };
+        }
+        if hits == 0 { find(bytes, from, is_json_special) } else { from + hits.trailing_zeros() as usize }
+    }
 }
 
 /// A character with a meaning in some format, such as a separator or a quote.
@@ -98,13 +121,14 @@ mod tests {
 
     #[test]
     fn agrees_with_a_plain_search_at_every_length_and_position() {
-        for length in 0..40 {
+        for length in 0..140 {
             for wanted in 0..=length {
                 let bytes: Vec<u8> = (0..length).map(|at| if at == wanted { 0 } else { 0xc3 }).collect();
-                for from in 0..length + 3 {
+                let mut specials = JsonSpecials::default();
+                for from in (0..length + 3).step_by(1 + length / 20) {
                     let expected = if from <= wanted { wanted } else { length };
                     assert_eq!(find_any(&bytes, from, [b'x', 0]), expected);
-                    assert_eq!(find_json_special(&bytes, from), expected);
+                    assert_eq!(specials.find(&bytes, from), expected);
                 }
             }
         }

@@ -11,9 +11,10 @@ use jackfield_runtime_abi::{Member, Quoted, Value, number};
 use super::Parser;
 use super::call::{Call, Planned, Signature};
 use super::record::{Frame, Key, Leaf, Level, Parsed, Record, Shape, Stop, Target};
+use super::scan::JsonSpecials;
 use crate::limits::JSON_DEPTH;
 use crate::types::Type;
-use tokens::{Spelling, number_end, string_end, unescape};
+use tokens::{Spelling, number_end, short_string_length, string_end, unescape};
 
 pub const SIGNATURE: Signature =
     Signature { opening: "json(text", required: 0, options: &["splitDots", "formats"], plan };
@@ -28,7 +29,8 @@ struct Json;
 impl Parser for Json {
     fn read<'m>(&'m self, record: &mut Record<'_, 'm>, text: &'m str) -> Parsed {
         let seen = record.cx.arena().filled(record.shape.root.leaves.end, false)?;
-        Reader { record, text, at: 0, blemishes: 0, seen, salvaged: None }.document()
+        Reader { record, text, at: 0, specials: JsonSpecials::default(), blemishes: 0, seen, salvaged: None }
+            .document()
     }
 }
 
@@ -36,6 +38,7 @@ struct Reader<'r, 'c, 'm> {
     record: &'r mut Record<'c, 'm>,
     text: &'m str,
     at: usize,
+    specials: JsonSpecials,
     /// Counts what compact, strict JSON would not have. A value that adds none can stay a span.
     blemishes: usize,
     /// For each leaf, whether its key has been met. An object's key is marked at its rest.
@@ -132,7 +135,7 @@ impl<'m> Reader<'_, '_, 'm> {
             if self.peek() != b'"' {
                 return Err(self.break_off("expected a key in double quotes"));
             }
-            let key = Key::new(self.string()?);
+            let key = Key::new(self.key()?);
             if !self.take(b':') {
                 return Err(self.break_off("expected `:`"));
             }
@@ -235,7 +238,7 @@ impl<'m> Reader<'_, '_, 'm> {
                     }
                     Value::json(&self.text[start..end])
                 }
-                None => return self.word(),
+                None => return self.non_finite_word(),
             },
             b'{' => self.object(depth + 1)?,
             b'[' => self.array(depth + 1)?,
@@ -243,22 +246,24 @@ impl<'m> Reader<'_, '_, 'm> {
         }))
     }
 
-    #[inline]
+    #[inline(always)]
     fn word(&mut self) -> Parsed<Option<Value<'m>>> {
-        let start = self.at;
-        let (length, value) = match self.text.as_bytes()[start..] {
+        let (length, value) = match self.text.as_bytes()[self.at..] {
             [b't', b'r', b'u', b'e', ..] => (4, Value::bool(true)),
             [b'f', b'a', b'l', b's', b'e', ..] => (5, Value::bool(false)),
             [b'n', b'u', b'l', b'l', ..] => (4, Value::NULL),
-            _ => {
-                let rest = &self.text[start..];
-                let word = ["NaN", "Infinity", "-Infinity"].into_iter().find(|word| rest.starts_with(word));
-                self.at += word.ok_or_else(|| self.break_off("expected a value"))?.len();
-                return Ok(self.lose_number(start));
-            }
+            _ => return self.non_finite_word(),
         };
         self.at += length;
         Ok(Some(value))
+    }
+
+    #[cold]
+    fn non_finite_word(&mut self) -> Parsed<Option<Value<'m>>> {
+        let (start, rest) = (self.at, &self.text[self.at..]);
+        let word = ["NaN", "Infinity", "-Infinity"].into_iter().find(|word| rest.starts_with(word));
+        self.at += word.ok_or_else(|| self.break_off("expected a value"))?.len();
+        Ok(self.lose_number(start))
     }
 
     #[cold]
@@ -271,7 +276,7 @@ impl<'m> Reader<'_, '_, 'm> {
 
     #[inline(always)]
     fn skip_string(&mut self) -> Parsed<Spelling> {
-        let Some((end, spelling)) = string_end(self.text.as_bytes(), self.at + 1) else {
+        let Some((end, spelling)) = string_end(&mut self.specials, self.text.as_bytes(), self.at + 1) else {
             return Err(self.break_off("a string is never closed"));
         };
         self.at = end;
@@ -289,6 +294,15 @@ impl<'m> Reader<'_, '_, 'm> {
             Spelling::Plain => Ok(&self.text[start + 1..self.at - 1]),
             _ => self.unescaped(start),
         }
+    }
+
+    /// As [`string`](Self::string), and quicker for a key.
+    #[inline(always)]
+    fn key(&mut self) -> Parsed<&'m str> {
+        let start = self.at + 1;
+        let Some(length) = short_string_length(self.text.as_bytes(), start) else { return self.string() };
+        self.at = start + length + 1;
+        Ok(&self.text[start..start + length])
     }
 
     /// The text of the string from `start` to here.

@@ -2,7 +2,7 @@
 
 use jackfield_runtime_abi::{Arena, ArenaFull, number};
 
-use crate::parse::scan::find_json_special;
+use crate::parse::scan::JsonSpecials;
 
 /// A number of fewer digits than this, with no exponent, is finite.
 const FINITE_DIGITS: usize = 308;
@@ -17,15 +17,38 @@ pub enum Spelling {
     Lenient,
 }
 
+/// The length of the string whose contents start at `from`, if it is short and plain.
+///
+/// For keys this beats a vector search. Their lengths repeat from record to record, so the processor
+/// predicts the loop's end and reads on without waiting for it.
+#[inline(always)]
+pub fn short_string_length(bytes: &[u8], from: usize) -> Option<usize> {
+    static IS_SPECIAL: [bool; 256] = {
+        let mut table = [false; 256];
+        let mut byte = 0;
+        while byte <= b'\\' {
+            table[byte as usize] = matches!(byte, ..b' ' | b'"' | b'\\');
+            byte += 1;
+        }
+        table
+    };
+    let chunk: &[u8; 16] = bytes.get(from..)?.first_chunk()?;
+    chunk.iter().position(|&byte| IS_SPECIAL[usize::from(byte)]).filter(|&length| chunk[length] == b'"')
+}
+
 /// The position after the closing quote of the string whose contents start at `from`.
 #[inline(always)]
-pub fn string_end(bytes: &[u8], from: usize) -> Option<(usize, Spelling)> {
-    let at = find_json_special(bytes, from);
-    if bytes.get(at) == Some(&b'"') { Some((at + 1, Spelling::Plain)) } else { uneven_string_end(bytes, at) }
+pub fn string_end(specials: &mut JsonSpecials, bytes: &[u8], from: usize) -> Option<(usize, Spelling)> {
+    let at = specials.find(bytes, from);
+    if bytes.get(at) == Some(&b'"') {
+        Some((at + 1, Spelling::Plain))
+    } else {
+        uneven_string_end(specials, bytes, at)
+    }
 }
 
 #[inline(never)]
-fn uneven_string_end(bytes: &[u8], mut at: usize) -> Option<(usize, Spelling)> {
+fn uneven_string_end(specials: &mut JsonSpecials, bytes: &[u8], mut at: usize) -> Option<(usize, Spelling)> {
     let mut spelling = Spelling::Escaped;
     loop {
         let (length, is_strict) = match bytes.get(at)? {
@@ -36,7 +59,7 @@ fn uneven_string_end(bytes: &[u8], mut at: usize) -> Option<(usize, Spelling)> {
         if !is_strict {
             spelling = Spelling::Lenient;
         }
-        at = find_json_special(bytes, at + length);
+        at = specials.find(bytes, at + length);
     }
 }
 

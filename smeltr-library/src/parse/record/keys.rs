@@ -16,7 +16,9 @@ const FIRST_MEMBERS: usize = 20;
 #[derive(Clone, Copy)]
 pub struct Key<'m> {
     pub text: &'m str,
-    /// Of its length and its two ends. A collision costs a comparison and no more.
+    /// Its first and last four bytes. With its length, they are all of a short key.
+    pub ends: u64,
+    /// Of its length and its ends. A collision costs a comparison and no more.
     pub hash: u32,
 }
 
@@ -30,8 +32,8 @@ impl<'m> Key<'m> {
             }
             _ => bytes.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)),
         };
-        let mixed = (ends ^ ends >> 29).wrapping_add(bytes.len() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        Self { text, hash: (mixed >> 40) as u32 }
+        let mixed = ends.wrapping_add(bytes.len() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        Self { text, ends, hash: (mixed >> 40) as u32 }
     }
 }
 

@@ -52,16 +52,16 @@ pub struct Record<'c, 'm> {
     gathered: Frame,
     /// Why the text broke off, and the text from there on.
     breakage: (&'static str, &'m str),
-    /// How many exceptions there were before this parse.
-    earlier_exceptions: usize,
+    /// How many more exceptions of each kind may be raised.
+    allowed: [u8; Kind::ALL.len()],
 }
 
 impl<'c, 'm> Record<'c, 'm> {
     #[inline]
     pub fn new(cx: &'c mut Context<'m>, shape: &'m Shape) -> Result<Self, ArenaFull> {
         let leaves = cx.arena().filled(shape.root.leaves.end, Value::NULL)?;
-        let (stack, earlier_exceptions) = (Stack::default(), cx.exceptions().len());
-        Ok(Self { cx, shape, leaves, gathered: stack.open(), stack, breakage: ("", ""), earlier_exceptions })
+        let (stack, allowed) = (Stack::default(), [EXCEPTIONS_PER_PARSE; _]);
+        Ok(Self { cx, shape, leaves, gathered: stack.open(), stack, breakage: ("", ""), allowed })
     }
 
     /// Makes the result an object, even if it has no fields.
@@ -140,7 +140,13 @@ impl<'c, 'm> Record<'c, 'm> {
     }
 
     pub fn set(&mut self, leaf: &Leaf, value: Value<'m>) -> Result<(), Fault> {
+        let mut kept = self.cx.exceptions().len();
         let converted = convert::to(self.cx, value, &leaf.ty, leaf.format.as_deref(), Kind::UnparsableField)?;
+        // An array of objects raises one for each field that is refused.
+        while kept < self.cx.exceptions().len() && self.claim_exception(Kind::UnparsableField) {
+            kept += 1;
+        }
+        self.cx.edit_exceptions(|exceptions| exceptions.truncate(kept));
         self.leaves[leaf.index] = converted.unwrap_or_else(|Refused| self.refuse(leaf, value));
         Ok(())
     }
@@ -158,7 +164,7 @@ impl<'c, 'm> Record<'c, 'm> {
     /// Gives the null that takes the value's place.
     #[cold]
     fn refuse(&mut self, leaf: &Leaf, value: Value<'m>) -> Value<'m> {
-        if self.has_room_for(Kind::UnparsableField) {
+        if self.claim_exception(Kind::UnparsableField) {
             convert::raise_for_field(self.cx, Kind::UnparsableField, &leaf.path, value, &leaf.ty);
         }
         Value::NULL
@@ -187,14 +193,14 @@ impl<'c, 'm> Record<'c, 'm> {
 
     #[cold]
     pub fn raise(&mut self, kind: Kind, message: fmt::Arguments<'_>) {
-        if self.has_room_for(kind) {
+        if self.claim_exception(kind) {
             self.cx.raise(kind, message);
         }
     }
 
     /// One text could otherwise raise an exception for every few bytes that it has.
-    fn has_room_for(&self, kind: Kind) -> bool {
-        let raised = &self.cx.exceptions()[self.earlier_exceptions..];
-        raised.iter().filter(|exception| exception.kind == kind).nth(EXCEPTIONS_PER_PARSE - 1).is_none()
+    fn claim_exception(&mut self, kind: Kind) -> bool {
+        let allowed = &mut self.allowed[kind as usize];
+        allowed.checked_sub(1).map(|left| *allowed = left).is_some()
     }
 }

@@ -26,7 +26,7 @@ pub struct Level {
 
 struct Field {
     name: String,
-    hash: u32,
+    ends: u64,
     target: Target,
 }
 
@@ -108,13 +108,13 @@ impl Level {
                 _ => Target::Leaf(Leaf { index, ty: ty.clone(), format: None, path }),
             };
             index += ty.leaf_count();
-            let hash = Key::new(name).hash;
+            let Key { ends, hash, .. } = Key::new(name);
             let mut slot = hash as usize % slots.len();
             while slots[slot] != Self::VACANT {
                 slot = (slot + 1) % slots.len();
             }
             slots[slot] = fields.len() as u32;
-            fields.push(Field { name: name.clone(), hash, target });
+            fields.push(Field { name: name.clone(), ends, target });
         }
         Self { fields, slots, leaves: first_leaf..index + 1, is_open: object.is_open }
     }
@@ -138,7 +138,8 @@ impl Level {
         let mut slot = key.hash as usize;
         loop {
             let field = self.fields.get(self.slots[slot & (self.slots.len() - 1)] as usize)?;
-            if field.hash == key.hash && field.name == key.text {
+            let is_alike = field.ends == key.ends && field.name.len() == key.text.len();
+            if is_alike && (key.text.len() <= size_of_val(&key.ends) || field.name == key.text) {
                 return Some(&field.target);
             }
             slot += 1;

@@ -2,6 +2,7 @@ use Kind::*;
 use proptest::prelude::*;
 
 use super::*;
+use crate::limits::EXCEPTIONS_PER_PARSE;
 use crate::testing::seeded;
 
 fn trade() -> ObjectType {
@@ -123,8 +124,16 @@ fn very_many_keys_are_read() {
         )
     };
     assert!(run(&plan, &object(|n| n)) == (object(|n| n), vec![]));
-    let repeats = vec![KeyContradiction; crate::limits::EXCEPTIONS_PER_PARSE];
+    let repeats = vec![KeyContradiction; EXCEPTIONS_PER_PARSE.into()];
     assert_eq!(run(&plan, &object(|_| 0)), (r#"{"same0ends":99999}"#.into(), repeats));
+}
+
+#[test]
+fn refused_fields_inside_an_array_count_towards_the_limit() {
+    let items = Type::array_of(Type::Object(open(&[("n", Type::Int)]).into()));
+    let text = format!(r#"{{"a":[{}]}}"#, r#"{"n":"x"},"#.repeat(1000));
+    let kinds = run(&planned("json", &open(&[("a", items)])), &text).1;
+    assert_eq!(kinds, vec![UnparsableField; EXCEPTIONS_PER_PARSE.into()]);
 }
 
 /// JSON with a few keys, so that they repeat and are declared, and with white space here and there.
