@@ -192,7 +192,7 @@ impl<'m> Reader<'_, '_, 'm> {
         if std::mem::replace(&mut self.seen[leaf.index], true) {
             self.record.contradict(&leaf.path);
         }
-        if self.peek() == b'"' {
+        if self.peek() == b'"' && !matches!(leaf.ty, Type::Variant) {
             let text = self.string()?;
             return Ok(self.record.set_text(leaf, text)?);
         }

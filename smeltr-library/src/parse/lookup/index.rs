@@ -34,7 +34,7 @@ pub struct Index {
 
 enum Keys {
     Exact { rows: HashTable<u32>, hasher: DefaultHashBuilder },
-    Networks { v4: PrefixMap<Ipv4Net, u32>, v6: PrefixMap<Ipv6Net, u32> },
+    Networks { v4: Box<PrefixMap<Ipv4Net, u32>>, v6: Box<PrefixMap<Ipv6Net, u32>> },
     Patterns { regex: Regex, lengths: Vec<usize>, matched: Pool<PatternSet, NewPatternSet> },
 }
 
@@ -132,7 +132,7 @@ fn networks(sheet: &Sheet, column: usize, next: &mut [Option<u32>]) -> Result<Ke
             IpNet::V6(network) => v6.insert(network, row as u32),
         };
     }
-    Ok(Keys::Networks { v4, v6 })
+    Ok(Keys::Networks { v4: Box::new(v4), v6: Box::new(v6) })
 }
 
 fn patterns(sheet: &Sheet, column: usize) -> Result<Keys, String> {

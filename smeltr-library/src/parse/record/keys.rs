@@ -107,7 +107,7 @@ impl<'m> Record<'_, 'm> {
     /// How deep the value of `key` lies, in an object at `depth`, once its dots are split.
     #[inline(always)]
     pub fn depth_under(&mut self, frame: &mut Frame, key: &'m str, depth: usize) -> Parsed<usize> {
-        if !self.shape.splits_dots || !key.as_bytes().iter().any(|&byte| byte == b'.') {
+        if !self.shape.splits_dots || !key.as_bytes().contains(&b'.') {
             return Ok(depth);
         }
         frame.is_unsettled = true;
