@@ -65,3 +65,15 @@ pub const MAX_BENCH_INPUT_BYTES: u64 = 256 << 20;
 
 /// The stack of the thread that runs a command. Checking recurses as deeply as the source nests.
 pub const COMMAND_STACK_BYTES: usize = 256 << 20;
+
+/// Memory for rule state, unless `--max-state` says otherwise.
+pub const DEFAULT_MAX_STATE_BYTES: usize = 1 << 30;
+
+/// State blocks that a snapshot copies, or a reload migrates, between two messages.
+pub const STATE_STEP_BLOCKS: u32 = 1024;
+
+/// Bytes after which a snapshot's step ends early, for blocks that hold long windows.
+pub const STATE_STEP_BYTES: usize = 256 << 10;
+
+/// Rules or slots that one line of the log names. The rest are counted.
+pub const MAX_RULES_LISTED: usize = 50;

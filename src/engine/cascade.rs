@@ -12,8 +12,9 @@ use jackfield_runtime_abi::{
 
 use super::incident::{Incident, Kind};
 use super::machine::{Tools, World};
-use super::routes::RouteId;
-use super::store::Lease;
+use super::page::Lease;
+use super::routes::{Binding, RouteId};
+use super::timers::on_steady_clock;
 use super::{Outlet, Rule};
 use crate::limits::{CASCADE_REENTRIES, OWED_FIRINGS, REENTRY_DEPTH};
 
@@ -29,6 +30,16 @@ struct Match {
     rule: usize,
     route: RouteId,
     binding: usize,
+}
+
+/// The binding of a timer whose subject its rule no longer matches, after an edit of the filter.
+const UNBOUND: usize = usize::MAX;
+
+/// Picks one message in 64, the first among them, and keeps in step with no pattern in the traffic.
+#[inline]
+fn is_timed(messages_before: u64) -> bool {
+    const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+    messages_before.wrapping_mul(GOLDEN_RATIO) >> 58 == 0
 }
 
 /// What a function is run on.
@@ -47,8 +58,15 @@ impl<'a, O: Outlet> Cascade<'a, O> {
         self.tools.caches[self.depth].begin(number);
         for binding in 0..self.world.routes[route].bindings.len() {
             let rule = self.world.routes[route].bindings[binding].rule as usize;
+            let stopwatch = self.tools.stopwatch.filter(|_| is_timed(self.world.rules[rule].counts.messages));
+            let timing = stopwatch.map(|read| (read, read()));
             if let Err(failure) = self.run_rule(Match { rule, route, binding }, message) {
                 self.report_failure(rule, message.subject, &failure);
+            }
+            if let Some((read, started)) = timing {
+                let counts = &mut self.world.rules[rule].counts;
+                counts.timed_runs += 1;
+                counts.timed_nanos += (read() - started).as_nanos() as u64;
             }
         }
     }
@@ -62,30 +80,41 @@ impl<'a, O: Outlet> Cascade<'a, O> {
             let Some(key) = self.invoke(key_code, matched, occasion)? else { return Ok(()) };
             occasion.key = key;
         }
-        let lease = (!rule.layout.is_empty()).then(|| self.state_for(rule, matched, occasion));
-        self.invoke(&code.body, matched, Occasion { state: lease.as_ref(), ..occasion }).map(drop)
+        let mut lease = None;
+        if !rule.layout.is_empty() {
+            lease = self.state_for(rule, matched, occasion);
+            if lease.is_none() {
+                self.report_refusal(matched.rule, occasion.key);
+                return Ok(());
+            }
+        }
+        let outcome = self.invoke(&code.body, matched, Occasion { state: lease.as_ref(), ..occasion });
+        if let Some(lease) = lease.as_ref().filter(|_| rule.layout.weight.is_some()) {
+            self.world.rules[matched.rule].store.weigh(lease);
+        }
+        outcome.map(drop)
     }
 
-    /// The block of the occasion's key, made ready for a message.
+    /// The block of the occasion's key, made ready for a message, unless there is no room for it.
     #[inline]
-    fn state_for(&mut self, rule: &Rule, matched: Match, occasion: Occasion<'_>) -> Lease {
+    fn state_for(&mut self, rule: &Rule, matched: Match, occasion: Occasion<'_>) -> Option<Lease> {
         let World { routes, rules, timers, now, .. } = self.world;
         let (store, layout) = (&mut rules[matched.rule].store, &rule.layout);
         let remembered = &mut routes[matched.route].bindings[matched.binding].state;
-        let lease = store.get(*remembered).unwrap_or_else(|| {
-            let lease = store.claim(occasion.key, layout);
+        let lease = store.get(*remembered).or_else(|| {
+            let lease = store.claim(occasion.key)?;
             if rule.key.is_none() {
                 *remembered = lease.handle;
             }
-            lease
-        });
+            Some(lease)
+        })?;
         if let Some(object) = layout.latest_subject {
             lease.block().objects[object as usize].borrow_mut().set_text(occasion.message.subject);
         }
         if let Some(idle) = layout.idle {
-            timers.set(matched.rule, &lease, layout, idle.timer, Some(now.steady_ms + idle.after_ms));
+            timers.keep_alive(matched.rule, &lease, layout, idle, now.steady_ms);
         }
-        lease
+        Some(lease)
     }
 
     pub fn run_timer(&mut self, rule: usize, lease: &Lease, timer: usize) {
@@ -99,9 +128,8 @@ impl<'a, O: Outlet> Cascade<'a, O> {
         };
         let Some(route) = self.world.routes.resolve(subject, set) else { return };
         let bindings = &self.world.routes[route].bindings;
-        let Ok(binding) = bindings.binary_search_by_key(&rule, |binding| binding.rule as usize) else {
-            return;
-        };
+        let binding =
+            bindings.binary_search_by_key(&rule, |binding| binding.rule as usize).unwrap_or(UNBOUND);
         caches[self.depth].begin(None);
         let message = Message::plain(subject, b"");
         let occasion = Occasion { message, key, state: Some(lease), timer: Some(timer) };
@@ -147,6 +175,14 @@ impl<'a, O: Outlet> Cascade<'a, O> {
         self.report(Kind::Failed { rule, subject, failure }, ordinal);
     }
 
+    #[cold]
+    fn report_refusal(&mut self, rule: usize, key: &[u8]) {
+        let refused = &mut self.world.rules[rule].counts.refused_keys;
+        *refused += 1;
+        let (ordinal, limit) = (*refused, self.world.room.limit.get());
+        self.report(Kind::KeyRefused { rule, key, limit }, ordinal);
+    }
+
     fn report(&mut self, kind: Kind<'_>, ordinal: u64) {
         let incident = Incident { rules: &self.tools.set, kind, ordinal };
         if let Some(transcript) = &mut self.world.transcript {
@@ -164,6 +200,11 @@ struct Run<'a, O: Outlet> {
 }
 
 impl<O: Outlet> Run<'_, O> {
+    #[inline]
+    fn binding(&mut self) -> Option<&mut Binding> {
+        self.cascade.world.routes[self.matched.route].bindings.get_mut(self.matched.binding)
+    }
+
     #[inline]
     fn emit(&mut self, destination: RouteId, payload: Payload<'_>) -> Result<(), Fault> {
         if let Payload::Bytes(bytes) = payload
@@ -231,7 +272,7 @@ impl<O: Outlet> Run<'_, O> {
         let world = &mut *self.cascade.world;
         let next = world.now.steady_ms + period_ms;
         let owed = (world.horizon_ms - next) / period_ms.max(1);
-        if owed <= OWED_FIRINGS {
+        if owed <= OWED_FIRINGS || world.downtime.is_some() {
             return next;
         }
         world.rules[self.matched.rule].counts.skipped_firings += owed as u64;
@@ -245,16 +286,16 @@ impl<O: Outlet> Host for Run<'_, O> {
         let routes = &mut self.cascade.world.routes;
         let destination =
             routes.resolve(subject, &self.cascade.tools.set).expect("a publishable subject is routable");
-        if let Some(port) = port {
-            routes[self.matched.route].bindings[self.matched.binding].ports[port] =
-                routes.handle(destination);
+        let handle = routes.handle(destination);
+        if let (Some(port), Some(binding)) = (port, self.binding()) {
+            binding.ports[port] = handle;
         }
         self.emit(destination, payload)
     }
 
     fn publish_to_port(&mut self, port: usize, payload: Payload<'_>) -> Result<bool, Fault> {
-        let routes = &mut self.cascade.world.routes;
-        match routes.follow(routes[self.matched.route].bindings[self.matched.binding].ports[port]) {
+        let handle = self.binding().map(|binding| binding.ports[port]).unwrap_or_default();
+        match self.cascade.world.routes.follow(handle) {
             Some(destination) => self.emit(destination, payload).map(|()| true),
             None => Ok(false),
         }
@@ -265,12 +306,20 @@ impl<O: Outlet> Host for Run<'_, O> {
         let Some(lease) = self.occasion.state.filter(|_| timer < layout.timers.len()) else {
             return Err(Fault::new(Status::BadSlot, format_args!("the rule has no timer {timer}")));
         };
-        let due = match schedule {
+        let mut due = match schedule {
             Schedule::At(due) => Some(due),
+            // No message could ever stop it, or change what it sends.
+            Schedule::Repeat(_) if self.matched.binding == UNBOUND => None,
             Schedule::Repeat(period_ms) => Some(self.next_firing(period_ms)),
             Schedule::Never => None,
         };
-        self.cascade.world.timers.set(self.matched.rule, lease, layout, timer, due);
+        let World { timers, downtime, now, horizon_ms, .. } = self.cascade.world;
+        if let (Some(downtime), Some(due)) = (downtime, &mut due) {
+            let delay_ms = on_steady_clock(layout.timers[timer].clock, *due, *now) - now.steady_ms;
+            let timer = (self.matched.rule, lease.handle, timer);
+            *due += downtime.postponement(timer, delay_ms, *horizon_ms - now.steady_ms);
+        }
+        timers.set(self.matched.rule, lease, layout, timer, due);
         Ok(())
     }
 

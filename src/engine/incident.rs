@@ -20,6 +20,7 @@ pub(super) enum Kind<'a> {
     Failed { rule: usize, subject: &'a [u8], failure: &'a Failure },
     TooDeep { rule: usize, subject: &'a [u8] },
     FiringsSkipped { rule: usize, firings: u64 },
+    KeyRefused { rule: usize, key: &'a [u8], limit: usize },
     EnginesDiffer { native: &'a str, interpreted: &'a str },
 }
 
@@ -30,7 +31,7 @@ impl Incident<'_> {
 
     /// Whether a command that met it has failed.
     pub fn is_error(&self) -> bool {
-        matches!(self.kind, Kind::Failed { .. } | Kind::EnginesDiffer { .. })
+        matches!(self.kind, Kind::Failed { .. } | Kind::KeyRefused { .. } | Kind::EnginesDiffer { .. })
     }
 
     pub fn is_disagreement(&self) -> bool {
@@ -73,6 +74,14 @@ impl fmt::Display for Incident<'_> {
                 write!(
                     f,
                     "{title} skipped {firings} firings: the clock jumped by over {OWED_FIRINGS} periods"
+                )
+            }
+            Kind::KeyRefused { rule, key, limit } => {
+                let (title, key) = (title(rule), Quoted(key));
+                write!(
+                    f,
+                    "{title} refused the new key {key}: rule state is at its limit of {limit} bytes; raise \
+                     --max-state, or free old keys with `:idle-ms`"
                 )
             }
             Kind::EnginesDiffer { native, interpreted } => {

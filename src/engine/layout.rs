@@ -1,12 +1,16 @@
-//! Where things are in a rule's state block.
+//! What a rule's state block holds, and where.
 //!
-//! A front end claims words, objects and timers here, at offsets that stay fixed for the rule's life.
+//! A front end claims *slots*, each with an identity that outlasts the rule, and made of named
+//! *fields*. Offsets stay fixed for the rule's life. Identities and field names are in snapshots,
+//! so they stay fixed for ever.
 
 use std::cell::RefCell;
 use std::fmt;
 
-use jackfield_runtime_abi::state::Object;
+use hashbrown::HashMap;
+use jackfield_runtime_abi::state::{Object, Span};
 
+use super::parts::Part;
 use super::timers::TIMER_WORDS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,55 +26,129 @@ pub enum Recurrence {
     Repeating,
 }
 
-#[derive(Clone, Copy)]
+/// What makes a slot the same slot in two versions of a rule.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct SlotId {
+    /// Or, with its colon, the rule option that the engine keeps the slot for.
+    pub operator: String,
+    pub window: Option<Span>,
+    /// From 0, among the rule's slots with this operator and window.
+    pub ordinal: u32,
+}
+
+/// A slot as it is known apart from any layout.
+#[derive(Clone, Debug)]
+pub struct SlotShape {
+    pub id: SlotId,
+    pub fields: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Field {
+    pub name: &'static str,
+    pub(super) part: Part,
+    /// Of its object if it is one, and otherwise of its first word.
+    pub offset: u32,
+    /// Its number, if it is a timer.
+    pub timer: Option<usize>,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Slot {
+    pub id: SlotId,
+    pub fields: Vec<Field>,
+    /// The windows that its calls ask for. Of calls that share it, the first to run decides.
+    pub windows: Vec<Span>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct TimerSlot {
     pub first_word: u32,
     pub clock: Clock,
     pub recurrence: Recurrence,
 }
 
-/// The timer that frees a key which has had no message for a while.
-#[derive(Clone, Copy)]
+/// The timer that frees a key which has had no message for a while. It is in no slot, since its
+/// deadline follows from the time of the last message.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Idle {
     pub timer: usize,
     pub after_ms: i64,
+    /// The first word of a [`Part::Instant`].
+    pub last_message: u32,
 }
 
-#[derive(Clone, Default)]
+/// Where a slot's fields come from in an earlier version of its rule.
+pub(super) struct Origin {
+    pub slot: usize,
+    /// For each field, its position in that slot.
+    pub fields: Vec<usize>,
+}
+
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Layout {
     pub(super) words: u32,
     pub(super) objects: u32,
+    pub(super) slots: Vec<Slot>,
     pub(super) timers: Vec<TimerSlot>,
     pub(super) idle: Option<Idle>,
     /// The object that holds a key's latest subject, where the key is not the subject.
     pub(super) latest_subject: Option<u32>,
+    /// The word that says how much memory the block's objects held when they were last weighed.
+    pub(super) weight: Option<u32>,
 }
 
 impl Layout {
-    /// Claims `count` words, and gives the offset of the first.
-    pub fn claim_words(&mut self, count: u32) -> u32 {
-        self.words += count;
-        self.words - count
+    /// Adds a slot, and gives its number.
+    pub fn claim_slot(&mut self, id: SlotId, parts: &[(&'static str, Part)]) -> usize {
+        let fields = parts.iter().map(|&(name, part)| self.claim_field(name, part)).collect();
+        self.slots.push(Slot { id, fields, windows: Vec::new() });
+        self.slots.len() - 1
     }
 
-    pub fn claim_objects(&mut self, count: u32) -> u32 {
-        self.objects += count;
-        self.objects - count
+    /// The fields of a slot, for one of its calls.
+    pub fn use_slot(&mut self, slot: usize, window: Option<Span>) -> &[Field] {
+        let slot = &mut self.slots[slot];
+        slot.windows.extend(window.filter(|window| !slot.windows.contains(window)));
+        &slot.fields
     }
 
-    pub fn claim_timer(&mut self, clock: Clock, recurrence: Recurrence) -> usize {
-        let first_word = self.claim_words(TIMER_WORDS);
-        self.timers.push(TimerSlot { first_word, clock, recurrence });
-        self.timers.len() - 1
+    fn claim_field(&mut self, name: &'static str, part: Part) -> Field {
+        let (counter, count) = match part.words() {
+            0 => (&mut self.objects, 1),
+            words => (&mut self.words, words),
+        };
+        let offset = std::mem::replace(counter, *counter + count);
+        let mut timer = None;
+        if let Part::Timer(clock, recurrence) = part {
+            timer = Some(self.timers.len());
+            self.timers.push(TimerSlot { first_word: offset, clock, recurrence });
+        }
+        Field { name, part, offset, timer }
+    }
+
+    /// Gives the offset of the slot's one field.
+    fn claim_for_option(&mut self, option: &str, name: &'static str, part: Part) -> u32 {
+        let id = SlotId { operator: option.to_owned(), window: None, ordinal: 0 };
+        let slot = self.claim_slot(id, &[(name, part)]);
+        self.slots[slot].fields[0].offset
     }
 
     /// Adds what the engine itself keeps for a key, once the rule has claimed its own.
     pub fn finish(mut self, is_keyed: bool, idle_ms: Option<i64>) -> Self {
         if is_keyed && !self.timers.is_empty() {
-            self.latest_subject = Some(self.claim_objects(1));
+            self.latest_subject = Some(self.claim_for_option(":key", "subject", Part::Text));
         }
         if let Some(after_ms) = idle_ms.filter(|_| !self.is_empty()) {
-            self.idle = Some(Idle { timer: self.claim_timer(Clock::Steady, Recurrence::Once), after_ms });
+            let last_message = self.claim_for_option(":idle-ms", "last-message", Part::Instant);
+            self.idle = Some(Idle { timer: self.timers.len(), after_ms, last_message });
+            let (clock, recurrence) = (Clock::Steady, Recurrence::Once);
+            self.timers.push(TimerSlot { first_word: self.words, clock, recurrence });
+            self.words += TIMER_WORDS;
+        }
+        if self.objects > 0 {
+            self.weight = Some(self.words);
+            self.words += 1;
         }
         self
     }
@@ -83,6 +161,39 @@ impl Layout {
     /// The size of one key's block, without what its objects grow to hold.
     pub fn bytes(&self) -> usize {
         self.words as usize * size_of::<u64>() + self.objects as usize * size_of::<RefCell<Object>>()
+    }
+
+    /// The slots of the rule's operators, which come first.
+    pub(super) fn operator_slots(&self) -> &[Slot] {
+        let for_options = usize::from(self.latest_subject.is_some()) + usize::from(self.idle.is_some());
+        &self.slots[..self.slots.len() - for_options]
+    }
+
+    pub fn shape(&self) -> Vec<SlotShape> {
+        let names = |slot: &Slot| slot.fields.iter().map(|field| field.name.to_owned()).collect();
+        self.slots.iter().map(|slot| SlotShape { id: slot.id.clone(), fields: names(slot) }).collect()
+    }
+
+    /// For each slot, the one among `earlier` that has its identity and all its fields.
+    pub(super) fn origins(&self, earlier: &[SlotShape]) -> Vec<Option<Origin>> {
+        let positions: HashMap<&SlotId, usize> = earlier.iter().map(|shape| &shape.id).zip(0..).collect();
+        let origin = |slot: &Slot| {
+            let position = *positions.get(&slot.id)?;
+            let find = |field: &Field| earlier[position].fields.iter().position(|name| name == field.name);
+            Some(Origin { slot: position, fields: slot.fields.iter().map(find).collect::<Option<_>>()? })
+        };
+        self.slots.iter().map(origin).collect()
+    }
+}
+
+impl fmt::Display for SlotId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.window {
+            Some(Span::Ticks(ticks)) => write!(f, "`{} {ticks}`", self.operator),
+            Some(Span::Ms(ms)) => write!(f, "`{} :ms {ms}`", self.operator),
+            None => write!(f, "`{}`", self.operator),
+        }?;
+        if self.ordinal > 0 { write!(f, " #{}", u64::from(self.ordinal) + 1) } else { Ok(()) }
     }
 }
 

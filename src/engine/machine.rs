@@ -1,21 +1,28 @@
 //! One engine's state, and the two ways into it: a message arrives, or time passes.
 
+use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Instant;
 
 use jackfield_runtime_abi::exception::Kind;
 use jackfield_runtime_abi::{Arena, Budget, Message, Now, PayloadCache};
 
+use super::capture::Capture;
 use super::cascade::Cascade;
 use super::layout::Recurrence;
+use super::page::Lease;
+use super::reload::Chores;
+use super::restore::Downtime;
+use super::room::Room;
 use super::routes::Routes;
 use super::rules::{CompiledRules, RuleCode, RuleSet};
-use super::store::{Lease, Store};
+use super::store::Store;
 use super::timers::{Entry, Timers, on_steady_clock};
 use super::witness::Transcript;
 use super::{Inbound, Outlet};
 use crate::limits::{REENTRY_DEPTH, ROUTE_CACHE_BYTES};
 
-/// What one rule has done since the engine started.
+/// What one rule, and its earlier versions, have done since the engine started.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RuleCounts {
     pub messages: u64,
@@ -27,6 +34,11 @@ pub struct RuleCounts {
     pub dropped: u64,
     /// Firings of repeating timers given up after a jump of the clock.
     pub skipped_firings: u64,
+    /// Messages skipped because there was no room for their key's state.
+    pub refused_keys: u64,
+    /// The messages that were timed, and how long they took, with their deliveries and re-entries.
+    pub timed_runs: u64,
+    pub timed_nanos: u64,
     /// Uncaught exceptions, in the order of [`Kind::ALL`].
     pub exceptions: [u64; Kind::ALL.len()],
 }
@@ -34,6 +46,14 @@ pub struct RuleCounts {
 pub(super) struct RuleState {
     pub store: Store,
     pub counts: RuleCounts,
+    /// How many blocks have been seen to since the layout changed, until all have.
+    pub swept: Option<u32>,
+}
+
+impl RuleState {
+    pub fn new(store: Store) -> Self {
+        Self { store, counts: RuleCounts::default(), swept: None }
+    }
 }
 
 /// What a running rule borrows for as long as it runs.
@@ -42,6 +62,8 @@ pub(super) struct Tools {
     pub code: Vec<RuleCode>,
     pub arena: Arena,
     pub budget: Budget,
+    /// The host's clock, if it wants rules timed.
+    pub stopwatch: Option<fn() -> Instant>,
     /// One for each depth of re-entry.
     pub caches: [PayloadCache; REENTRY_DEPTH + 1],
 }
@@ -51,10 +73,13 @@ pub(super) struct World<O: Outlet> {
     pub outlet: O,
     pub routes: Routes<O::Audience>,
     pub rules: Vec<RuleState>,
+    pub room: Rc<Room>,
     pub timers: Timers,
     pub now: Now,
     /// Where the steady clock is heading while timers catch up.
     pub horizon_ms: i64,
+    /// Set while they catch up after a restart.
+    pub downtime: Option<Downtime>,
     /// Re-entries since the message or firing that began the cascade.
     pub reentries: usize,
     /// Kept only when two engines are compared.
@@ -64,28 +89,30 @@ pub(super) struct World<O: Outlet> {
 pub(super) struct Machine<O: Outlet> {
     pub tools: Tools,
     pub world: World<O>,
+    pub capture: Capture,
+    pub chores: Chores,
 }
 
 impl<O: Outlet> Machine<O> {
     pub fn new(rules: &CompiledRules, code: &[RuleCode], outlet: O, now: Now) -> Self {
         let CompiledRules { set, shadow, budget, .. } = rules;
-        let blank =
-            |rule: &super::Rule| RuleState { store: Store::new(&rule.layout), counts: RuleCounts::default() };
+        let room = Rc::default();
         let world = World {
             outlet,
             routes: Routes::new(ROUTE_CACHE_BYTES),
-            rules: set.rules().iter().map(blank).collect(),
+            rules: set.rules().iter().map(|rule| RuleState::new(Store::new(&rule.layout, &room))).collect(),
+            room,
             timers: Timers::default(),
             now,
             horizon_ms: now.steady_ms,
+            downtime: None,
             reentries: 0,
             transcript: shadow.is_some().then(Transcript::default),
         };
         let (arena, caches) = Default::default();
-        Self {
-            tools: Tools { set: Arc::clone(set), code: code.to_vec(), arena, caches, budget: *budget },
-            world,
-        }
+        let (set, code) = (Arc::clone(set), code.to_vec());
+        let tools = Tools { set, code, arena, caches, budget: *budget, stopwatch: None };
+        Self { tools, world, capture: Capture::default(), chores: Chores::default() }
     }
 
     /// Starts afresh for a message or a firing.
@@ -116,6 +143,9 @@ impl<O: Outlet> Machine<O> {
     }
 
     pub fn next_deadline(&self) -> Option<i64> {
+        if self.chores.are_waiting() {
+            return Some(self.world.now.steady_ms);
+        }
         self.world.timers.first(self.world.now).map(|(_, steady_ms)| steady_ms)
     }
 
@@ -123,6 +153,9 @@ impl<O: Outlet> Machine<O> {
     pub fn advance(&mut self, now: Now) {
         let now = Now { steady_ms: now.steady_ms.max(self.world.now.steady_ms), ..now };
         self.world.horizon_ms = now.steady_ms;
+        if self.chores.are_waiting() {
+            self.do_chores();
+        }
         while let Some((entry, due_ms)) = self.world.timers.pop(now) {
             let steady_ms = due_ms.max(self.world.now.steady_ms);
             self.world.now = Now { steady_ms, wall_ms: now.wall_ms - (now.steady_ms - steady_ms) };
@@ -141,8 +174,12 @@ impl<O: Outlet> Machine<O> {
         if layout.idle.is_some_and(|idle| idle.timer == timer) {
             return self.retire(rule, lease, timer);
         }
+        if let Some(downtime) = &mut self.world.downtime {
+            downtime.note_firing(rule, lease.handle, timer);
+        }
         self.world.routes.trim();
         self.begin().run_timer(rule, &lease, timer);
+        self.world.rules[rule].store.weigh(&lease);
     }
 
     /// Frees an idle key, or looks again when its one-shot timers have fired.

@@ -2,37 +2,75 @@
 //!
 //! It does no I/O and has no globals, so the server, `soundcheck` and the tests all drive the same code.
 
+mod capture;
 mod cascade;
 mod incident;
 mod layout;
 mod machine;
 mod outlet;
+mod page;
+mod parts;
+mod reload;
+mod restore;
+mod room;
 mod routes;
 mod rules;
 mod store;
+mod succession;
 mod timers;
 mod witness;
 
+use std::time::Instant;
+
+pub use capture::{Batch, Mark};
 pub use incident::Incident;
 pub use jackfield_runtime_abi::Now;
-pub use layout::{Clock, Layout, Recurrence};
+pub use layout::{Clock, Field, Layout, Recurrence, SlotId, SlotShape};
 pub use machine::RuleCounts;
 pub use outlet::{Inbound, Outlet};
+pub use parts::{Part, Value};
+pub use restore::Restoration;
 pub use rules::{CompiledRules, EngineChoice, Identity, Rule, RuleSet, rule_title};
+pub use succession::{Changes, RuleShape};
 
 use machine::Machine;
 use witness::Shadow;
+
+use crate::subject::Filter;
 
 pub struct Engine<O: Outlet> {
     machine: Machine<O>,
     /// Under `--engine both`, the interpreter running beside it on state of its own.
     shadow: Option<Box<Shadow>>,
+    /// Kept up by whoever writes the snapshots.
+    pub snapshots: SnapshotCounts,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SnapshotCounts {
+    pub written: u64,
+    pub failed: u64,
+}
+
+/// One rule, as a monitor sees it.
+pub struct RuleFigures<'e> {
+    pub name: Option<&'e str>,
+    pub filter: &'e Filter,
+    pub counts: RuleCounts,
+    pub keys: usize,
+    /// Over all its keys.
+    pub slots: usize,
+    pub state_bytes: usize,
 }
 
 impl<O: Outlet> Engine<O> {
     pub fn new(rules: &CompiledRules, outlet: O, now: Now) -> Self {
         let shadow = rules.shadow.as_ref().map(|code| Box::new(Shadow::new(rules, code, now)));
-        Self { machine: Machine::new(rules, &rules.code, outlet, now), shadow }
+        Self {
+            machine: Machine::new(rules, &rules.code, outlet, now),
+            shadow,
+            snapshots: SnapshotCounts::default(),
+        }
     }
 
     /// Moves the clock to `now`, firing on the way each timer that is due.
@@ -80,5 +118,93 @@ impl<O: Outlet> Engine<O> {
     /// For each rule, in file order.
     pub fn counts(&self) -> impl Iterator<Item = RuleCounts> {
         self.machine.world.rules.iter().map(|rule| rule.counts)
+    }
+
+    /// For each rule, in file order.
+    pub fn figures(&self) -> impl Iterator<Item = RuleFigures<'_>> {
+        let Machine { tools, world, .. } = &self.machine;
+        tools.set.rules().iter().zip(&world.rules).map(|(rule, state)| RuleFigures {
+            name: rule.name.as_deref(),
+            filter: &rule.filter,
+            counts: state.counts,
+            keys: state.store.keys(),
+            slots: state.store.keys() * rule.layout.operator_slots().len(),
+            state_bytes: state.store.bytes(),
+        })
+    }
+
+    /// Has a sample of each rule's runs timed by `clock`.
+    pub fn time_rules_by(&mut self, clock: fn() -> Instant) {
+        self.machine.tools.stopwatch = Some(clock);
+    }
+
+    pub fn state_bytes(&self) -> usize {
+        self.machine.world.room.used.get()
+    }
+
+    pub fn state_limit(&self) -> usize {
+        self.machine.world.room.limit.get()
+    }
+
+    /// Sets the memory past which new keys are refused.
+    pub fn limit_state(&mut self, bytes: usize) {
+        self.machine.world.room.limit.set(bytes);
+        self.shadow.iter().for_each(|shadow| shadow.machine.world.room.limit.set(bytes));
+    }
+}
+
+/// Reloads and snapshots.
+impl<O: Outlet> Engine<O> {
+    /// Swaps the rules for others that were compiled for the same engines. It gives the old ones
+    /// back, since freeing them can take a while.
+    pub fn reload(&mut self, rules: &CompiledRules) -> (Changes, impl Send + use<O>) {
+        let tools = &mut self.machine.tools;
+        let earlier: Vec<_> = tools.set.rules().iter().map(Rule::shape).collect();
+        let retired = (tools.set.clone(), std::mem::take(&mut tools.code));
+        let legacies = succession::legacies(&earlier, &rules.set);
+        self.machine.reload(rules, &rules.code, &legacies);
+        if let Some(shadow) = &mut self.shadow {
+            shadow.machine.reload(rules, rules.shadow.as_ref().unwrap_or(&rules.code), &legacies);
+        }
+        (Changes::new(&earlier, &rules.set, &legacies), retired)
+    }
+
+    /// Marks the instant of a snapshot, whose state [`Self::next_batch`] then gives.
+    pub fn mark_snapshot(&mut self, now: Now) -> Mark {
+        self.machine.mark_snapshot(now)
+    }
+
+    /// Copies a short step's worth of the state as it was at the mark, until all is copied.
+    pub fn next_batch(&mut self) -> Option<Batch> {
+        self.machine.next_batch()
+    }
+
+    /// Whether a reload would first have to finish copying a snapshot.
+    pub fn is_copying(&self) -> bool {
+        self.machine.is_copying()
+    }
+
+    /// Sets the clock of a new engine back to a snapshot's instant, ready for [`Self::restore_key`].
+    pub fn begin_restoring(&mut self, saved: &[RuleShape], taken_ms: i64, now: Now) -> Restoration {
+        let plan = Restoration::new(saved, &self.machine.tools.set, taken_ms, now);
+        self.machine.world.now = plan.then;
+        self.shadow.iter_mut().for_each(|shadow| shadow.machine.world.now = plan.then);
+        plan
+    }
+
+    /// Takes one key of a snapshot's rule, with the values that the plan [expects](Restoration::expects).
+    pub fn restore_key(&mut self, plan: &Restoration, saved_rule: usize, key: &[u8], values: Vec<Value>) {
+        if let Some(shadow) = &mut self.shadow {
+            shadow.machine.restore_key(plan, saved_rule, key, values.clone());
+        }
+        self.machine.restore_key(plan, saved_rule, key, values);
+    }
+
+    /// Moves a restored engine's clock to `now`. No timer fires more than once on the way.
+    pub fn resume(&mut self, now: Now) {
+        self.machine.resume(now);
+        if let Some(shadow) = &mut self.shadow {
+            shadow.follow(&mut self.machine, |machine| machine.resume(now));
+        }
     }
 }

@@ -12,7 +12,7 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 use smallvec::SmallVec;
 
 use super::RuleSet;
-use super::store::BlockHandle;
+use super::page::BlockHandle;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct RouteId(u32);
@@ -39,6 +39,8 @@ pub(super) struct Route<A> {
     pub bindings: SmallVec<[Binding; 1]>,
     /// From 1, and raised by each eviction.
     generation: u32,
+    /// Of the rules that it was bound to.
+    edition: u32,
     was_used: bool,
 }
 
@@ -53,6 +55,8 @@ pub(super) struct Routes<A> {
     /// Roughly the memory held, in bytes.
     weight: usize,
     capacity: usize,
+    /// Raised by each reload.
+    edition: u32,
 }
 
 /// The table takes its tag from the top of a hash and its bucket from the bottom.
@@ -73,6 +77,7 @@ impl<A: Default> Routes<A> {
             proven: VecDeque::new(),
             weight: 0,
             capacity,
+            edition: 0,
         }
     }
 
@@ -93,25 +98,37 @@ impl<A: Default> Routes<A> {
         match self.find(subject) {
             Some(id) => {
                 self[id].was_used = true;
+                if self[id].edition != self.edition {
+                    self.rebind(id, rules);
+                }
                 Some(id)
             }
             None => crate::subject::is_routable(subject).then(|| self.insert(subject, rules)),
         }
     }
 
+    /// Has each route bound afresh, with a blank audience, when it is next resolved.
+    pub fn forget_rules(&mut self) {
+        self.edition = self.edition.wrapping_add(1);
+    }
+
+    #[cold]
+    fn rebind(&mut self, id: RouteId, rules: &RuleSet) {
+        let route = &mut self.routes[id.0 as usize];
+        self.weight -= route.weight();
+        (route.bindings, route.audience) = (bindings(&route.subject, rules), A::default());
+        route.edition = self.edition;
+        self.weight += route.weight();
+    }
+
     #[inline(never)]
     fn insert(&mut self, subject: &[u8], rules: &RuleSet) -> RouteId {
-        let mut bindings = SmallVec::<[Binding; 1]>::new();
-        rules.for_each_match(subject, |rule| {
-            let ports = SmallVec::from_elem(RouteHandle::default(), rules.rules()[rule as usize].ports);
-            bindings.push(Binding { rule, state: BlockHandle::default(), ports });
-        });
-        bindings.sort_unstable_by_key(|binding| binding.rule);
         let route = Route {
             subject: subject.into(),
             audience: A::default(),
-            bindings,
+            bindings: bindings(subject, rules),
             generation: 1,
+            edition: self.edition,
             was_used: false,
         };
         self.weight += route.weight();
@@ -167,11 +184,21 @@ impl<A: Default> Routes<A> {
             }
             self.weight -= self[id].weight();
             let generation = self[id].generation.checked_add(1).unwrap_or(1);
-            let (subject, bindings) = Default::default();
-            self[id] = Route { subject, audience: A::default(), bindings, generation, was_used: false };
+            let (subject, audience, bindings) = Default::default();
+            self[id] = Route { subject, audience, bindings, generation, edition: 0, was_used: false };
             return self.vacant.push(id);
         }
     }
+}
+
+fn bindings(subject: &[u8], rules: &RuleSet) -> SmallVec<[Binding; 1]> {
+    let mut bindings = SmallVec::<[Binding; 1]>::new();
+    rules.for_each_match(subject, |rule| {
+        let ports = SmallVec::from_elem(RouteHandle::default(), rules.rules()[rule as usize].ports);
+        bindings.push(Binding { rule, state: BlockHandle::default(), ports });
+    });
+    bindings.sort_unstable_by_key(|binding| binding.rule);
+    bindings
 }
 
 impl<A> Route<A> {

@@ -1,177 +1,317 @@
 //! One rule's state blocks, by key.
 //!
-//! Blocks sit in fixed-size pages behind a sharded index, so the store grows a little at a time and a
-//! block never moves. It is not a cache: a block goes only when [`Store::free`] is called.
+//! Blocks sit in small pages behind a sharded index, so the store grows a little at a time and a
+//! block keeps its index. It is not a cache: a block goes only when [`Store::free`] is called.
+//!
+//! A snapshot or a reload touches no block. It changes the store's *stamp*, and a block whose tag
+//! has another stamp is brought up to date before it is leased: its page is migrated to the present
+//! layout, and it is copied for the snapshot.
 
-use std::cell::{Cell, RefCell};
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
-use jackfield_runtime_abi::state::{Block, Object};
 
 use super::Layout;
+use super::capture::Copies;
+use super::layout::Origin;
+use super::page::{BlockHandle, Lease, Page};
+use super::room::{Room, Share};
 use super::routes::widen;
+use super::timers::Entry;
 
 const PAGE_BYTES: usize = 16 << 10;
+/// A page is migrated whole, so this bounds the pause however much its blocks grow.
+const MOST_BLOCKS_A_PAGE: usize = 64;
 const SHARDS: usize = 256;
-
-/// A reference to a block that may since have been freed. The default refers to none.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct BlockHandle {
-    index: u32,
-    generation: u32,
-}
-
-/// Each block's words begin with one for its generation, which is odd while the block is in use.
-struct Page {
-    words: Box<[Cell<u64>]>,
-    objects: Box<[RefCell<Object>]>,
-    keys: RefCell<Box<[Box<[u8]>]>>,
-    words_each: usize,
-    objects_each: usize,
-}
-
-/// A block, held so that its rule can run while the store is changed by re-entry.
-pub(super) struct Lease {
-    page: Rc<Page>,
-    position: usize,
-    pub handle: BlockHandle,
-}
-
-impl Lease {
-    #[inline]
-    pub fn block(&self) -> Block<'_> {
-        let Page { words, objects, words_each, objects_each, .. } = &*self.page;
-        Block {
-            words: &words[self.position * words_each..][1..*words_each],
-            objects: &objects[self.position * objects_each..][..*objects_each],
-        }
-    }
-
-    #[inline]
-    fn generation(&self) -> &Cell<u64> {
-        &self.page.words[self.position * self.page.words_each]
-    }
-
-    fn next_generation(&mut self) {
-        self.handle.generation = (self.generation().get() as u32).wrapping_add(1);
-        self.generation().set(self.handle.generation.into());
-    }
-
-    pub fn with_key<R>(&self, read: impl FnOnce(&[u8]) -> R) -> R {
-        read(&self.page.keys.borrow()[self.position])
-    }
-}
+/// What a key takes beside its text and its block: its tag, its index entry, its pointer and its allocation.
+const KEY_OVERHEAD_BYTES: usize = 56;
 
 pub(super) struct Store {
-    pages: Vec<Rc<Page>>,
+    /// A page with no key is given back.
+    pages: Vec<Option<Rc<Page>>>,
     /// A page has two to this power of blocks.
     page_bits: u32,
+    stamp: u32,
+    /// The latest generation given out.
+    generation: u32,
     vacant: Vec<u32>,
     /// Each entry is half of a key's hash, and its block's index. Empty until the first key.
     shards: Vec<HashTable<(u32, u32)>>,
     hasher: DefaultHashBuilder,
+    keys: usize,
+    share: Share,
+    layout: Rc<Layout>,
+    /// How many times the layout has changed.
+    edition: u64,
+    /// For each slot, the edition since which every layout has had it. That is all the history
+    /// needed to take a page of any age straight to the present layout.
+    kept_since: Vec<u64>,
+    /// The blocks that have been copied for a snapshot and not yet taken, while one is being made.
+    pub copies: Option<Copies>,
+}
+
+/// What a key costs before its text and its objects are counted.
+fn fixed_cost(layout: &Layout) -> usize {
+    layout.bytes() + layout.timers.len() * size_of::<Entry>() + KEY_OVERHEAD_BYTES
 }
 
 impl Store {
-    pub fn new(layout: &Layout) -> Self {
-        let page_bits = (PAGE_BYTES / (layout.bytes() + size_of::<u64>())).max(1).ilog2();
+    pub fn new(layout: &Layout, room: &Rc<Room>) -> Self {
+        let blocks = (PAGE_BYTES / (layout.bytes() + size_of::<u64>())).clamp(1, MOST_BLOCKS_A_PAGE);
         Self {
             pages: Vec::new(),
-            page_bits,
+            page_bits: blocks.ilog2(),
+            stamp: 0,
+            generation: 0,
             vacant: Vec::new(),
             shards: Vec::new(),
             hasher: Default::default(),
+            keys: 0,
+            share: Share::of(room),
+            layout: Rc::new(layout.clone()),
+            edition: 0,
+            kept_since: vec![0; layout.slots.len()],
+            copies: None,
         }
     }
 
+    pub fn keys(&self) -> usize {
+        self.keys
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.share.bytes()
+    }
+
+    /// One past the highest index of a block.
+    pub fn end(&self) -> u32 {
+        (self.pages.len() as u32) << self.page_bits
+    }
+
+    /// The block as it is, which may be vacant or out of date.
     #[inline]
-    fn lease(&self, handle: BlockHandle) -> Lease {
-        let page = Rc::clone(&self.pages[(handle.index >> self.page_bits) as usize]);
-        Lease { page, position: handle.index as usize & ((1 << self.page_bits) - 1), handle }
+    fn peek(&self, handle: BlockHandle) -> Option<Lease> {
+        let page = self.pages.get((handle.index >> self.page_bits) as usize)?.clone()?;
+        Some(Lease { page, position: handle.index as usize & ((1 << self.page_bits) - 1), handle })
     }
 
     #[inline]
-    pub fn get(&self, handle: BlockHandle) -> Option<Lease> {
-        let lease = (handle.generation % 2 == 1).then(|| self.lease(handle))?;
-        (lease.generation().get() == u64::from(handle.generation)).then_some(lease)
+    fn tag(&self, generation: u32) -> u64 {
+        u64::from(self.stamp) << 32 | u64::from(generation)
+    }
+
+    #[inline]
+    pub fn get(&mut self, handle: BlockHandle) -> Option<Lease> {
+        let lease = (handle.generation != 0).then(|| self.peek(handle))??;
+        if lease.tag().get() == self.tag(handle.generation) {
+            return Some(lease);
+        }
+        self.visit(handle.index).filter(|lease| lease.handle == handle)
+    }
+
+    /// The block at `index`, brought up to date, if it is in use.
+    #[inline(never)]
+    pub fn visit(&mut self, index: u32) -> Option<Lease> {
+        let mut lease = self.peek(BlockHandle { index, generation: 0 })?;
+        if lease.page.edition != self.edition {
+            lease.page = self.migrate(&lease.page);
+            self.pages[(index >> self.page_bits) as usize] = Some(Rc::clone(&lease.page));
+        }
+        lease.handle.generation = Some(lease.tag().get() as u32).filter(|&generation| generation != 0)?;
+        let tag = self.tag(lease.handle.generation);
+        if lease.tag().replace(tag) != tag
+            && let Some(copies) = &mut self.copies
+        {
+            copies.add(&lease);
+        }
+        Some(lease)
     }
 
     /// The shard of `key`, and its hash within it.
+    #[inline]
     fn locate(&self, key: &[u8]) -> (usize, u32) {
         let hash = self.hasher.hash_one(key);
         ((hash >> 32) as usize % SHARDS, hash as u32)
     }
 
-    /// The block for `key`, made blank if there is none yet.
-    pub fn claim(&mut self, key: &[u8], layout: &Layout) -> Lease {
+    pub fn find(&mut self, key: &[u8]) -> Option<Lease> {
+        let (shard, hash) = self.locate(key);
+        let has_key = |index| {
+            let lease = self.peek(BlockHandle { index, generation: 0 });
+            lease.is_some_and(|lease| lease.with_key(|held| held == key))
+        };
+        let matches = |&(held, index): &(u32, u32)| held == hash && has_key(index);
+        let &(_, index) = self.shards.get(shard)?.find(widen(hash), matches)?;
+        self.visit(index)
+    }
+
+    /// The block for `key`, made blank if there is none yet and there is room for one.
+    pub fn claim(&mut self, key: &[u8]) -> Option<Lease> {
+        self.find(key)
+            .or_else(|| self.share.can_take(fixed_cost(&self.layout) + key.len()).then(|| self.insert(key)))
+    }
+
+    /// A blank block for a key that has none, whether or not there is room.
+    pub fn insert(&mut self, key: &[u8]) -> Lease {
+        if self.vacant.is_empty() {
+            let first = self.end();
+            self.pages.push(None);
+            self.vacant.extend((first..self.end()).rev());
+        }
+        let index = self.vacant.pop().expect("a page has at least one block");
+        let blank = || Rc::new(Page::new(1 << self.page_bits, &self.layout, self.edition));
+        self.pages[(index >> self.page_bits) as usize].get_or_insert_with(blank);
+        // The block is vacant, but its page may need migrating.
+        self.visit(index);
+        self.generation = self.generation.checked_add(1).unwrap_or(1);
+        let lease = self.peek(BlockHandle { index, generation: self.generation }).expect("it has a page");
+        lease.tag().set(self.tag(self.generation));
+        lease.page.keys.borrow_mut()[lease.position] = key.into();
+        lease.page.tenants.update(|tenants| tenants + 1);
+
         self.shards.resize_with(SHARDS, HashTable::new);
         let (shard, hash) = self.locate(key);
-        let at = |index| self.lease(BlockHandle { index, generation: 0 });
-        let matches = |&(held, index): &(u32, u32)| held == hash && at(index).with_key(|held| held == key);
-        if let Some(&(_, index)) = self.shards[shard].find(widen(hash), matches) {
-            let mut lease = at(index);
-            lease.handle.generation = lease.generation().get() as u32;
-            return lease;
-        }
-        let index = self.vacant.pop().unwrap_or_else(|| self.add_page(layout));
         self.shards[shard].insert_unique(widen(hash), (hash, index), |&(hash, _)| widen(hash));
-        let mut lease = self.lease(BlockHandle { index, generation: 0 });
-        lease.page.keys.borrow_mut()[lease.position] = key.into();
-        lease.next_generation();
+        self.keys += 1;
+        self.share.resize(0, fixed_cost(&self.layout) + key.len());
         lease
     }
 
-    /// Gives the new page's first block, and leaves the rest vacant.
-    fn add_page(&mut self, layout: &Layout) -> u32 {
-        let (blocks, first) = (1 << self.page_bits, (self.pages.len() as u32) << self.page_bits);
-        let (words_each, objects_each) = (layout.words as usize + 1, layout.objects as usize);
-        self.pages.push(Rc::new(Page {
-            words: vec![Cell::new(0); blocks * words_each].into(),
-            objects: vec![RefCell::default(); blocks * objects_each].into(),
-            keys: RefCell::new(vec![Box::default(); blocks].into()),
-            words_each,
-            objects_each,
-        }));
-        self.vacant.extend((first + 1..first + blocks as u32).rev());
-        first
+    /// Accounts for what the block's objects have grown or shrunk by.
+    #[inline]
+    pub fn weigh(&mut self, lease: &Lease) {
+        if self.layout.weight.is_some() {
+            self.share.resize(lease.page.weight(lease.position), lease.page.weigh(lease.position));
+        }
     }
 
-    pub fn free(&mut self, mut lease: Lease) {
-        let key = std::mem::take(&mut lease.page.keys.borrow_mut()[lease.position]);
+    pub fn free(&mut self, lease: Lease) {
+        let Lease { page, position, handle } = &lease;
+        let key = std::mem::take(&mut page.keys.borrow_mut()[*position]);
         let (shard, hash) = self.locate(&key);
-        if let Ok(entry) =
-            self.shards[shard].find_entry(widen(hash), |&(_, index)| index == lease.handle.index)
-        {
+        if let Ok(entry) = self.shards[shard].find_entry(widen(hash), |&(_, index)| index == handle.index) {
             entry.remove();
         }
-        lease.block().words.iter().for_each(|word| word.set(0));
-        lease.block().objects.iter().for_each(|object| *object.borrow_mut() = Object::Empty);
-        lease.next_generation();
-        self.vacant.push(lease.handle.index);
+        self.keys -= 1;
+        self.share.resize(fixed_cost(&self.layout) + key.len() + page.weight(*position), 0);
+        lease.block().words.iter().chain([lease.tag()]).for_each(|word| word.set(0));
+        lease.block().objects.iter().for_each(|object| drop(object.take()));
+        self.vacant.push(handle.index);
+        page.tenants.update(|tenants| tenants - 1);
+        // The first page stays, so that a lone key that comes and goes costs no page each time.
+        if let (0, number @ 1..) = (page.tenants.get(), handle.index >> self.page_bits) {
+            self.pages[number as usize] = None;
+        }
+    }
+
+    /// From now on each block is copied, once, before it is leased.
+    pub fn begin_copying(&mut self) {
+        self.stamp = self.stamp.wrapping_add(1);
+        self.copies = (self.keys > 0).then(Copies::default);
+    }
+
+    /// Changes the layout, keeping the slots that have an origin. No snapshot may be under way.
+    pub fn change_layout(&mut self, layout: &Layout, origins: &[Option<Origin>]) {
+        self.stamp = self.stamp.wrapping_add(1);
+        self.edition += 1;
+        let since =
+            |origin: &Option<Origin>| origin.as_ref().map_or(self.edition, |from| self.kept_since[from.slot]);
+        self.kept_since = origins.iter().map(since).collect();
+        self.share.resize(self.keys * fixed_cost(&self.layout), self.keys * fixed_cost(layout));
+        self.layout = Rc::new(layout.clone());
+    }
+
+    /// Moves what `old` holds to a page in the present layout.
+    #[cold]
+    fn migrate(&mut self, old: &Page) -> Rc<Page> {
+        let blocks = 1 << self.page_bits;
+        let new = Page::new(blocks, &self.layout, self.edition);
+        let origins = self.layout.origins(&old.layout.shape());
+        for position in (0..blocks).filter(|&position| old.tag(position).get() != 0) {
+            for ((slot, origin), &since) in self.layout.slots.iter().zip(&origins).zip(&self.kept_since) {
+                if let Some(origin) = origin.as_ref().filter(|_| since <= old.edition) {
+                    let source = &old.layout.slots[origin.slot];
+                    slot.inherit(new.block(position), source, &origin.fields, old.block(position));
+                }
+            }
+            new.tag(position).set(old.tag(position).get());
+            self.share.resize(old.weight(position), new.weigh(position));
+        }
+        new.keys.swap(&old.keys);
+        new.tenants.set(old.tenants.get());
+        Rc::new(new)
+    }
+
+    /// Gives its room back at once, and its pages to the caller, to free at leisure.
+    pub fn into_pages(self) -> impl Iterator<Item = Rc<Page>> {
+        self.pages.into_iter().flatten()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::engine::{Part, SlotId};
+
+    /// One integer for each operator, in this order.
+    fn layout_of(operators: &[&str]) -> Layout {
+        let mut layout = Layout::default();
+        for operator in operators {
+            let id = SlotId { operator: operator.to_string(), window: None, ordinal: 0 };
+            layout.claim_slot(id, &[("count", Part::Integer)]);
+        }
+        layout
+    }
+
+    fn filled(layout: &Layout) -> Store {
+        let mut store = Store::new(layout, &Rc::default());
+        for number in 0..1000u64 {
+            store
+                .claim(&number.to_le_bytes())
+                .unwrap()
+                .block()
+                .words
+                .iter()
+                .for_each(|word| word.set(number));
+        }
+        store
+    }
 
     #[test]
     fn a_freed_block_comes_back_blank_and_its_old_handle_finds_nothing() {
-        let mut layout = Layout::default();
-        layout.claim_words(100);
-        let mut store = Store::new(&layout);
-        for number in 0..1000u64 {
-            store.claim(&number.to_le_bytes(), &layout).block().words[99].set(number);
-        }
-        let seventh = store.claim(&7u64.to_le_bytes(), &layout);
+        let mut store = filled(&layout_of(&["a"]));
+        let seventh = store.claim(&7u64.to_le_bytes()).unwrap();
         let handle = seventh.handle;
-        assert_eq!(store.get(handle).unwrap().block().words[99].get(), 7);
+        assert_eq!(store.get(handle).unwrap().block().words[0].get(), 7);
 
         store.free(seventh);
-        let reused = store.claim(b"other", &layout);
-        assert_eq!((reused.handle.index, reused.block().words[99].get()), (handle.index, 0));
+        let reused = store.claim(b"other").unwrap();
+        assert_eq!((reused.handle.index, reused.block().words[0].get()), (handle.index, 0));
         assert!(store.get(handle).is_none());
+    }
+
+    #[test]
+    fn freeing_every_key_gives_back_the_room_and_the_pages() {
+        let mut store = filled(&layout_of(&["a"]));
+        for index in 0..1000 {
+            let lease = store.visit(index).unwrap();
+            store.free(lease);
+        }
+        assert_eq!((store.keys(), store.bytes(), store.pages.iter().flatten().count()), (0, 0, 1));
+    }
+
+    #[test]
+    fn an_unused_block_misses_many_layouts_and_loses_the_slots_that_any_of_them_lacked() {
+        let mut store = filled(&layout_of(&["a", "b"]));
+        let mut passed = Vec::new();
+        for operators in [&["b"][..], &["c", "b"], &["b", "a"]] {
+            let layout = layout_of(operators);
+            passed.push(Rc::downgrade(&store.layout));
+            store.change_layout(&layout, &layout.origins(&store.layout.shape()));
+        }
+        assert_eq!(passed.iter().filter(|layout| layout.upgrade().is_some()).count(), 1);
+        let lease = store.find(&7u64.to_le_bytes()).unwrap();
+        assert_eq!(lease.block().words.iter().map(|word| word.get()).collect::<Vec<_>>(), [7, 0]);
     }
 }

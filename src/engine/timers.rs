@@ -9,8 +9,9 @@ use std::collections::BinaryHeap;
 
 use jackfield_runtime_abi::Now;
 
-use super::layout::{Clock, Layout};
-use super::store::{BlockHandle, Lease};
+use super::Value;
+use super::layout::{Clock, Idle, Layout};
+use super::page::{BlockHandle, Lease};
 
 pub(super) const TIMER_WORDS: u32 = 3;
 
@@ -27,8 +28,8 @@ impl TimeWord<'_> {
     }
 }
 
-/// A timer's words in one block.
-struct Timer<'a> {
+/// A timer's words in one block. The first is zero unless it is armed, and generated code may read it.
+pub(super) struct Timer<'a> {
     due: TimeWord<'a>,
     /// The time of its entry in the queue, which is never later than `due`.
     queued: TimeWord<'a>,
@@ -39,8 +40,30 @@ struct Timer<'a> {
 impl<'a> Timer<'a> {
     #[inline]
     fn of(lease: &'a Lease, layout: &Layout, timer: usize) -> Self {
-        let words = &lease.block().words[layout.timers[timer].first_word as usize..][..TIMER_WORDS as usize];
+        Self::in_words(&lease.block().words[layout.timers[timer].first_word as usize..])
+    }
+
+    #[inline]
+    pub fn in_words(words: &'a [Cell<u64>]) -> Self {
+        let words = &words[..TIMER_WORDS as usize];
         Self { due: TimeWord(&words[0]), queued: TimeWord(&words[1]), seniority: &words[2] }
+    }
+
+    pub fn is_armed(&self) -> bool {
+        self.due.get().is_some()
+    }
+
+    pub fn value(&self) -> Value {
+        match self.seniority.get() {
+            0 => Value::Nothing,
+            seniority => Value::Timer { due: self.due.get(), seniority },
+        }
+    }
+
+    /// Sets a blank timer, without queueing it.
+    pub fn fill(&self, due: Option<i64>, seniority: u64) {
+        self.due.set(due);
+        self.seniority.set(seniority);
     }
 }
 
@@ -92,6 +115,46 @@ impl Timers {
         let (seniority, block) = (words.seniority.get(), lease.handle);
         let entry = Entry { due, rule: rule as u32, seniority, block, timer: timer as u32 };
         self.queues[layout.timers[timer].clock as usize].push(Reverse(entry));
+    }
+
+    /// Notes that a key had a message at `steady_ms`, and puts off its going idle.
+    #[inline]
+    pub fn keep_alive(&mut self, rule: usize, lease: &Lease, layout: &Layout, idle: Idle, steady_ms: i64) {
+        let last_message = &lease.block().words[idle.last_message as usize..][..2];
+        last_message[0].set(1);
+        last_message[1].set(steady_ms as u64);
+        self.set(rule, lease, layout, idle.timer, Some(steady_ms + idle.after_ms));
+    }
+
+    /// Queues whichever timers of a restored or migrated block are not queued. A key whose last
+    /// message has no time, since its rule had no `:idle-ms`, is idle from `now`.
+    pub fn queue_all(&mut self, rule: usize, lease: &Lease, layout: &Layout, now: Now) {
+        for timer in 0..layout.timers.len() {
+            let words = Timer::of(lease, layout, timer);
+            match layout.idle.filter(|idle| idle.timer == timer) {
+                Some(_) if words.is_armed() => {}
+                Some(idle) => {
+                    let last = &lease.block().words[idle.last_message as usize..];
+                    let last_ms = if last[0].get() == 0 { now.steady_ms } else { last[1].get() as i64 };
+                    self.keep_alive(rule, lease, layout, idle, last_ms);
+                }
+                None => {
+                    self.armed_so_far = self.armed_so_far.max(words.seniority.get());
+                    self.set(rule, lease, layout, timer, words.due.get());
+                }
+            }
+        }
+    }
+
+    /// Gives each entry the rule and timer that `renumber` names, or drops it.
+    pub fn renumber(&mut self, renumber: impl Fn(u32, u32) -> Option<(u32, u32)>) {
+        for queue in &mut self.queues {
+            let mut entries = std::mem::take(queue).into_vec();
+            entries.retain_mut(|Reverse(entry)| {
+                renumber(entry.rule, entry.timer).map(|new| (entry.rule, entry.timer) = new).is_some()
+            });
+            *queue = entries.into();
+        }
     }
 
     /// The queue with the first entry, and that entry's time on the steady clock.

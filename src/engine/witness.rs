@@ -55,7 +55,7 @@ impl Outlet for Nowhere {
 }
 
 pub(super) struct Shadow {
-    machine: Machine<Nowhere>,
+    pub machine: Machine<Nowhere>,
     differences: u64,
 }
 

@@ -1,8 +1,6 @@
 //! Windows and throttles, which keep more than a few words of state.
 
-use std::cell::Cell;
-
-use crate::state::{Object, Span, Statistic, Throttle, Window};
+use crate::state::{Object, Span, Statistic, Throttle, Window, ring};
 use crate::{Context, Fault, Status};
 
 fn statistic_of(code: i64) -> Result<Statistic, Fault> {
@@ -40,12 +38,6 @@ pub fn throttle(cx: &mut Context<'_>, slot: i64, span: i64, most: i64) -> Result
 }
 
 pub fn fold_ring(cx: &mut Context<'_>, first: i64, length: i64, statistic: i64) -> Result<(), Fault> {
-    let statistic = statistic_of(statistic)?;
-    let ring: &[Cell<u64>] = &cx.state.words[first as usize..][..length as usize];
-    let mut later = statistic.identity();
-    for word in ring.iter().rev() {
-        later = statistic.combine(f64::from_bits(word.get()), later);
-        word.set(later.to_bits());
-    }
+    ring::fold(&cx.state.words[first as usize..][..length as usize], statistic_of(statistic)?);
     Ok(())
 }

@@ -5,13 +5,15 @@
 //! may be re-entered on the same block before it returns.
 
 mod ranks;
+pub(crate) mod ring;
 mod throttle;
 mod window;
 
 use std::cell::{Cell, RefCell, RefMut};
 
-pub use throttle::Throttle;
-pub use window::{Span, Statistic, Window};
+pub use ring::Ring;
+pub use throttle::{Throttle, ThrottleContents};
+pub use window::{Span, Statistic, Window, WindowContents};
 
 use crate::{Fault, Status};
 
@@ -49,6 +51,17 @@ impl Object {
     /// The text it holds, which is empty if it holds none.
     pub fn text(&self) -> &[u8] {
         if let Self::Text(text) = self { text } else { &[] }
+    }
+
+    /// The memory that it holds outside its block.
+    #[inline]
+    pub fn heap_bytes(&self) -> usize {
+        match self {
+            Self::Empty => 0,
+            Self::Text(text) => text.capacity(),
+            Self::Window(window) => window.bytes(),
+            Self::Throttle(throttle) => throttle.bytes(),
+        }
     }
 
     /// Keeps the allocation, so that text of a steady length is stored without one.

@@ -37,6 +37,11 @@ fn order(left: f64, right: f64) -> Ordering {
 }
 
 impl Ranks {
+    #[inline]
+    pub fn heap_bytes(&self) -> usize {
+        self.nodes.capacity() * size_of::<Node>()
+    }
+
     fn node(&mut self, link: Link) -> &mut Node {
         &mut self.nodes[link as usize]
     }

@@ -12,7 +12,29 @@ pub struct Throttle {
     passes: VecDeque<i64>,
 }
 
+/// What a throttle remembers, apart from how it is held.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ThrottleContents {
+    pub span: Span,
+    /// Oldest first. For a span of ticks they count from the latest evaluation, which is 0.
+    pub passes: Vec<i64>,
+}
+
 impl Throttle {
+    pub fn contents(&self) -> ThrottleContents {
+        let origin = if let Span::Ticks(_) = self.span { self.evaluations } else { 0 };
+        ThrottleContents { span: self.span, passes: self.passes.iter().map(|pass| pass - origin).collect() }
+    }
+
+    pub fn from_contents(ThrottleContents { span, passes }: ThrottleContents) -> Self {
+        Self { span, evaluations: 0, passes: passes.into() }
+    }
+
+    #[inline]
+    pub(super) fn bytes(&self) -> usize {
+        size_of::<Self>() + self.passes.capacity() * size_of::<i64>()
+    }
+
     pub(crate) fn new(span: Span) -> Self {
         Self { span, evaluations: 0, passes: VecDeque::new() }
     }

@@ -12,7 +12,7 @@ use crate::limits::WINDOW_SAMPLES;
 use crate::{Fault, Status};
 
 /// How much a window holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Span {
     /// The last so many samples.
     Ticks(i64),
@@ -80,6 +80,36 @@ impl Statistic {
     }
 }
 
+/// What a window holds, apart from how. It says where the older run ends because that decides the
+/// order in which samples are added, and so the last bits of a sum.
+#[derive(Clone, Debug, PartialEq)]
+pub struct WindowContents {
+    pub span: Span,
+    /// Oldest first.
+    pub values: Vec<f64>,
+    /// When each value came, if the span is one of time.
+    pub times_ms: Vec<i64>,
+    /// How many of the values are in the older run.
+    pub older: usize,
+    /// Whether each of those is not a sample, but the total from its sample to the end of the run.
+    pub older_are_totals: bool,
+}
+
+impl WindowContents {
+    /// Whether a window of `statistic` could have held them.
+    pub(super) fn suit(&self, statistic: Statistic) -> bool {
+        use Statistic::{Max, Mean, Min, Sum};
+        let count = self.values.len();
+        let fits_span = match self.span {
+            Span::Ticks(ticks) if self.older_are_totals => count as i64 == ticks,
+            Span::Ticks(ticks) => count as i64 <= ticks,
+            Span::Ms(_) => self.times_ms.len() == count,
+        };
+        let can_use_totals = self.older > 0 && matches!(statistic, Sum | Mean | Min | Max);
+        fits_span && self.older <= count && (can_use_totals || !self.older_are_totals)
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Totals {
     values: f64,
@@ -101,6 +131,8 @@ pub struct Window {
     statistic: Statistic,
     samples: VecDeque<Sample>,
     older_run: usize,
+    /// Whether the older run came from a ring, which keeps its totals and not its samples.
+    older_are_totals: bool,
     newer_totals: Totals,
     /// Variance totals distances from this, the older run's last sample. It is in the window, so
     /// the distances are small enough not to cancel, and a constant signal gives exactly zero.
@@ -115,10 +147,53 @@ impl Window {
             statistic,
             samples: VecDeque::new(),
             older_run: 0,
+            older_are_totals: false,
             newer_totals: Totals { values: statistic.identity(), squares: 0.0 },
             origin: 0.0,
             ranks: (statistic == Statistic::Percentile).then(Ranks::default),
         }
+    }
+
+    pub fn contents(&self) -> WindowContents {
+        let timed = self.samples.iter().filter(|_| matches!(self.span, Span::Ms(_)));
+        WindowContents {
+            span: self.span,
+            values: self.samples.iter().map(|sample| sample.value).collect(),
+            times_ms: timed.map(|sample| sample.at_ms).collect(),
+            older: self.older_run,
+            older_are_totals: self.older_are_totals && self.older_run > 0,
+        }
+    }
+
+    /// A window that goes on exactly as the one that had `contents`, if one of `statistic` could have.
+    pub fn from_contents(contents: &WindowContents, statistic: Statistic) -> Option<Self> {
+        let mut window = contents.suit(statistic).then(|| Self::new(contents.span, statistic))?;
+        let times = contents.times_ms.iter().copied().chain(std::iter::repeat(0));
+        let mut samples = contents.values.iter().zip(times).map(|(&value, at_ms)| Sample {
+            at_ms,
+            value,
+            to_end_of_run: Totals { values: value, squares: 0.0 },
+        });
+        window.samples.reserve_exact(contents.values.len());
+        window.samples.extend(samples.by_ref().take(contents.older));
+        match window.samples.back() {
+            Some(latest) if !contents.older_are_totals => window.total_afresh(latest.value),
+            _ => (window.older_run, window.older_are_totals) = (contents.older, contents.older_are_totals),
+        }
+        for sample in samples {
+            window.newer_totals = window.add(window.newer_totals, sample.value);
+            window.samples.push_back(sample);
+        }
+        if let Some(ranks) = &mut window.ranks {
+            contents.values.iter().for_each(|&value| ranks.insert(value));
+        }
+        Some(window)
+    }
+
+    #[inline]
+    pub(super) fn bytes(&self) -> usize {
+        let ranks = self.ranks.as_ref().map_or(0, Ranks::heap_bytes);
+        size_of::<Self>() + self.samples.capacity() * size_of::<Sample>() + ranks
     }
 
     /// Adds a sample and gives the statistic. `rank`, from 0 to 1, picks a percentile.
@@ -182,7 +257,7 @@ impl Window {
             self.origin = latest;
         }
         self.newer_totals = Totals { values: self.statistic.identity(), squares: 0.0 };
-        self.older_run = self.samples.len();
+        (self.older_run, self.older_are_totals) = (self.samples.len(), false);
         let mut totals = self.newer_totals;
         for index in (0..self.older_run).rev() {
             totals = self.add(totals, self.samples[index].value);

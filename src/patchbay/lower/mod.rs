@@ -23,8 +23,8 @@ pub struct Lowering<'r> {
     pub ir: Builder,
     rule: &'r CheckedRule,
     layout: Layout,
-    /// By slot: where its state is, once the first of its calls has been lowered.
-    places: Vec<Option<Place>>,
+    /// By slot: its number in the layout, once the first of its calls has been lowered.
+    places: Vec<Option<usize>>,
     /// Where each timer's code begins.
     timer_entries: Vec<(usize, Label)>,
     ports: usize,

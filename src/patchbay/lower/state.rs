@@ -1,24 +1,27 @@
 //! A call's state slot, and its timer.
+//!
+//! The names that an operator gives its fields are in snapshots, so they never change.
 
 use jackfield_jit::ir::{Label, Primitive, Type, Var};
 use jackfield_runtime_abi::{Field, functions};
 
 use super::Lowering;
-use crate::engine::{Clock, Recurrence};
+use crate::engine::{self, Part, SlotId};
 use crate::patchbay::tree::{Call, Slot};
 
-/// Where a slot is in the state block.
+/// Where one field of a slot is in the state block.
 #[derive(Clone, Copy)]
-pub struct Place {
-    first_word: u32,
-    first_object: u32,
-    timer: Option<usize>,
-}
+pub struct Place(engine::Field);
 
 impl Place {
+    /// The offset of its first word.
+    pub fn word(self) -> u32 {
+        self.0.offset
+    }
+
     /// The offsets of its first `N` words.
     pub fn words<const N: usize>(self) -> [u32; N] {
-        std::array::from_fn(|index| self.first_word + index as u32)
+        std::array::from_fn(|index| self.word() + index as u32)
     }
 }
 
@@ -31,23 +34,26 @@ impl<'r> Lowering<'r> {
         &self.rule.slots[slot_index(call)]
     }
 
-    /// The call's state. Every call that shares it must ask for the same amounts.
-    pub fn place(&mut self, call: &Call, words: u32, objects: u32) -> Place {
-        *self.places[slot_index(call)].get_or_insert_with(|| Place {
-            first_word: self.layout.claim_words(words),
-            first_object: self.layout.claim_objects(objects),
-            timer: None,
-        })
+    /// Declares the call's state, field by field. Every call that shares it must declare the same.
+    pub fn state<const N: usize>(&mut self, call: &Call, fields: [(&'static str, Part); N]) -> [Place; N] {
+        let (index, &Slot { operator, window, .. }) = (slot_index(call), self.slot(call));
+        let slot = *self.places[index].get_or_insert_with(|| {
+            let is_alike = |slot: &&Slot| slot.window == window && slot.operator == operator;
+            let ordinal = self.rule.slots[..index].iter().filter(is_alike).count() as u32;
+            self.layout.claim_slot(SlotId { operator: operator.name.to_owned(), window, ordinal }, &fields)
+        });
+        let fields = self.layout.use_slot(slot, call.literals.window);
+        std::array::from_fn(|index| Place(fields[index]))
     }
 
-    /// The state of a call that keeps `N` words and nothing else.
-    pub fn words<const N: usize>(&mut self, call: &Call) -> [u32; N] {
-        self.place(call, N as u32, 0).words()
+    /// Declares the state of a call that keeps one field.
+    pub fn field(&mut self, call: &Call, name: &'static str, part: Part) -> Place {
+        self.state(call, [(name, part)])[0]
     }
 
-    /// The numbers of a place's first `N` objects, as arguments for the runtime.
-    pub fn objects<const N: usize>(&mut self, place: Place) -> [Var; N] {
-        std::array::from_fn(|index| self.ir.int(i64::from(place.first_object) + index as i64))
+    /// The number of a field that is an object, as an argument for the runtime.
+    pub fn object(&mut self, place: Place) -> Var {
+        self.ir.int(place.0.offset.into())
     }
 
     /// Whether a word is not zero.
@@ -61,20 +67,12 @@ impl<'r> Lowering<'r> {
         self.ir.store(word, value);
     }
 
-    /// The number of the timer of a call that has been placed. `fire` writes what it does, once for
-    /// all the calls that share it, and is given that number too.
-    pub fn timer(
-        &mut self,
-        call: &Call,
-        clock: Clock,
-        recurrence: Recurrence,
-        fire: impl FnOnce(&mut Self, Var),
-    ) -> Var {
-        let place = self.places[slot_index(call)].as_mut().expect("placed before its timer");
-        let is_new = place.timer.is_none();
-        let timer = *place.timer.get_or_insert_with(|| self.layout.claim_timer(clock, recurrence));
+    /// The number of a field that is a timer. `fire` writes what it does, once for all the calls that
+    /// share it, and is given that number too.
+    pub fn timer(&mut self, place: Place, fire: impl FnOnce(&mut Self, Var)) -> Var {
+        let timer = place.0.timer.expect("the field was declared as a timer");
         let number = self.ir.int(timer as i64);
-        if is_new {
+        if self.timer_entries.iter().all(|&(known, _)| known != timer) {
             let entry = self.ir.label();
             self.timer_entries.push((timer, entry));
             let resume = self.ir.enter(entry);
@@ -82,6 +80,10 @@ impl<'r> Lowering<'r> {
             self.ir.enter(resume);
         }
         number
+    }
+
+    pub fn is_armed(&mut self, timer: Place) -> Var {
+        self.is_set(timer.word())
     }
 
     /// Arms a timer on the steady clock for `delay_ms` from now.

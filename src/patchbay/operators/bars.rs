@@ -6,9 +6,9 @@ use jackfield_runtime_abi::{Field, functions};
 
 use super::arithmetic::last_number;
 use super::{Manual, Nature, Operator};
-use crate::engine::{Clock, Recurrence};
+use crate::engine::{Clock, Part, Recurrence};
 use crate::patchbay::kinds::Kinds;
-use crate::patchbay::lower::Lowering;
+use crate::patchbay::lower::{Lowering, Place};
 use crate::patchbay::tree::Call;
 
 pub const OPERATORS: &[Operator] = &[Operator {
@@ -41,34 +41,51 @@ struct Bar {
     prices: [u32; 4],
     /// In ticks or milliseconds. It is kept because, of calls that share the bar, the first to run sets it.
     length: u32,
-    /// When a time bar closes, on the wall clock.
+}
+
+/// What a time bar has besides.
+struct Closing {
+    /// The word that says when it closes, on the wall clock.
     end: u32,
+    timer: Place,
 }
 
 fn lower_bar(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var {
     let sample = lowering.numbers(&call.arguments)[0];
-    let [samples, open, high, low, close, length, end] = lowering.words(call);
-    let bar = Bar { samples, prices: [open, high, low, close], length, end };
+    let [open, high, low, close] = ["open", "high", "low", "close"].map(|price| (price, Part::Number));
+    let (samples, length) = (("samples", Part::Integer), ("length", Part::Length));
+    let ([samples, open, high, low, close, length], closing) = match call.window() {
+        Window::Ticks(_) => (lowering.state(call, [samples, open, high, low, close, length]), None),
+        Window::Ms(_) => {
+            let (end, timer) =
+                (("end", Part::Integer), ("timer", Part::Timer(Clock::Wall, Recurrence::Once)));
+            let [bar @ .., end, timer] =
+                lowering.state(call, [samples, open, high, low, close, length, end, timer]);
+            (bar, Some(Closing { end: end.word(), timer }))
+        }
+    };
+    let prices = [open, high, low, close].map(Place::word);
+    let bar = Bar { samples: samples.word(), prices, length: length.word() };
 
     let (has_length, ir) = (lowering.is_set(bar.length), &mut lowering.ir);
     let (kept, written) = (ir.load(Type::Int, bar.length), ir.int(call.window().length()));
     let length = ir.select(has_length, kept, written);
     ir.store(bar.length, length);
-    match call.window() {
-        Window::Ticks(_) => {
+    match closing {
+        None => {
             let samples = add_sample(lowering, bar, sample, |_| {});
             let (is_open, still_open) =
                 (lowering.ir.binary(Primitive::IntLt, samples, length), lowering.suppressing(nil));
             lowering.ir.jump_if(is_open, still_open);
             publish_and_reset(lowering, bar);
         }
-        Window::Ms(_) => add_to_time_bar(lowering, call, bar, sample, length),
+        Some(closing) => add_to_time_bar(lowering, closing, bar, sample, length),
     }
     lowering.nil(nil)
 }
 
-fn add_to_time_bar(lowering: &mut Lowering<'_>, call: &Call, bar: Bar, sample: Var, length: Var) {
-    let timer = lowering.timer(call, Clock::Wall, Recurrence::Once, |lowering, _| {
+fn add_to_time_bar(lowering: &mut Lowering<'_>, closing: Closing, bar: Bar, sample: Var, length: Var) {
+    let timer = lowering.timer(closing.timer, |lowering, _| {
         let (has_samples, done) = (lowering.is_set(bar.samples), lowering.ir.label());
         lowering.ir.jump_unless(has_samples, done);
         publish_and_reset(lowering, bar);
@@ -76,7 +93,7 @@ fn add_to_time_bar(lowering: &mut Lowering<'_>, call: &Call, bar: Bar, sample: V
     // A sample can come from another timer of the very millisecond in which the bar's own is due.
     let (add, overdue) = (lowering.ir.label(), lowering.ir.cold_label());
     let (has_samples, closes_nothing) = (lowering.is_set(bar.samples), lowering.suppressing(add));
-    let (now, end) = (lowering.ir.get(Field::WallMs), lowering.ir.load(Type::Int, bar.end));
+    let (now, end) = (lowering.ir.get(Field::WallMs), lowering.ir.load(Type::Int, closing.end));
     let has_ended = lowering.ir.binary(Primitive::IntLe, end, now);
     lowering.ir.jump_unless(has_ended, closes_nothing);
     lowering.ir.branch(has_samples, overdue, closes_nothing);
@@ -89,7 +106,7 @@ fn add_to_time_bar(lowering: &mut Lowering<'_>, call: &Call, bar: Bar, sample: V
         let into_period = ir.binary(Primitive::IntRem, now, length);
         let start = ir.binary(Primitive::IntSub, now, into_period);
         let end = ir.binary(Primitive::IntAdd, start, length);
-        ir.store(bar.end, end);
+        ir.store(closing.end, end);
         ir.perform(&functions::ARM_TIMER, &[timer, end]);
     });
 }

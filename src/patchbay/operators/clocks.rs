@@ -6,10 +6,10 @@ use jackfield_runtime_abi::{Field, functions};
 
 use super::windows::combiner;
 use super::{Manual, Nature, Operator};
-use crate::engine::{Clock, Recurrence};
+use crate::engine::{Clock, Part, Recurrence};
 use crate::patchbay::check::{Arguments, Want};
 use crate::patchbay::kinds::Kinds;
-use crate::patchbay::lower::{Destination, Lowering};
+use crate::patchbay::lower::{Destination, Lowering, Place};
 use crate::patchbay::tree::Call;
 
 /// What `aggregate!` can publish. `:count` is the one with no statistic.
@@ -21,6 +21,15 @@ const METRICS: [(&str, Option<Statistic>); 6] = [
     (":count", None),
     (":rate", Some(Statistic::Rate)),
 ];
+
+/// The fields in which `aggregate!` totals its samples, and how.
+const TOTALS: [(&str, Primitive); 3] =
+    [("sum", Primitive::FloatAdd), ("min", Primitive::FloatMin), ("max", Primitive::FloatMax)];
+
+const ONE_SHOT: (&str, Part) = ("timer", Part::Timer(Clock::Steady, Recurrence::Once));
+const REPEATING: (&str, Part) = ("timer", Part::Timer(Clock::Steady, Recurrence::Repeating));
+const PAYLOAD: (&str, Part) = ("payload", Part::Text);
+const SUBJECT: (&str, Part) = ("subject", Part::Text);
 
 pub const OPERATORS: &[Operator] = &[
     Operator {
@@ -35,7 +44,8 @@ pub const OPERATORS: &[Operator] = &[
             Kinds::NIL
         },
         lower: |lowering, call, nil| {
-            watch(lowering, call, 0, |lowering| {
+            let state = lowering.state(call, [ONE_SHOT, PAYLOAD]);
+            watch(lowering, call, state, |lowering| {
                 call.arguments.iter().for_each(|body| lowering.discard(body))
             });
             lowering.nil(nil)
@@ -75,9 +85,9 @@ pub const OPERATORS: &[Operator] = &[
         nature: Nature::OwnState,
         check: delayed_message,
         lower: |lowering, call, nil| {
-            let held = hold_message(lowering, call, 0, nil);
-            let timer = lowering
-                .timer(call, Clock::Steady, Recurrence::Once, |lowering, _| send_held(lowering, held));
+            let [timer, held @ ..] = lowering.state(call, [ONE_SHOT, SUBJECT, PAYLOAD]);
+            let held = hold_message(lowering, call, held, nil);
+            let timer = lowering.timer(timer, |lowering, _| send_held(lowering, held));
             lowering.arm_after(timer, call.window().length());
             lowering.nil(nil)
         },
@@ -137,10 +147,14 @@ fn delayed_message(arguments: &mut Arguments<'_, '_>) -> Kinds {
 }
 
 /// Puts off the call's timer. If it fires, `on_silence` runs with the payload of this moment.
-fn watch(lowering: &mut Lowering<'_>, call: &Call, words: u32, on_silence: impl FnOnce(&mut Lowering<'_>)) {
-    let place = lowering.place(call, words, 1);
-    let [payload] = lowering.objects(place);
-    let timer = lowering.timer(call, Clock::Steady, Recurrence::Once, |lowering, _| {
+fn watch(
+    lowering: &mut Lowering<'_>,
+    call: &Call,
+    [timer, payload]: [Place; 2],
+    on_silence: impl FnOnce(&mut Lowering<'_>),
+) {
+    let payload = lowering.object(payload);
+    let timer = lowering.timer(timer, |lowering, _| {
         lowering.with_stored_payload(payload, on_silence);
     });
     lowering.store_payload(payload);
@@ -148,8 +162,9 @@ fn watch(lowering: &mut Lowering<'_>, call: &Call, words: u32, on_silence: impl 
 }
 
 fn lower_dropout(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var {
-    let [lost] = lowering.place(call, 1, 1).words();
-    watch(lowering, call, 1, |lowering| {
+    let [watched @ .., lost] = lowering.state(call, [ONE_SHOT, PAYLOAD, ("lost", Part::Integer)]);
+    let lost = lost.word();
+    watch(lowering, call, watched, |lowering| {
         lowering.store_int(lost, 1);
         lowering.discard(&call.arguments[0]);
     });
@@ -172,10 +187,9 @@ fn held_destination(lowering: &mut Lowering<'_>, object: Var) -> Destination<'st
 }
 
 /// Keeps the call's SUBJECT and VALUE, and gives the objects that hold them.
-fn hold_message(lowering: &mut Lowering<'_>, call: &Call, words: u32, nil: Label) -> [Var; 2] {
+fn hold_message(lowering: &mut Lowering<'_>, call: &Call, held: [Place; 2], nil: Label) -> [Var; 2] {
     let (subject, value) = (lowering.value(&call.arguments[0]), lowering.present(&call.arguments[1], nil));
-    let (text, place) = (lowering.canonical_text(value), lowering.place(call, words, 2));
-    let held = lowering.objects(place);
+    let (text, held) = (lowering.canonical_text(value), held.map(|place| lowering.object(place)));
     hold_subject(lowering, held[0], subject);
     lowering.ir.perform(&functions::STORE_TEXT, &[held[1], text]);
     held
@@ -188,16 +202,15 @@ fn send_held(lowering: &mut Lowering<'_>, [subject, value]: [Var; 2]) {
 }
 
 fn lower_sample(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var {
-    let (held, period_ms) = (hold_message(lowering, call, 1, nil), call.window().length());
-    let timer = lowering.timer(call, Clock::Steady, Recurrence::Repeating, |lowering, timer| {
+    let [place, held @ ..] = lowering.state(call, [REPEATING, SUBJECT, PAYLOAD]);
+    let (held, period_ms) = (hold_message(lowering, call, held, nil), call.window().length());
+    let timer = lowering.timer(place, |lowering, timer| {
         let period = lowering.ir.int(period_ms);
         lowering.ir.perform(&functions::REPEAT_TIMER, &[timer, period]);
         send_held(lowering, held);
     });
-    let [started] = lowering.place(call, 1, 2).words();
-    let has_started = lowering.is_set(started);
+    let has_started = lowering.is_armed(place);
     lowering.ir.jump_if(has_started, nil);
-    lowering.store_int(started, 1);
     lowering.arm_after(timer, period_ms);
     lowering.nil(nil)
 }
@@ -206,11 +219,29 @@ fn lower_sample(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var {
 fn lower_aggregate(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var {
     let (statistic, period_ms) = (METRICS[call.literals.choice].1, call.window().length());
     let values = lowering.values(&call.arguments);
-    let totalled = statistic.and_then(combiner).map(|combine| (combine, lowering.number(values[1])));
-    let place = lowering.place(call, 4, 1);
-    let ([started, origin, count, total], [subject]) = (place.words(), lowering.objects(place));
-    let timer = lowering.timer(call, Clock::Steady, Recurrence::Repeating, |lowering, _| {
-        let metric = metric(lowering, statistic, period_ms, count, total);
+    let sample = statistic.and_then(combiner).map(|_| lowering.number(values[1]));
+    let (count, phase) = (("count", Part::Integer), ("started", Part::Instant));
+    // All three totals are kept, so that an edit from one metric to another loses nothing.
+    let [sum, min, max] = TOTALS.map(|(name, _)| (name, Part::Number));
+    let ([timer, subject, count, phase], totals) = match sample {
+        None => (lowering.state(call, [REPEATING, SUBJECT, count, phase]), Vec::new()),
+        Some(_) => {
+            let [rest @ .., sum, min, max] =
+                lowering.state(call, [REPEATING, SUBJECT, count, phase, sum, min, max]);
+            (
+                rest,
+                [sum, min, max]
+                    .map(Place::word)
+                    .into_iter()
+                    .zip(TOTALS.map(|(_, combine)| combine))
+                    .collect(),
+            )
+        }
+    };
+    let (subject, count, [started, origin]) = (lowering.object(subject), count.word(), phase.words());
+    let total = totals.iter().find(|&&(_, combine)| Some(combine) == statistic.and_then(combiner));
+    let timer = lowering.timer(timer, |lowering, _| {
+        let metric = metric(lowering, statistic, period_ms, count, total.map(|&(word, _)| word));
         lowering.store_int(count, 0);
         let destination = held_destination(lowering, subject);
         lowering.emit(destination, metric, None);
@@ -222,7 +253,7 @@ fn lower_aggregate(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var 
     let before = ir.load(Type::Int, count);
     let after = ir.with_int(Primitive::IntAdd, before, 1);
     ir.store(count, after);
-    if let Some((combine, sample)) = totalled {
+    for (&(total, combine), sample) in totals.iter().zip(sample.into_iter().cycle()) {
         let before = ir.load(Type::Float, total);
         let combined = ir.binary(combine, before, sample);
         let after = ir.select(has_samples, combined, sample);
@@ -247,19 +278,19 @@ fn metric(
     statistic: Option<Statistic>,
     period_ms: i64,
     count: u32,
-    total: u32,
+    total: Option<u32>,
 ) -> Var {
     let ir = &mut lowering.ir;
-    let (count, total) = (ir.load(Type::Int, count), ir.load(Type::Float, total));
+    let count = ir.load(Type::Int, count);
     let count = ir.unary(Primitive::IntToFloat, count);
-    match statistic {
-        None => count,
-        Some(Statistic::Mean) => ir.binary(Primitive::FloatDiv, total, count),
-        Some(Statistic::Rate) => {
+    match (statistic, total.map(|total| ir.load(Type::Float, total))) {
+        (Some(Statistic::Mean), Some(total)) => ir.binary(Primitive::FloatDiv, total, count),
+        (_, Some(total)) => total,
+        (Some(Statistic::Rate), None) => {
             let (thousand, period) = (ir.float(1000.0), ir.float(period_ms as f64));
             let scaled = ir.binary(Primitive::FloatMul, count, thousand);
             ir.binary(Primitive::FloatDiv, scaled, period)
         }
-        Some(_) => total,
+        (_, None) => count,
     }
 }

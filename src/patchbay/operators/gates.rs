@@ -5,6 +5,7 @@ use jackfield_runtime_abi::{Field, functions};
 
 use super::arithmetic::last_number;
 use super::{Manual, Nature, Operator};
+use crate::engine::Part;
 use crate::patchbay::check::{Arguments, Want};
 use crate::patchbay::kinds::Kinds;
 use crate::patchbay::lower::Lowering;
@@ -177,13 +178,14 @@ fn edge(arguments: &mut Arguments<'_, '_>) -> Kinds {
 fn remember_unless_same(lowering: &mut Lowering<'_>, call: &Call, value: Var, same: Label) {
     let fed = lowering.slot(call).fed - Kinds::NIL;
     if fed != Kinds::NUMBER && fed != Kinds::BOOLEAN {
-        let place = lowering.place(call, 0, 1);
-        let ([last], text) = (lowering.objects(place), lowering.canonical_text(value));
+        let last = lowering.field(call, "last", Part::Text);
+        let (last, text) = (lowering.object(last), lowering.canonical_text(value));
         let differs = lowering.ir.call(&functions::REPLACE_TEXT, &[last, text]);
         return lowering.ir.jump_unless(differs, same);
     }
     // Two numbers have one text when they are equal, or are both NaN.
-    let ([seen, last], differs) = (lowering.words(call), lowering.ir.label());
+    let part = if fed == Kinds::NUMBER { Part::NumberText } else { Part::BooleanText };
+    let ([seen, last], differs) = (lowering.field(call, "last", part).words(), lowering.ir.label());
     let (was_seen, ir) = (lowering.is_set(seen), &mut lowering.ir);
     let number = match ir.ty(value) {
         Type::Bool => {
@@ -218,7 +220,8 @@ fn lower_changed(lowering: &mut Lowering<'_>, call: &Call, _: Label) -> Var {
 
 fn lower_deadband(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var {
     let numbers = lowering.numbers(&call.arguments);
-    let ([anchored, anchor], delta, number) = (lowering.words(call), numbers[0], numbers[1]);
+    let [anchored, anchor] = lowering.field(call, "anchor", Part::OptionalNumber).words();
+    let (delta, number) = (numbers[0], numbers[1]);
     let (pass, hold) = (lowering.ir.label(), lowering.suppressing(nil));
     let (is_anchored, ir) = (lowering.is_set(anchored), &mut lowering.ir);
     ir.jump_unless(is_anchored, pass);
@@ -237,7 +240,8 @@ fn lower_deadband(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var {
 }
 
 fn lower_delta(lowering: &mut Lowering<'_>, call: &Call, _: Label) -> Var {
-    let (number, [seen, last]) = (lowering.numbers(&call.arguments)[0], lowering.words(call));
+    let number = lowering.numbers(&call.arguments)[0];
+    let [seen, last] = lowering.field(call, "last", Part::OptionalNumber).words();
     let (was_seen, ir) = (lowering.is_set(seen), &mut lowering.ir);
     let (before, zero) = (ir.load(Type::Float, last), ir.float(0.0));
     let change = ir.binary(Primitive::FloatSub, number, before);
@@ -248,7 +252,8 @@ fn lower_delta(lowering: &mut Lowering<'_>, call: &Call, _: Label) -> Var {
 
 fn lower_hold_off(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var {
     let (wait, value) = (lowering.value(&call.arguments[0]), lowering.present(&call.arguments[1], nil));
-    let (wait, [seen, passed_at]) = (lowering.number(wait), lowering.words(call));
+    let (wait, [seen, passed_at]) =
+        (lowering.number(wait), lowering.field(call, "passed", Part::Instant).words());
     let (pass, hold) = (lowering.ir.label(), lowering.suppressing(nil));
     let (was_seen, ir) = (lowering.is_set(seen), &mut lowering.ir);
     let now = ir.get(Field::SteadyMs);
@@ -265,8 +270,9 @@ fn lower_hold_off(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var {
 }
 
 fn lower_throttle(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var {
-    let (value, place) = (lowering.present(&call.arguments[0], nil), lowering.place(call, 0, 1));
-    let ([passes], hold) = (lowering.objects(place), lowering.suppressing(nil));
+    let value = lowering.present(&call.arguments[0], nil);
+    let passes = lowering.field(call, "passes", Part::Throttle);
+    let (passes, hold) = (lowering.object(passes), lowering.suppressing(nil));
     let (span, most) = (lowering.ir.int(call.window().code()), lowering.ir.int(call.literals.number as i64));
     let admitted = lowering.ir.call(&functions::THROTTLE, &[passes, span, most]);
     lowering.ir.jump_unless(admitted, hold);
@@ -280,7 +286,8 @@ const FALL: i64 = -2;
 /// Remembers the call's condition as 1 or -1, and gives how far that moved. From the 0 of a fresh
 /// slot it moves by only 1, which is no edge.
 fn change_of(lowering: &mut Lowering<'_>, call: &Call) -> Var {
-    let (holds, [level]) = (lowering.truth(&call.arguments[0]), lowering.words(call));
+    let holds = lowering.truth(&call.arguments[0]);
+    let level = lowering.field(call, "level", Part::Integer).word();
     let ir = &mut lowering.ir;
     let (high, low, before) = (ir.int(1), ir.int(-1), ir.load(Type::Int, level));
     let after = ir.select(holds, high, low);

@@ -5,6 +5,7 @@ use jackfield_runtime_abi::functions;
 
 use super::{Manual, Nature, Operator};
 use crate::diagnostics::Diagnostic;
+use crate::engine::Part;
 use crate::patchbay::check::{Arguments, Want};
 use crate::patchbay::kinds::Kinds;
 use crate::patchbay::lower::{Destination, Lowering};
@@ -110,7 +111,7 @@ fn lower_count(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var {
         let subject = lowering.subject_of(destination);
         lowering.ir.perform(&functions::CHECK_SUBJECT, &[subject]);
     }
-    let [total] = lowering.words(call);
+    let total = lowering.field(call, "count", Part::Integer).word();
     let before = lowering.ir.load(Type::Int, total);
     let after = lowering.ir.with_int(Primitive::IntAdd, before, 1);
     lowering.ir.store(total, after);

@@ -6,6 +6,7 @@ use jackfield_runtime_abi::state::{Span as Window, Statistic};
 
 use super::arithmetic::last_number;
 use super::{Manual, Nature, Operator};
+use crate::engine::Part;
 use crate::patchbay::check::{Arguments, Want};
 use crate::patchbay::kinds::Kinds;
 use crate::patchbay::lower::Lowering;
@@ -184,8 +185,8 @@ fn push_number(lowering: &mut Lowering<'_>, call: &Call, statistic: Statistic) -
 }
 
 fn push_to_window(lowering: &mut Lowering<'_>, call: &Call, statistic: Statistic, sample: Var) -> Var {
-    let place = lowering.place(call, 0, 1);
-    let ([window], ir) = (lowering.objects(place), &mut lowering.ir);
+    let window = lowering.field(call, "samples", Part::Window(statistic));
+    let (window, ir) = (lowering.object(window), &mut lowering.ir);
     let (span, statistic, rank) =
         (ir.int(call.window().code()), ir.int(statistic as i64), ir.float(call.literals.number));
     ir.call(&functions::WINDOW_PUSH, &[window, span, statistic, rank, sample])
@@ -202,7 +203,8 @@ fn push_to_ring(
     length: i64,
     sample: Var,
 ) -> Var {
-    let [cursor, filled, lap_total, first] = lowering.place(call, 3 + length as u32, 0).words();
+    let part = Part::Ring(length as u32, statistic);
+    let [cursor, filled, lap_total, first] = lowering.field(call, "samples", part).words();
     let (ring, ir) = (Words { first, count: length as u32 }, &mut lowering.ir);
     // Blank words are already the total of no samples for a sum. Other totals must be told.
     let is_sum = combine == Primitive::FloatAdd;

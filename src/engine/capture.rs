@@ -1,0 +1,132 @@
+//! A snapshot's view of the state: every block as it was at one instant, copied a few at a time.
+//!
+//! Rules run between the steps. A block that one of them is about to use is copied first, and a
+//! key that is new since the instant is not copied at all.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use jackfield_runtime_abi::Now;
+use jackfield_runtime_abi::state::{Block, Object};
+
+use super::machine::Machine;
+use super::page::Lease;
+use super::{Outlet, RuleSet, Value};
+use crate::limits::{STATE_STEP_BLOCKS, STATE_STEP_BYTES};
+
+/// The instant of a snapshot.
+pub struct Mark {
+    pub rules: Arc<RuleSet>,
+    /// The Unix time up to which timers had fired.
+    pub taken_ms: i64,
+    /// Unix time less steady time.
+    skew_ms: i64,
+}
+
+/// Blocks of one rule, end to end.
+#[derive(Default)]
+pub(super) struct Copies {
+    keys: Vec<u8>,
+    key_ends: Vec<usize>,
+    words: Vec<Cell<u64>>,
+    objects: Vec<RefCell<Object>>,
+    /// What the objects hold.
+    weight: usize,
+}
+
+impl Copies {
+    pub fn add(&mut self, lease: &Lease) {
+        lease.with_key(|key| self.keys.extend_from_slice(key));
+        self.key_ends.push(self.keys.len());
+        self.words.extend_from_slice(lease.block().words);
+        self.objects.extend_from_slice(lease.block().objects);
+        self.weight += lease.page.weight(lease.position);
+    }
+
+    fn bytes(&self) -> usize {
+        self.keys.len() + size_of_val(&*self.words) + size_of_val(&*self.objects) + self.weight
+    }
+}
+
+/// Some of one rule's keys, as they were at the mark. Any thread can read them.
+pub struct Batch {
+    pub rule: usize,
+    copies: Copies,
+}
+
+impl Batch {
+    /// Each key, with a value for each field of each of the rule's slots.
+    pub fn keys<'b>(&'b self, mark: &'b Mark) -> impl Iterator<Item = (&'b [u8], Vec<Value>)> {
+        let (layout, copies) = (&mark.rules.rules()[self.rule].layout, &self.copies);
+        let (words, objects) = (layout.words as usize, layout.objects as usize);
+        copies.key_ends.iter().enumerate().scan(0, move |start, (index, &end)| {
+            let block = Block {
+                words: &copies.words[index * words..][..words],
+                objects: &copies.objects[index * objects..][..objects],
+            };
+            let fields = layout.slots.iter().flat_map(|slot| &slot.fields);
+            let key = &copies.keys[std::mem::replace(start, end)..end];
+            Some((key, fields.map(|field| field.read(block, mark.skew_ms)).collect()))
+        })
+    }
+}
+
+/// How far the copying has come.
+#[derive(Default)]
+pub(super) struct Capture {
+    /// The rules that are not yet wholly copied, each with where its blocks ended at the mark.
+    rules: VecDeque<(usize, u32)>,
+    /// In the first of them.
+    next_block: u32,
+    /// Batches that were copied before they were asked for.
+    ready: VecDeque<Batch>,
+}
+
+impl<O: Outlet> Machine<O> {
+    /// Gives up any snapshot that was under way.
+    pub fn mark_snapshot(&mut self, now: Now) -> Mark {
+        self.capture = Capture::default();
+        for (number, rule) in self.world.rules.iter_mut().enumerate() {
+            rule.store.begin_copying();
+            self.capture.rules.extend(rule.store.copies.is_some().then_some((number, rule.store.end())));
+        }
+        let skew_ms = now.wall_ms - now.steady_ms;
+        Mark { rules: Arc::clone(&self.tools.set), taken_ms: self.world.now.steady_ms + skew_ms, skew_ms }
+    }
+
+    pub fn is_copying(&self) -> bool {
+        !self.capture.rules.is_empty()
+    }
+
+    pub fn next_batch(&mut self) -> Option<Batch> {
+        self.capture.ready.pop_front().or_else(|| self.copy_batch())
+    }
+
+    /// Copies all that is left, so that the rules can change.
+    pub fn finish_copying(&mut self) {
+        while let Some(batch) = self.copy_batch() {
+            self.capture.ready.push_back(batch);
+        }
+    }
+
+    fn copy_batch(&mut self) -> Option<Batch> {
+        let Capture { rules, next_block, .. } = &mut self.capture;
+        let (rule, end) = *rules.front()?;
+        let store = &mut self.world.rules[rule].store;
+        let stop = end.min(*next_block + STATE_STEP_BLOCKS);
+        while *next_block < stop {
+            store.visit(*next_block);
+            *next_block += 1;
+            if store.copies.as_ref()?.bytes() > STATE_STEP_BYTES {
+                break;
+            }
+        }
+        let copies = store.copies.replace(Copies::default())?;
+        if *next_block == end {
+            (store.copies, *next_block) = (None, 0);
+            rules.pop_front();
+        }
+        Some(Batch { rule, copies })
+    }
+}
