@@ -77,3 +77,30 @@ pub const STATE_STEP_BYTES: usize = 256 << 10;
 
 /// Rules or slots that one line of the log names. The rest are counted.
 pub const MAX_RULES_LISTED: usize = 50;
+/// Subjects in the last-value cache, as in monoblok.
+pub const CACHE_SUBJECTS: usize = 65_536;
+
+/// Bytes of payload in the last-value cache, as in monoblok.
+pub const CACHE_BYTES: usize = 64 << 20;
+
+/// Bytes of replayed cache that a client may have queued on top of `max_pending`: all of it, with its framing.
+pub const REPLAY_ALLOWANCE: usize = 2 * CACHE_BYTES;
+
+/// bcrypt checks that run at once for each of NATS and HTTP, so that guessing cannot take every core.
+pub const PASSWORD_CHECKS: usize = 2;
+
+/// How long a login may wait for its turn at bcrypt.
+pub const PASSWORD_WAIT_MS: i64 = 30_000;
+
+/// Requests that one client with `allow_responses` may have unanswered. Past it, the older half lapse.
+pub const OPEN_REQUESTS: usize = 65_536;
+
+/// The pauses that one publisher takes in all while it fills the last quarter of a subscriber's queue.
+/// At the default `max_pending` this is nats-server's 10 ms for each 64 KiB.
+pub const EASING_MS: usize = 2500;
+
+/// The longest single pause of a publisher.
+pub const LONGEST_PAUSE_MS: usize = 250;
+
+/// Bytes that a subscriber's socket has refused, past which `--conflate` holds its messages back.
+pub const LAG_BYTES: usize = 256 << 10;

@@ -39,6 +39,22 @@ pub struct Counters {
     pub unroutable: u64,
     /// Publishes answered with `-ERR`.
     pub refused: u64,
+    /// Logins that were wrong, or late.
+    pub failed_logins: u64,
+    /// Publishes and subscriptions that permissions forbade.
+    pub violations: u64,
+    /// Requests that a user with `allow_responses` lost the right to answer, by having too many open.
+    pub lapsed_requests: u64,
+    /// Publishes that the weights of a mapping dropped.
+    pub mapping_drops: u64,
+    /// Values that the cache had no room for.
+    pub cache_drops: u64,
+    /// Pauses of a publisher for a subscriber's sake.
+    pub stalls: u64,
+    /// Messages for a lagging subscriber that a later one on the same subject replaced.
+    pub conflated: u64,
+    /// Latest messages that a lagging subscriber had no room for.
+    pub conflation_drops: u64,
 }
 
 impl fmt::Display for Traffic {
@@ -51,8 +67,22 @@ impl fmt::Display for Traffic {
 
 impl fmt::Display for Counters {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { traffic, connections, slow_consumers, unroutable, refused } = self;
+        let Self { traffic, connections, slow_consumers, unroutable, refused, .. } = self;
         write!(f, "total_connections={connections} {traffic} slow_consumers={slow_consumers} ")?;
-        write!(f, "unroutable={unroutable} refused={refused}")
+        write!(f, "unroutable={unroutable} refused={refused}")?;
+        let rarer = [
+            ("failed_logins", self.failed_logins),
+            ("violations", self.violations),
+            ("lapsed_requests", self.lapsed_requests),
+            ("mapping_drops", self.mapping_drops),
+            ("cache_drops", self.cache_drops),
+            ("stalls", self.stalls),
+            ("conflated", self.conflated),
+            ("conflation_drops", self.conflation_drops),
+        ];
+        rarer
+            .iter()
+            .filter(|(_, count)| *count > 0)
+            .try_for_each(|(name, count)| write!(f, " {name}={count}"))
     }
 }

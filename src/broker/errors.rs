@@ -2,8 +2,10 @@
 //!
 //! Clients match on the `-ERR` texts, case included, so they are nats-server's and monoblok's own.
 
+use crate::subject::Filter;
+
 /// An error after which the connection stays open.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Refusal {
     InvalidSubject,
     InvalidPublishSubject,
@@ -11,11 +13,32 @@ pub enum Refusal {
     CacheDisabled,
     CacheReadOnly,
     StatsReadOnly,
+    /// A breach of permissions, with its text.
+    Forbidden(String),
 }
 
 impl Refusal {
-    pub fn text(self) -> &'static str {
+    pub(super) fn may_not_publish(subject: &[u8]) -> Self {
+        Self::Forbidden(format!("Permissions Violation for Publish to {}", quote(subject)))
+    }
+
+    pub(super) fn may_not_read(subject: &[u8]) -> Self {
+        Self::Forbidden(subscription_violation(subject))
+    }
+
+    pub(super) fn may_not_subscribe(filter: &Filter, queue: Option<&[u8]>) -> Self {
+        let using = queue.map(|queue| format!(" using queue {}", quote(queue))).unwrap_or_default();
+        Self::Forbidden(subscription_violation(filter.as_bytes()) + &using)
+    }
+
+    /// For a subscription that a reload has ended.
+    pub(super) fn revoked(filter: &Filter, sid: &[u8]) -> Self {
+        Self::Forbidden(format!("{} (sid {})", subscription_violation(filter.as_bytes()), quote(sid)))
+    }
+
+    pub fn text(&self) -> &str {
         match self {
+            Self::Forbidden(text) => text,
             Self::InvalidSubject => "Invalid Subject",
             Self::InvalidPublishSubject => "Invalid Publish Subject",
             Self::MaxSubscriptions => "maximum subscriptions exceeded",
@@ -24,6 +47,27 @@ impl Refusal {
             Self::StatsReadOnly => "$STATS is read-only",
         }
     }
+}
+
+fn subscription_violation(filter: &[u8]) -> String {
+    format!("Permissions Violation for Subscription to {}", quote(filter))
+}
+
+/// Quotes as Go's `%q` does, since clients read the subject back out of the text.
+fn quote(bytes: &[u8]) -> String {
+    let mut text = String::from('"');
+    for chunk in bytes.utf8_chunks() {
+        for each in chunk.valid().chars() {
+            match each {
+                '"' | '\\' => text.extend(['\\', each]),
+                _ if each.is_ascii_control() => text += &(each as u8).escape_ascii().to_string(),
+                _ if each.is_control() => text += &format!("\\u{:04x}", u32::from(each)),
+                _ => text.push(each),
+            }
+        }
+        text += &chunk.invalid().escape_ascii().to_string();
+    }
+    text + "\""
 }
 
 /// Why a connection ends.
@@ -38,6 +82,8 @@ pub enum CloseReason {
     InvalidProtocol,
     NoRespondersWithoutHeaders,
     Stale,
+    NotAuthorized,
+    LoginTimeout,
     BadArguments,
     BadConnect,
     UndeclaredHeaders,
@@ -57,6 +103,8 @@ impl CloseReason {
             Self::InvalidProtocol => "invalid client protocol",
             Self::NoRespondersWithoutHeaders => "no responders requires headers support",
             Self::Stale => "Stale Connection",
+            Self::NotAuthorized => "Authorization Violation",
+            Self::LoginTimeout => "Authentication Timeout",
             Self::BadArguments => "an operation has the wrong number of arguments, or an impossible size",
             Self::BadConnect => "CONNECT does not carry a JSON object of options",
             Self::UndeclaredHeaders => "HPUB needs \"headers\":true in CONNECT",
@@ -76,7 +124,11 @@ impl CloseReason {
                 | Self::InvalidProtocol
                 | Self::NoRespondersWithoutHeaders
                 | Self::Stale
-        )
+        ) || self.is_failed_login()
+    }
+
+    pub fn is_failed_login(self) -> bool {
+        matches!(self, Self::NotAuthorized | Self::LoginTimeout)
     }
 
     pub fn is_fault(self) -> bool {

@@ -12,7 +12,7 @@ pub struct Message<'m> {
 }
 
 /// More than a frame's verb, two sizes, spaces and line ends can take.
-const PUNCTUATION: usize = 64;
+pub const PUNCTUATION: usize = 64;
 
 impl Message<'_> {
     #[inline]

@@ -4,59 +4,200 @@
 //! asks which clients need attention and when the next deadline is. An operation has taken effect
 //! for everyone before the next one is read, which is what makes PONG a barrier.
 
+mod access;
+mod admission;
+mod cache;
 mod clients;
 mod counters;
 mod errors;
 mod handshake;
 mod message;
+mod operations;
 mod output;
 mod parser;
+mod report;
 mod session;
 mod settings;
+mod stats;
 mod subscriptions;
 mod switchboard;
 #[cfg(test)]
 mod tests;
+mod visitors;
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 
+use access::Gate;
+pub use access::{Credentials, Grant, Login, Logins, NKey, Password, Permissions, Responses, Rights, User};
+use admission::PasswordChecks;
+pub use cache::CachedValue;
 pub use clients::ClientId;
 use clients::Clients;
 pub use counters::Counters;
 use errors::CloseReason;
-pub use handshake::Identity;
+pub use errors::Refusal;
+pub use handshake::{ClientKind, Identity, PROTOCOL_RELEASE, TlsSession, Transport};
 pub use output::Output;
+pub use report::{ConnectionOrder, ConnectionReport, Overview, Page, SubscriptionReport};
 use session::Session;
 pub use settings::Settings;
 use subscriptions::{Audience, Subscriptions};
-use switchboard::Switchboard;
+pub use switchboard::Switchboard;
+pub use visitors::{Reception, VisitError, Visitor};
 
 use crate::engine::{CompiledRules, Engine, Now};
+pub use crate::subject::Mapping;
+use crate::subject::{Filter, Mappings};
 
 pub struct Broker {
     engine: Engine<Switchboard>,
     identity: Identity,
+    gate: Gate,
+    checks: PasswordChecks,
+    mappings: Mappings,
+    /// Room to spell a mapped subject.
+    mapped_subject: Vec<u8>,
+    started: Now,
+    /// When `$STATS` was last due.
+    last_tick_ms: i64,
+    is_lame_duck: bool,
 }
 
 impl Broker {
+    /// A broker that is open to all, and maps, caches and conflates nothing.
     pub fn new(rules: &CompiledRules, settings: Settings, identity: Identity, now: Now) -> Self {
-        Self { engine: Engine::new(rules, Switchboard::new(settings), now), identity }
+        Self {
+            engine: Engine::new(rules, Switchboard::new(settings), now),
+            identity,
+            gate: Gate::default(),
+            checks: PasswordChecks::default(),
+            mappings: Mappings::default(),
+            mapped_subject: Vec::new(),
+            started: now,
+            last_tick_ms: now.steady_ms,
+            is_lame_duck: false,
+        }
+    }
+
+    pub fn engine(&self) -> &Engine<Switchboard> {
+        &self.engine
+    }
+
+    pub fn engine_mut(&mut self) -> &mut Engine<Switchboard> {
+        &mut self.engine
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.clients().settings
+    }
+
+    pub fn set_settings(&mut self, settings: Settings) {
+        self.clients_mut().settings = settings;
+    }
+
+    pub fn set_mappings(&mut self, mappings: Vec<Mapping>) {
+        self.mappings = Mappings::new(mappings);
+    }
+
+    /// Sets the subjects of which a lagging subscriber gets only the latest message.
+    pub fn set_conflated(&mut self, filters: Vec<Filter>) {
+        self.clients_mut().set_conflated(filters);
+        self.open_clients().into_iter().for_each(|id| self.review_subscriptions(id));
+    }
+
+    /// Sets the subjects whose last value is cached, and forgets the values of all others.
+    pub fn set_cached(&mut self, filters: Vec<Filter>) {
+        let board = self.engine.outlet_mut();
+        if board.subscriptions.cached() != filters {
+            board.cache.keep_only(&filters);
+            board.subscriptions.set_cached(filters);
+        }
+    }
+
+    /// The cache at this instant, oldest subject first. No payload is copied.
+    pub fn cached_values(&self) -> Vec<Arc<CachedValue>> {
+        self.engine.outlet().cache.values().cloned().collect()
+    }
+
+    /// Puts a value back in the cache, if its subject is still cached, and tells nobody.
+    pub fn restore_cached(&mut self, subject: &[u8], payload: &[u8]) {
+        let board = self.engine.outlet_mut();
+        if cache::is_wanted(board.subscriptions.cached(), subject) {
+            board.store(&mut None, subject, payload);
+        }
+    }
+
+    /// [`Self::connect_over`] plain TCP.
+    pub fn connect(&mut self, peer: SocketAddr, now: Now) -> ClientId {
+        self.connect_over(peer, Transport::default(), now)
     }
 
     /// Greets a new client. One too many is greeted too, and then closed.
-    pub fn connect(&mut self, peer: SocketAddr, now: Now) -> ClientId {
-        let clients = &mut self.engine.outlet_mut().clients;
-        let id = clients.add(peer, now.steady_ms);
-        let info = self.identity.info_line(&clients.settings, clients[id].number, peer.ip());
-        clients.send(id, info.as_bytes());
-        if clients.are_too_many() {
-            clients.close(id, CloseReason::MaxConnections);
+    pub fn connect_over(&mut self, peer: SocketAddr, transport: Transport, now: Now) -> ClientId {
+        let id = self.clients_mut().add(peer, transport, now.steady_ms);
+        self.clients_mut()[id].proof.nonce = self.gate.nonce();
+        self.send_info(id);
+        if let Some(guest) = self.gate.guest() {
+            self.admit(id, guest);
+        }
+        if self.clients().are_too_many() {
+            self.clients_mut().close(id, CloseReason::MaxConnections);
         }
         id
     }
 
+    /// Notes a finished TLS handshake, before any of the client's input.
+    pub fn note_tls(&mut self, id: ClientId, session: TlsSession) {
+        let client = &mut self.clients_mut()[id];
+        (client.profile.tls_version, client.profile.tls_cipher) = (session.version, session.cipher);
+        client.proof.certified = session.names;
+    }
+
+    fn send_info(&mut self, id: ClientId) {
+        let auth_required = self.gate.guest().is_none();
+        let info =
+            self.identity.info_line(self.settings(), &self.clients()[id], auth_required, self.is_lame_duck);
+        self.clients_mut().send(id, info.as_bytes());
+    }
+
+    fn answer_ping(&mut self, id: ClientId) {
+        let clients = self.clients_mut();
+        clients.release_all_held(id);
+        clients.send(id, b"PONG\r\n");
+        if !std::mem::replace(&mut clients[id].is_established, true) && self.is_lame_duck {
+            self.announce_lame_duck(id);
+        }
+    }
+
+    /// Tells clients that the server will stop soon. Closing them is left to the caller.
+    pub fn enter_lame_duck(&mut self) {
+        self.is_lame_duck = true;
+        self.open_clients().into_iter().for_each(|id| self.announce_lame_duck(id));
+    }
+
+    /// An INFO before the handshake's PONG would fail the handshake.
+    fn announce_lame_duck(&mut self, id: ClientId) {
+        let client = &self.clients()[id];
+        if client.is_established && client.options.takes_later_info {
+            self.send_info(id);
+        }
+    }
+
+    pub fn open_clients(&self) -> Vec<ClientId> {
+        self.clients().open().map(|(id, _)| id).collect()
+    }
+
+    /// Closes a client, if it is still there, leaving what is queued to be written.
+    pub fn dismiss(&mut self, id: ClientId) {
+        if self.clients().get(id).is_some() {
+            self.clients_mut().close(id, CloseReason::Shutdown);
+        }
+    }
+
     /// Takes a client's bytes, cut anywhere. It asks `time_is_up` now and then between operations,
     /// and on a yes returns the rest, which the caller offers again once others have had a turn.
+    /// It also returns the rest when it pauses the client.
     #[must_use]
     pub fn receive<'i>(
         &mut self,
@@ -68,10 +209,28 @@ impl Broker {
         if !self.is_open(id) {
             return &[];
         }
-        self.engine.advance(now);
-        let rest = Session::new(self, id, now.steady_ms).receive(input, &mut time_is_up);
+        if self.is_paused(id) {
+            return input;
+        }
+        self.move_clock(now);
+        let rest = Session::new(self, id).receive(input, &mut time_is_up);
         self.change_subscriptions(|_| ());
         rest
+    }
+
+    fn move_clock(&mut self, now: Now) {
+        self.clients_mut().now_ms = now.steady_ms;
+        self.engine.advance(now);
+    }
+
+    /// Whether the client's input must wait until [`Self::next_resumed`] names it.
+    pub fn is_paused(&self, id: ClientId) -> bool {
+        self.clients()[id].is_paused()
+    }
+
+    /// A client whose pause has ended.
+    pub fn next_resumed(&mut self) -> Option<ClientId> {
+        self.clients_mut().next_resumed()
     }
 
     /// Notes that a client will send no more. What is queued for it can still be written.
@@ -90,16 +249,20 @@ impl Broker {
         self.clients_mut().close_all(CloseReason::Shutdown);
     }
 
-    /// Fires all that is due: the rules' timers, pings and write deadlines.
+    /// Fires all that is due: the rules' timers, statistics, pings and the clients' deadlines.
     pub fn advance(&mut self, now: Now) {
-        self.engine.advance(now);
+        self.move_clock(now);
+        self.publish_stats_if_due(now.steady_ms);
         self.clients_mut().advance(now.steady_ms);
         self.change_subscriptions(|_| ());
     }
 
     /// When [`Self::advance`] next has work, on the steady clock.
     pub fn next_deadline(&self) -> Option<i64> {
-        self.engine.next_deadline().into_iter().chain(self.clients().next_deadline()).min()
+        [self.engine.next_deadline(), self.clients().next_deadline(), self.stats_due()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     /// A client that has been given output, or closed, since it was last named here.

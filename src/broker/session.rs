@@ -8,29 +8,27 @@ use std::mem;
 use memchr::memchr;
 use tracing::trace;
 
-use super::clients::Clients;
+use super::clients::{Client, Clients};
 use super::counters::Flow;
 use super::errors::{CloseReason, Refusal};
-use super::handshake::Options;
+use super::handshake::{Connect, Options};
 use super::message::Message;
+use super::operations::require_writable;
 use super::parser::{self, Missing, Operation, Parsed};
 use super::{Broker, ClientId, Settings};
-use crate::engine::Inbound;
-use crate::subject::{self, Filter};
+use crate::subject;
 
 /// The most operations between two looks at the caller's clock. The gaps double up to this, so a
 /// slow rule is noticed after one message and fast ones pay almost nothing.
 const LONGEST_STRIDE: u32 = 64;
 
-const CACHE_PREFIX: &[u8] = b"$LVC.";
-const STATS_PREFIX: &[u8] = b"$STATS.";
-
 pub struct Session<'b> {
     broker: &'b mut Broker,
     id: ClientId,
-    now_ms: i64,
     settings: Settings,
     options: Options,
+    /// Whether its publishes need no answer, trace, mapping or permission.
+    is_plain: bool,
     published: Flow,
 }
 
@@ -38,23 +36,39 @@ pub struct Session<'b> {
 enum Stop {
     /// The input that is left, if any, is less than an operation.
     Starved(Missing),
-    TimeIsUp,
+    TurnIsOver,
 }
 
 impl<'b> Session<'b> {
-    pub fn new(broker: &'b mut Broker, id: ClientId, now_ms: i64) -> Self {
+    pub fn new(broker: &'b mut Broker, id: ClientId) -> Self {
         let clients = broker.clients();
         let (settings, options) = (clients.settings.clone(), clients[id].options);
-        Self { broker, id, now_ms, settings, options, published: Flow::default() }
+        let mut session = Self { broker, id, settings, options, is_plain: false, published: Flow::default() };
+        session.is_plain = session.may_skip_checks();
+        session
+    }
+
+    fn may_skip_checks(&self) -> bool {
+        !(self.options.verbose || self.options.pedantic || self.settings.trace)
+            && self.broker.mappings.is_empty()
+            && self
+                .client()
+                .account
+                .as_ref()
+                .is_some_and(|account| account.permissions.may_publish_anything())
     }
 
     /// Returns the input that there was no time for.
     pub fn receive<'i>(mut self, input: &'i [u8], time_is_up: &mut dyn FnMut() -> bool) -> &'i [u8] {
+        self.clients().begin_turn();
         let (id, outcome) = (self.id, self.take_in(input, time_is_up));
         let clients = self.broker.clients_mut();
+        let now_ms = clients.now_ms;
         clients[id].was_heard = true;
         clients[id].traffic.inbound.add(self.published);
+        clients[id].note_activity(now_ms);
         clients.counters.traffic.inbound.add(self.published);
+        clients.end_turn(id);
         outcome.unwrap_or_else(|reason| {
             clients.close(id, reason);
             &[]
@@ -80,7 +94,7 @@ impl<'b> Session<'b> {
                 _ => fragment.bytes.clear(),
             }
         }
-        if !input.is_empty() {
+        if !input.is_empty() && !self.client().is_paused() {
             let stop;
             (stop, input) = self.run(input, time_is_up)?;
             if let Stop::Starved(missing) = stop {
@@ -108,10 +122,14 @@ impl<'b> Session<'b> {
                     self.route(message);
                     input = rest;
                 } else {
+                    self.require_login_or_connect(input)?;
                     match parser::parse(input, &self.settings)? {
                         Parsed::Complete(operation, rest) => {
                             self.apply(operation)?;
                             input = rest;
+                            if self.client().is_paused() {
+                                return Ok((Stop::TurnIsOver, input));
+                            }
                         }
                         Parsed::Unfinished(missing) => return Ok((Stop::Starved(missing), input)),
                     }
@@ -120,8 +138,8 @@ impl<'b> Session<'b> {
                     return Ok((Stop::Starved(Missing::LineEnd), input));
                 }
             }
-            if time_is_up() {
-                return Ok((Stop::TimeIsUp, input));
+            if self.broker.clients().is_anyone_crowded() || time_is_up() {
+                return Ok((Stop::TurnIsOver, input));
             }
             stride = LONGEST_STRIDE.min(stride * 2);
         }
@@ -130,104 +148,99 @@ impl<'b> Session<'b> {
     /// Whether [`Self::apply`] would do nothing with this publish but route it.
     #[inline(always)]
     fn needs_no_checks(&self, message: &Message<'_>) -> bool {
-        !(self.options.verbose | self.options.pedantic | self.settings.trace)
-            && !message.subject.starts_with(b"$")
+        self.is_plain && !message.subject.starts_with(b"$")
+    }
+
+    /// Judged from the first byte, so that a stranger cannot make the server buffer a payload.
+    fn require_login_or_connect(&self, input: &[u8]) -> Result<(), CloseReason> {
+        match input {
+            [b'C' | b'c', ..] => Ok(()),
+            _ if self.client().account.is_some() => Ok(()),
+            _ => Err(CloseReason::NotAuthorized),
+        }
     }
 
     #[inline(never)]
     fn apply(&mut self, operation: Operation<'_>) -> Result<(), CloseReason> {
-        let (id, now_ms) = (self.id, self.now_ms);
+        let id = self.id;
         if self.settings.trace {
-            trace!("conn {} {operation}", self.broker.clients()[id].number);
+            trace!("conn {} {operation}", self.client().number);
         }
         match operation {
-            Operation::Connect(json) => {
-                let options = self.options.updated(json)?;
-                self.options = options;
-                self.clients().note_connect(id, options, now_ms);
-                self.answer(Ok(()));
-            }
+            Operation::Connect(json) => self.connect(Connect::parse(json)?)?,
             Operation::PublishWithHeaders(_) if !self.options.headers => {
                 return Err(CloseReason::UndeclaredHeaders);
             }
             Operation::Publish(message) | Operation::PublishWithHeaders(message) => {
-                let verdict = self.check_publish(message.subject);
-                self.answer(verdict);
-                match verdict {
-                    Ok(()) => self.route(message),
-                    Err(_) => self.clients().counters.refused += 1,
+                let mut buffer = mem::take(&mut self.broker.mapped_subject);
+                if let Err(refusal) = self.publish(message, &mut buffer) {
+                    self.clients().counters.refused += 1;
+                    self.clients().refuse(id, &refusal);
                 }
+                self.broker.mapped_subject = buffer;
             }
             Operation::Subscribe { filter, queue, sid } => {
-                let verdict = self.subscribe(filter, queue, sid);
-                self.answer(verdict);
+                match self.broker.subscribe(id, filter, queue, sid) {
+                    Ok(key) => {
+                        self.acknowledge();
+                        key.into_iter().for_each(|key| self.broker.engine.outlet_mut().replay(key));
+                    }
+                    Err(refusal) => self.clients().refuse(id, &refusal),
+                }
             }
             Operation::Unsubscribe { sid, after } => {
                 self.unsubscribe(sid, after);
-                self.answer(Ok(()));
+                self.acknowledge();
             }
-            Operation::Ping => self.clients().send(id, b"PONG\r\n"),
-            // Any input shows that the client is alive.
-            Operation::Pong => {}
+            Operation::Ping => self.broker.answer_ping(id),
+            Operation::Pong => self.clients().note_pong(id),
         }
         Ok(())
     }
 
-    fn answer(&mut self, verdict: Result<(), Refusal>) {
-        let id = self.id;
-        match verdict {
-            Ok(()) if self.options.verbose => self.clients().send(id, b"+OK\r\n"),
-            Ok(()) => {}
-            Err(refusal) => self.clients().send_error(id, refusal.text()),
+    fn connect(&mut self, connect: Connect) -> Result<(), CloseReason> {
+        self.options = connect.options(self.options)?;
+        let (id, options, clients) = (self.id, self.options, self.clients());
+        clients.note_connect(id, options);
+        let Client { proof, profile, is_owed_ok, .. } = &mut clients[id];
+        connect.describe(&mut proof.credentials, profile);
+        *is_owed_ok = options.verbose;
+        self.broker.log_in(id);
+        self.is_plain = self.may_skip_checks();
+        if self.client().is_open { Ok(()) } else { Err(CloseReason::NotAuthorized) }
+    }
+
+    fn acknowledge(&mut self) {
+        if self.options.verbose {
+            self.broker.clients_mut().send(self.id, b"+OK\r\n");
         }
     }
 
-    fn check_publish(&self, subject: &[u8]) -> Result<(), Refusal> {
-        if self.options.pedantic && !subject::is_literal(subject) {
-            Err(Refusal::InvalidPublishSubject)
-        } else if subject.starts_with(CACHE_PREFIX) {
-            Err(Refusal::CacheReadOnly)
-        } else if subject.starts_with(STATS_PREFIX) {
-            Err(Refusal::StatsReadOnly)
-        } else {
-            Ok(())
+    /// As in nats-server, permissions apply to the subject after mapping.
+    fn publish(&mut self, message: Message<'_>, buffer: &mut Vec<u8>) -> Result<(), Refusal> {
+        if self.options.pedantic && !subject::is_literal(message.subject) {
+            return Err(Refusal::InvalidPublishSubject);
         }
+        let Some(subject) = self.broker.map(message.subject, buffer) else {
+            self.acknowledge();
+            return Ok(());
+        };
+        require_writable(subject)?;
+        if !self.broker.clients_mut().authorize_publish(self.id, subject) {
+            return Err(Refusal::may_not_publish(subject));
+        }
+        self.acknowledge();
+        self.route(Message { subject, ..message });
+        Ok(())
     }
 
-    /// Gives a message to its subscribers, and then to the rules.
     #[inline(always)]
     fn route(&mut self, message: Message<'_>) {
         self.published.count(message.size());
-        let Message { subject, reply, headers, payload } = message;
-        let except = (!self.options.echo).then_some(self.id);
-        let taken = self.broker.engine.publish(
-            Inbound { subject, payload, headers },
-            #[inline(always)]
-            |board, audience| board.deliver(&message, audience, except),
-        );
-        if taken.is_none() {
-            self.clients().counters.unroutable += 1;
+        let is_taken = self.broker.route(message, (!self.options.echo).then_some(self.id));
+        if !message.reply.is_empty() && !is_taken && self.options.no_responders {
+            self.broker.engine.outlet_mut().report_no_responders(self.id, message.reply);
         }
-        if !reply.is_empty() && taken != Some(true) && self.options.no_responders {
-            self.broker.engine.outlet_mut().report_no_responders(self.id, reply);
-        }
-    }
-
-    fn subscribe(&mut self, filter: &[u8], queue: Option<&[u8]>, sid: &[u8]) -> Result<(), Refusal> {
-        let filter = Filter::parse(filter).map_err(|_| Refusal::InvalidSubject)?;
-        if filter.as_bytes().starts_with(CACHE_PREFIX) {
-            return Err(Refusal::CacheDisabled);
-        }
-        self.broker.change_subscriptions(|subscriptions| {
-            if subscriptions.find(self.id, sid).is_some() {
-                return Ok(());
-            }
-            if self.settings.max_subscriptions.is_some_and(|most| subscriptions.count(self.id) >= most) {
-                return Err(Refusal::MaxSubscriptions);
-            }
-            subscriptions.add(self.id, sid, filter, queue);
-            Ok(())
-        })
     }
 
     fn unsubscribe(&mut self, sid: &[u8], after: u64) {
@@ -236,6 +249,10 @@ impl<'b> Session<'b> {
             Some(key) => subscriptions.remove(key),
             None => {}
         });
+    }
+
+    fn client(&self) -> &Client {
+        &self.broker.clients()[self.id]
     }
 
     fn clients(&mut self) -> &mut Clients {

@@ -19,6 +19,10 @@ pub struct Settings {
     pub ping_interval_ms: i64,
     /// Unanswered pings after which a connection is stale.
     pub max_pings_out: u32,
+    /// How long a connection may take to present its credentials.
+    pub auth_timeout_ms: i64,
+    /// The period of `$STATS`, or zero for none.
+    pub stats_tick_ms: i64,
     /// Whether each client operation is logged.
     pub trace: bool,
 }
@@ -34,6 +38,8 @@ impl Default for Settings {
             write_deadline_ms: 10_000,
             ping_interval_ms: 120_000,
             max_pings_out: 2,
+            auth_timeout_ms: 2000,
+            stats_tick_ms: 60_000,
             trace: false,
         }
     }

@@ -3,12 +3,16 @@
 //! Subscriptions are gathered by filter into topics, and a route remembers only the topics that
 //! match it. So a route stays small however many clients subscribe, and is out of date only when a
 //! filter gains its first subscription or loses its last. A wildcard filter then moves the epoch,
-//! and a literal one names its single route in `stale_routes`.
+//! and a literal one names its single route in `stale_routes`. A topic under `$LVC.` is filed apart,
+//! by the subjects whose copies it wants.
+
+use std::cell::Cell;
 
 use hashbrown::HashMap;
 use slab::Slab;
 
-use super::ClientId;
+use super::clients::Care;
+use super::{ClientId, cache};
 use crate::subject::{EntryId, Filter, FilterTree};
 
 /// The topics that matched one subject in some epoch.
@@ -23,6 +27,7 @@ pub enum Audience {
         epoch: u64,
         topic: u32,
     },
+    /// Several topics, or any number for a subject that is cached.
     Many(Box<ManyTopics>),
 }
 
@@ -31,9 +36,26 @@ const _: () = assert!(size_of::<Audience>() == 16, "every route holds one");
 pub struct ManyTopics {
     epoch: u64,
     topics: Vec<u32>,
+    cached: Option<CachedRoute>,
+}
+
+pub struct CachedRoute {
+    /// The subject's place in the cache, once it has one.
+    pub slot: Option<u32>,
+    /// The topics that want its copies.
+    pub topics: Vec<u32>,
 }
 
 impl Audience {
+    /// Only right after [`Subscriptions::matching`].
+    #[inline(always)]
+    pub fn cached(&mut self) -> Option<&mut CachedRoute> {
+        match self {
+            Self::Many(many) => many.cached.as_mut(),
+            _ => None,
+        }
+    }
+
     #[inline(always)]
     fn is_from(&self, current: u64) -> bool {
         match self {
@@ -59,8 +81,9 @@ pub struct Subscription {
     pub delivered: u64,
     /// It ends when `delivered` reaches this.
     pub limit: u64,
+    pub care: Option<Care>,
+    pub queue: Option<Box<[u8]>>,
     topic: u32,
-    queue: Option<Box<[u8]>>,
     /// Its place among its topic's plain subscriptions, or its queue's members.
     position: usize,
 }
@@ -80,6 +103,10 @@ pub struct Queue {
 }
 
 impl Topic {
+    pub fn width(&self) -> usize {
+        self.plain.len() + self.queues.iter().map(|queue| queue.members.len()).sum::<usize>()
+    }
+
     fn find_queue(&self, name: &[u8]) -> Result<usize, usize> {
         self.queues.binary_search_by(|queue| (*queue.name).cmp(name))
     }
@@ -101,9 +128,15 @@ pub struct Subscriptions {
     pub topics: Slab<Topic>,
     /// Subjects whose [`Audience`] must be reset before the next message.
     pub stale_routes: Vec<Filter>,
+    pub inserts: u64,
+    /// How often an [`Audience`] had to be worked out.
+    pub misses: Cell<u64>,
     by_client: HashMap<ClientId, HashMap<Box<[u8]>, usize>>,
     by_filter: HashMap<Filter, u32>,
     tree: FilterTree<u32>,
+    cache_tree: FilterTree<u32>,
+    /// The `lvc` filters.
+    cached: Vec<Filter>,
     epoch: u64,
 }
 
@@ -120,14 +153,44 @@ impl Subscriptions {
     #[cold]
     fn refresh(&self, subject: &[u8], audience: &mut Audience) {
         let epoch = self.epoch;
+        self.misses.update(|misses| misses + 1);
         *audience = Audience::Nobody { epoch };
         self.tree.for_each_match(subject, |&topic| match audience {
             Audience::Unknown | Audience::Nobody { .. } => *audience = Audience::One { epoch, topic },
             Audience::One { topic: first, .. } => {
-                *audience = Audience::Many(Box::new(ManyTopics { epoch, topics: vec![*first, topic] }));
+                *audience =
+                    Audience::Many(Box::new(ManyTopics { epoch, topics: vec![*first, topic], cached: None }));
             }
             Audience::Many(many) => many.topics.push(topic),
         });
+        if cache::is_wanted(&self.cached, subject) {
+            let mut cached = CachedRoute { slot: None, topics: Vec::new() };
+            self.cache_tree.for_each_match(subject, |&topic| cached.topics.push(topic));
+            let topics = audience.topics().to_vec();
+            *audience = Audience::Many(Box::new(ManyTopics { epoch, topics, cached: Some(cached) }));
+        }
+    }
+
+    pub fn cached(&self) -> &[Filter] {
+        &self.cached
+    }
+
+    /// Makes every route forget its slot in the cache.
+    pub fn set_cached(&mut self, filters: Vec<Filter>) {
+        self.cached = filters;
+        self.epoch += 1;
+    }
+
+    pub fn filter(&self, key: usize) -> &Filter {
+        &self.topics[self.all[key].topic as usize].filter
+    }
+
+    /// In the order of their keys, since hashing must not decide the order of anything.
+    pub fn of_client(&self, client: ClientId) -> Vec<usize> {
+        let mut keys: Vec<_> =
+            self.by_client.get(&client).into_iter().flat_map(HashMap::values).copied().collect();
+        keys.sort_unstable();
+        keys
     }
 
     pub fn find(&self, client: ClientId, sid: &[u8]) -> Option<usize> {
@@ -138,8 +201,16 @@ impl Subscriptions {
         self.by_client.get(&client).map_or(0, HashMap::len)
     }
 
-    /// Adds a subscription under a `sid` that the client is not using.
-    pub fn add(&mut self, client: ClientId, sid: &[u8], filter: Filter, queue: Option<&[u8]>) {
+    /// Adds a subscription under a `sid` that the client is not using, and gives its key.
+    pub fn add(
+        &mut self,
+        client: ClientId,
+        sid: &[u8],
+        filter: Filter,
+        queue: Option<&[u8]>,
+        care: Option<Care>,
+    ) -> usize {
+        self.inserts += 1;
         let topic = self.by_filter.get(&filter).copied().unwrap_or_else(|| self.add_topic(filter));
         let list = self.topics[topic as usize].list(queue);
         let key = self.all.insert(Subscription {
@@ -147,12 +218,14 @@ impl Subscriptions {
             sid: sid.into(),
             delivered: 0,
             limit: u64::MAX,
+            care,
             topic,
             queue: queue.map(Box::from),
             position: list.len(),
         });
         list.push(key);
         self.by_client.entry(client).or_default().insert(sid.into(), key);
+        key
     }
 
     pub fn remove(&mut self, key: usize) {
@@ -177,26 +250,34 @@ impl Subscriptions {
     }
 
     pub fn remove_client(&mut self, client: ClientId) {
-        let mut keys: Vec<_> = self.by_client.remove(&client).unwrap_or_default().into_values().collect();
-        // The order of removal decides the order of later deliveries, which hashing must not.
-        keys.sort_unstable();
-        keys.into_iter().rev().for_each(|key| self.remove(key));
+        self.of_client(client).into_iter().rev().for_each(|key| self.remove(key));
+        self.by_client.remove(&client);
     }
 
     fn add_topic(&mut self, filter: Filter) -> u32 {
         let key = self.topics.vacant_key() as u32;
-        let entry = self.tree.insert(&filter, key);
+        let (tree, subjects) = self.shelf(&filter);
+        let entry = tree.insert(&subjects, key);
         self.topics.insert(Topic { plain: Vec::new(), queues: Vec::new(), filter: filter.clone(), entry });
-        self.by_filter.insert(filter.clone(), key);
-        self.outdate_routes(filter);
+        self.by_filter.insert(filter, key);
+        self.outdate_routes(subjects);
         key
     }
 
     fn remove_topic(&mut self, key: u32) {
         let Topic { filter, entry, .. } = self.topics.remove(key as usize);
-        self.tree.remove(entry);
+        let (tree, subjects) = self.shelf(&filter);
+        tree.remove(entry);
         self.by_filter.remove(&filter);
-        self.outdate_routes(filter);
+        self.outdate_routes(subjects);
+    }
+
+    /// Where a topic is filed, and under which subjects.
+    fn shelf(&mut self, filter: &Filter) -> (&mut FilterTree<u32>, Filter) {
+        match filter.strip_prefix(cache::PREFIX) {
+            Some(originals) => (&mut self.cache_tree, originals),
+            None => (&mut self.tree, filter.clone()),
+        }
     }
 
     fn outdate_routes(&mut self, filter: Filter) {

@@ -6,46 +6,112 @@
 use slab::Slab;
 use tracing::{info, warn};
 
-use super::clients::Clients;
-use super::message::Message;
-use super::subscriptions::{Audience, Subscription, Subscriptions};
+use super::cache::{self, Cache};
+use super::clients::{Clients, Handling};
+use super::message::{Message, PUNCTUATION};
+use super::subscriptions::{Audience, CachedRoute, Subscription, Subscriptions};
 use super::{ClientId, Settings};
 use crate::engine::{Incident, Outlet};
+use crate::limits::{CACHE_BYTES, CACHE_SUBJECTS};
 use crate::subject::is_routable;
 
 const NO_RESPONDERS: &[u8] = b"NATS/1.0 503\r\n\r\n";
 
 pub struct Switchboard {
-    pub clients: Clients,
-    pub subscriptions: Subscriptions,
+    pub(super) clients: Clients,
+    pub(super) subscriptions: Subscriptions,
+    pub(super) cache: Cache,
+    pub(super) rule_failures: u64,
+    /// Seeded alike on every run, so that a simulation repeats.
+    pub(super) random: fastrand::Rng,
     spent: Vec<usize>,
     /// The queues that match the message in hand, as a topic and an index among its queues.
     queues: Vec<(usize, usize)>,
-    /// Seeded alike on every run, so that a simulation repeats.
-    random: fastrand::Rng,
+    /// The subject of the cache's copy of the message in hand.
+    copy_subject: Vec<u8>,
 }
 
 impl Switchboard {
-    pub fn new(settings: Settings) -> Self {
+    pub(super) fn new(settings: Settings) -> Self {
         Self {
             clients: Clients::new(settings),
             subscriptions: Subscriptions::default(),
+            cache: Cache::default(),
+            rule_failures: 0,
+            random: fastrand::Rng::with_seed(0),
             spent: Vec::new(),
             queues: Vec::new(),
-            random: fastrand::Rng::with_seed(0),
+            copy_subject: Vec::new(),
         }
     }
 
     /// Delivers to every plain subscription and one member of each queue group, but never to the
-    /// client `except`. Says whether anyone took the message.
+    /// client `except`, and then to the cache. Says whether a subscriber took the message itself.
     #[inline(always)]
-    pub fn deliver(
+    pub(super) fn deliver(
         &mut self,
         message: &Message<'_>,
         audience: &mut Audience,
         except: Option<ClientId>,
     ) -> bool {
         let topics = self.subscriptions.matching(message.subject, audience);
+        let taken = self.deliver_to_topics(message, topics, except);
+        if let Some(route) = audience.cached() {
+            self.deliver_to_cache(message, route, except);
+        }
+        taken
+    }
+
+    /// A copy has only the payload, like the cached values that came before it.
+    #[inline(never)]
+    fn deliver_to_cache(&mut self, message: &Message<'_>, route: &mut CachedRoute, except: Option<ClientId>) {
+        let Message { subject, payload, .. } = *message;
+        self.store(&mut route.slot, subject, payload);
+        if !route.topics.is_empty() {
+            self.with_copy(subject, payload, |board, copy| {
+                _ = board.deliver_to_topics(copy, &route.topics, except)
+            });
+        }
+    }
+
+    pub(super) fn store(&mut self, slot: &mut Option<u32>, subject: &[u8], payload: &[u8]) {
+        if self.cache.store(slot, subject, payload) {
+            return;
+        }
+        self.clients.counters.cache_drops += 1;
+        let (count, subject, mebibytes) =
+            (self.clients.counters.cache_drops, subject.escape_ascii(), CACHE_BYTES >> 20);
+        if count.is_power_of_two() {
+            warn!(
+                "the cache holds {CACHE_SUBJECTS} subjects and {mebibytes} MiB, and had no room for \"{subject}\" \
+                 ({count} so far); narrow the `lvc` filters"
+            );
+        }
+    }
+
+    /// Gives a new subscription the cached values that it asks for, if it is under `$LVC.`.
+    pub(super) fn replay(&mut self, key: usize) {
+        let Some(originals) = self.subscriptions.filter(key).strip_prefix(cache::PREFIX) else { return };
+        for value in self.cache.matching(&originals) {
+            self.with_copy(&value.subject, &value.payload, |board, copy| {
+                let subscription = &mut board.subscriptions.all[key];
+                let size = copy.subject.len() + subscription.sid.len() + copy.size() + PUNCTUATION;
+                board.clients.allow_for_replay(subscription.client, size);
+                offer(copy, key, subscription, &mut board.clients, &mut board.spent);
+            });
+        }
+    }
+
+    fn with_copy(&mut self, original: &[u8], payload: &[u8], send: impl FnOnce(&mut Self, &Message<'_>)) {
+        let mut subject = std::mem::take(&mut self.copy_subject);
+        cache::PREFIX.clone_into(&mut subject);
+        subject.extend_from_slice(original);
+        send(self, &Message { subject: &subject, payload, ..Message::default() });
+        self.copy_subject = subject;
+    }
+
+    #[inline(always)]
+    fn deliver_to_topics(&mut self, message: &Message<'_>, topics: &[u32], except: Option<ClientId>) -> bool {
         let (mut taken, mut has_queues) = (false, false);
         for &topic in topics {
             let topic = &self.subscriptions.topics[topic as usize];
@@ -96,7 +162,7 @@ impl Switchboard {
 
     /// Tells `requester`, on one of its own plain subscriptions to `reply`, that nobody took its request.
     #[inline(never)]
-    pub fn report_no_responders(&mut self, requester: ClientId, reply: &[u8]) {
+    pub(super) fn report_no_responders(&mut self, requester: ClientId, reply: &[u8]) {
         if !is_routable(reply) {
             return;
         }
@@ -113,7 +179,7 @@ impl Switchboard {
         }
     }
 
-    pub fn remove_spent(&mut self) {
+    pub(super) fn remove_spent(&mut self) {
         self.spent.drain(..).for_each(|key| self.subscriptions.remove(key));
     }
 }
@@ -158,10 +224,17 @@ fn offer_inline(
     clients: &mut Clients,
     spent: &mut Vec<usize>,
 ) -> bool {
-    if subscription.delivered >= subscription.limit
-        || !clients.deliver(subscription.client, &subscription.sid, message)
-    {
+    if subscription.delivered >= subscription.limit {
         return false;
+    }
+    match subscription.care {
+        None if clients.deliver(subscription.client, &subscription.sid, message) => {}
+        None => return false,
+        Some(care) => match clients.deliver_with_care(subscription, care, message) {
+            Handling::Queued => {}
+            Handling::Declined => return false,
+            Handling::Merged => return true,
+        },
     }
     subscription.delivered += 1;
     if subscription.delivered == subscription.limit {
@@ -175,7 +248,7 @@ impl Outlet for Switchboard {
 
     #[inline]
     fn listens(&mut self, subject: &[u8], audience: &mut Audience) -> bool {
-        !self.subscriptions.matching(subject, audience).is_empty()
+        !self.subscriptions.matching(subject, audience).is_empty() || audience.cached().is_some()
     }
 
     fn emit(&mut self, subject: &[u8], audience: &mut Audience, payload: &[u8]) {
@@ -187,6 +260,7 @@ impl Outlet for Switchboard {
     }
 
     fn report(&mut self, incident: &Incident<'_>) {
+        self.rule_failures += u64::from(incident.is_error() && !incident.is_disagreement());
         if incident.is_print() {
             info!(name: "verbatim", "{incident}");
         } else if incident.is_worth_logging() {

@@ -227,7 +227,10 @@ fn one_connection_too_many_is_greeted_and_then_closed() {
 fn a_subscriber_past_its_pending_limit_is_closed_alone() {
     let mut rig = Rig::with(Settings { max_pending: 1400, ..Settings::default() });
     let (stalled, healthy) = (rig.client("", "SUB a 1\r\n"), rig.client("", "SUB a 1\r\n"));
+    rig.wait_until(2000);
+    assert_eq!(rig.read(stalled) + &rig.read(healthy), "PING\r\nPING\r\n");
     for sent in 1..=110 {
+        rig.wait_until(2000 + sent * 250);
         assert_eq!(rig.ask(healthy, "PUB a 1\r\nx\r\n"), "MSG a 1 1\r\nx\r\n");
         assert_eq!(rig.broker.is_open(stalled), sent <= 100);
     }

@@ -52,6 +52,37 @@ impl Filter {
         given.next().is_none()
     }
 
+    /// Whether the filter selects every subject that `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        let mut theirs = tokens(&other.0);
+        for ours in tokens(&self.0) {
+            match (ours, theirs.next()) {
+                (b">", Some(_)) => return true,
+                (_, None | Some(b">")) => return false,
+                (ours, Some(token)) if ours != b"*" && ours != token => return false,
+                _ => {}
+            }
+        }
+        theirs.next().is_none()
+    }
+
+    /// Whether some subject is selected by both filters.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let (mut ours, mut theirs) = (tokens(&self.0), tokens(&other.0));
+        loop {
+            match (ours.next(), theirs.next()) {
+                (None, None) | (Some(b">"), Some(_)) | (Some(_), Some(b">")) => return true,
+                (Some(a), Some(b)) if a == b || a == b"*" || b == b"*" => {}
+                _ => return false,
+            }
+        }
+    }
+
+    /// The filter that is left after `prefix`, which must end in a dot.
+    pub fn strip_prefix(&self, prefix: &[u8]) -> Option<Self> {
+        self.0.strip_prefix(prefix).map(|rest| Self(rest.into()))
+    }
+
     /// Whether the filter has no wildcard, and so matches only its own text.
     pub fn is_literal(&self) -> bool {
         is_literal(&self.0)
@@ -101,6 +132,27 @@ mod tests {
             ("a.>.b", FilterError::TailNotLast),
         ] {
             assert_eq!(Filter::parse(text.as_bytes()), Err(error), "{text}");
+        }
+    }
+
+    #[test]
+    fn covering_and_overlapping_agree_with_matching() {
+        let spell = |tokens: &[&str], longest| {
+            let mut all: Vec<String> = tokens.iter().map(|&token| token.into()).collect();
+            for _ in 1..longest {
+                let longer =
+                    all.iter().flat_map(|head| tokens.iter().map(move |token| format!("{head}.{token}")));
+                all = longer.chain(tokens.iter().map(|&token| token.into())).collect();
+            }
+            all
+        };
+        let subjects = spell(&["a", "b", "c"], 4);
+        let filters = spell(&["a", "b", "*", ">"], 3);
+        let filters: Vec<_> = filters.iter().filter_map(|text| Filter::parse(text.as_bytes()).ok()).collect();
+        for (a, b) in filters.iter().flat_map(|a| filters.iter().map(move |b| (a, b))) {
+            let of_b = || subjects.iter().map(String::as_bytes).filter(|subject| b.matches(subject));
+            assert_eq!(a.covers(b), of_b().all(|subject| a.matches(subject)), "{a} covers {b}");
+            assert_eq!(a.overlaps(b), of_b().any(|subject| a.matches(subject)), "{a} overlaps {b}");
         }
     }
 

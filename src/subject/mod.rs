@@ -3,9 +3,11 @@
 //! A subject is bytes, cut into tokens at each dot. It is never checked as UTF-8 or normalised.
 
 mod filter;
+mod mapping;
 mod tree;
 
 pub use filter::Filter;
+pub use mapping::{Mapping, Mappings};
 pub use tree::{EntryId, FilterTree};
 
 /// Whether a message on `subject` can reach anyone, which it can unless a token is empty.

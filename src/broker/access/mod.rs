@@ -1,0 +1,13 @@
+//! Who may connect, and what each may then do.
+//!
+//! No type here shows a secret through `Debug`, and secrets are compared only as digests, in constant time.
+
+mod logins;
+mod permissions;
+mod requests;
+mod secrets;
+
+pub use logins::{Account, Credentials, Decision, Gate, Login, Logins, Proof, User};
+pub use permissions::{Grant, Permissions, Responses, Rights};
+pub use requests::OpenRequests;
+pub use secrets::{Challenge, NKey, Password, Ruling};

@@ -1,0 +1,75 @@
+//! Publishing and subscribing with all their checks, alike for NATS and HTTP clients.
+
+use super::errors::Refusal;
+use super::message::Message;
+use super::{Broker, ClientId, cache, stats};
+use crate::engine::Inbound;
+use crate::subject::Filter;
+
+/// Refuses the subjects that belong to the server.
+pub fn require_writable(subject: &[u8]) -> Result<(), Refusal> {
+    if subject.starts_with(cache::PREFIX) {
+        Err(Refusal::CacheReadOnly)
+    } else if subject.starts_with(stats::PREFIX) {
+        Err(Refusal::StatsReadOnly)
+    } else {
+        Ok(())
+    }
+}
+
+impl Broker {
+    /// The subject that a client's publish really has, or `None` if a mapping drops it.
+    pub(super) fn map<'s>(&mut self, subject: &'s [u8], buffer: &'s mut Vec<u8>) -> Option<&'s [u8]> {
+        let board = self.engine.outlet_mut();
+        let mapped = self.mappings.apply(subject, &mut board.random, buffer);
+        board.clients.counters.mapping_drops += u64::from(mapped.is_none());
+        mapped
+    }
+
+    /// Gives a message to its subscribers, and then to the rules. Says whether a subscriber took it.
+    #[inline(always)]
+    pub(super) fn route(&mut self, message: Message<'_>, except: Option<ClientId>) -> bool {
+        let Message { subject, headers, payload, .. } = message;
+        let taken = self.engine.publish(
+            Inbound { subject, payload, headers },
+            #[inline(always)]
+            |board, audience| board.deliver(&message, audience, except),
+        );
+        if taken.is_none() {
+            self.clients_mut().counters.unroutable += 1;
+        }
+        taken == Some(true)
+    }
+
+    /// Adds a subscription, unless its sid is in use, and gives its key.
+    pub(super) fn subscribe(
+        &mut self,
+        id: ClientId,
+        filter: &[u8],
+        queue: Option<&[u8]>,
+        sid: &[u8],
+    ) -> Result<Option<usize>, Refusal> {
+        let filter = Filter::parse(filter).map_err(|_| Refusal::InvalidSubject)?;
+        let clients = self.clients();
+        if !clients[id]
+            .account
+            .as_ref()
+            .is_some_and(|account| account.permissions.may_subscribe(&filter, queue))
+        {
+            return Err(Refusal::may_not_subscribe(&filter, queue));
+        }
+        let (care, most) = (clients.care_for(id, &filter, queue), clients.settings.max_subscriptions);
+        self.change_subscriptions(|subscriptions| {
+            if filter.as_bytes().starts_with(cache::PREFIX) && subscriptions.cached().is_empty() {
+                return Err(Refusal::CacheDisabled);
+            }
+            if subscriptions.find(id, sid).is_some() {
+                return Ok(None);
+            }
+            if most.is_some_and(|most| subscriptions.count(id) >= most) {
+                return Err(Refusal::MaxSubscriptions);
+            }
+            Ok(Some(subscriptions.add(id, sid, filter, queue, care)))
+        })
+    }
+}

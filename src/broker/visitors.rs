@@ -1,0 +1,149 @@
+//! The broker as HTTP uses it: one request at a time, behind the same logins and permissions.
+//!
+//! Only a subscription outlives its request. It is a client like any other, but with no pings, and
+//! it rings a bell for attention, since its socket is on another thread.
+
+use std::io::IoSlice;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use super::access::{Account, Challenge, Credentials, Decision, Proof, Ruling};
+use super::cache::{self, CachedValue};
+use super::clients::Bell;
+use super::errors::Refusal;
+use super::handshake::{ClientKind, Options, Transport};
+use super::message::Message;
+use super::operations::require_writable;
+use super::{Broker, ClientId};
+use crate::engine::Now;
+use crate::subject::is_literal;
+
+/// A request that has logged in. It is good until the broker is next lent to anyone else.
+pub struct Visitor {
+    account: Arc<Account>,
+    proof: Proof,
+}
+
+pub enum Reception {
+    Welcome(Box<Visitor>),
+    Refused,
+    /// Come again with its ruling.
+    Pending(Challenge),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum VisitError {
+    Refused(Refusal),
+    TooLarge,
+    TooManyClients,
+    /// The message was delivered, and then a rule failed on it.
+    RuleFailed,
+}
+
+impl Broker {
+    pub fn receive_visitor(&mut self, credentials: Credentials, ruling: Option<Ruling>) -> Reception {
+        if let Some(ruling) = ruling {
+            self.gate.record(ruling);
+        }
+        let proof = Proof { credentials, ..Proof::default() };
+        match self.gate.decide(&proof) {
+            Decision::Admit(account) => Reception::Welcome(Box::new(Visitor { account, proof })),
+            Decision::Pending(challenge) => Reception::Pending(challenge),
+            Decision::Refuse => {
+                self.clients_mut().counters.failed_logins += 1;
+                Reception::Refused
+            }
+        }
+    }
+
+    pub fn publish_for(
+        &mut self,
+        visitor: &Visitor,
+        subject: &[u8],
+        payload: &[u8],
+        now: Now,
+    ) -> Result<(), VisitError> {
+        if payload.len() > self.settings().max_payload {
+            return Err(VisitError::TooLarge);
+        }
+        if !is_literal(subject) || subject.len() > self.settings().max_control_line {
+            return Err(self.turn_down(Refusal::InvalidPublishSubject));
+        }
+        let mut buffer = Vec::new();
+        let Some(subject) = self.map(subject, &mut buffer) else { return Ok(()) };
+        require_writable(subject).map_err(|refusal| self.turn_down(refusal))?;
+        if !visitor.account.permissions.may_publish(subject) {
+            return Err(self.turn_down(Refusal::may_not_publish(subject)));
+        }
+        self.move_clock(now);
+        let failures = self.engine.outlet().rule_failures;
+        self.clients_mut().counters.traffic.inbound.count(payload.len());
+        self.route(Message { subject, payload, ..Message::default() }, None);
+        self.change_subscriptions(|_| ());
+        if self.engine.outlet().rule_failures == failures { Ok(()) } else { Err(VisitError::RuleFailed) }
+    }
+
+    fn turn_down(&mut self, refusal: Refusal) -> VisitError {
+        let counters = &mut self.clients_mut().counters;
+        counters.refused += 1;
+        counters.violations += u64::from(matches!(refusal, Refusal::Forbidden(_)));
+        VisitError::Refused(refusal)
+    }
+
+    pub fn latest_for(
+        &self,
+        visitor: &Visitor,
+        subject: &[u8],
+    ) -> Result<Option<Arc<CachedValue>>, VisitError> {
+        let board = self.engine.outlet();
+        let subject = subject.strip_prefix(cache::PREFIX).unwrap_or(subject);
+        let refusal = if !is_literal(subject) {
+            Refusal::InvalidSubject
+        } else if !visitor.account.permissions.may_read(&[cache::PREFIX, subject].concat(), None) {
+            Refusal::may_not_read(subject)
+        } else if board.subscriptions.cached().is_empty() {
+            Refusal::CacheDisabled
+        } else {
+            return Ok(board.cache.get(subject).cloned());
+        };
+        Err(VisitError::Refused(refusal))
+    }
+
+    /// Makes a client with one subscription. The caller must [`Self::disconnect`] it in the end.
+    pub fn subscribe_for(
+        &mut self,
+        visitor: Visitor,
+        filter: &[u8],
+        peer: SocketAddr,
+        bell: Bell,
+        now: Now,
+    ) -> Result<ClientId, VisitError> {
+        if filter.len() > self.settings().max_control_line {
+            return Err(VisitError::Refused(Refusal::InvalidSubject));
+        }
+        let clients = self.clients_mut();
+        let id =
+            clients.add(peer, Transport { kind: ClientKind::Http, ..Transport::default() }, now.steady_ms);
+        clients[id].options = Options { verbose: false, ..Options::default() };
+        (clients[id].proof, clients[id].bell) = (Box::new(visitor.proof), Some(bell));
+        clients.admit(id, visitor.account);
+        let outcome = if clients.are_too_many() || self.is_lame_duck {
+            Err(VisitError::TooManyClients)
+        } else {
+            self.subscribe(id, filter, None, b"1").map_err(VisitError::Refused)
+        };
+        match outcome {
+            Ok(key) => key.into_iter().for_each(|key| self.engine.outlet_mut().replay(key)),
+            Err(_) => self.disconnect(id),
+        }
+        outcome.map(|_| id)
+    }
+
+    /// The front of a visitor's output, or `None` once it has had all that it will get.
+    pub fn take_output(&mut self, id: ClientId, now: Now) -> Option<Vec<u8>> {
+        let bytes = self.output(id).front(&mut [IoSlice::new(&[])])[0].to_vec();
+        self.note_written(id, bytes.len(), now);
+        let is_subscribed = self.is_open(id) && self.engine.outlet().subscriptions.count(id) > 0;
+        (is_subscribed || !bytes.is_empty()).then_some(bytes)
+    }
+}

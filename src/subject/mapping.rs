@@ -1,0 +1,248 @@
+//! Subject mappings, which replace the subject of a client's publish before anyone sees it.
+//!
+//! They compute what nats-server's do, so a key lands in the same partition on either server.
+
+use smallvec::SmallVec;
+
+use super::{Filter, FilterTree, tokens};
+
+const FULL_WEIGHT: u32 = 100;
+
+/// One source filter and where its messages go.
+#[derive(Clone, Debug)]
+pub struct Mapping {
+    source: Filter,
+    /// Each takes the rolls of 0 to 99 that are below its number and that no earlier one took.
+    destinations: Vec<(u32, Vec<Piece>)>,
+}
+
+/// One token of a destination. Positions count the tokens of the source.
+#[derive(Clone, Debug)]
+enum Piece {
+    Literal(String),
+    Token(usize),
+    /// All the tokens from this position on.
+    Tail(usize),
+    /// With no keys, the whole subject is the key.
+    Partition {
+        count: u32,
+        keys: Vec<usize>,
+    },
+}
+
+impl Mapping {
+    /// Weights are percentages. The rest keep their subject, or are dropped if the source is itself listed.
+    pub fn new(source: &str, destinations: &[(&str, u8)]) -> Result<Self, String> {
+        let filter =
+            Filter::parse(source.as_bytes()).map_err(|error| format!("cannot map {source:?}: {error}"))?;
+        let (mut total, mut parsed) = (0, Vec::new());
+        for (index, &(text, weight)) in destinations.iter().enumerate() {
+            if destinations[..index].iter().any(|&(earlier, _)| earlier == text) {
+                return Err(format!("{text:?} is listed twice; add its weights together"));
+            }
+            let pieces = if text == source { Ok(vec![Piece::Tail(0)]) } else { destination(source, text) };
+            total += u32::from(weight);
+            parsed.push((total, pieces.map_err(|why| format!("cannot map {source:?} to {text:?}: {why}"))?));
+        }
+        if total > FULL_WEIGHT {
+            return Err(format!("the weights for {source:?} add up to {total}%; make them at most 100%"));
+        }
+        if destinations.iter().all(|&(text, _)| text != source) {
+            parsed.push((FULL_WEIGHT, vec![Piece::Tail(0)]));
+        }
+        Ok(Self { source: filter, destinations: parsed })
+    }
+}
+
+fn destination(source: &str, text: &str) -> Result<Vec<Piece>, String> {
+    let source: Vec<_> = source.split('.').collect();
+    let stars: Vec<_> = (0..source.len()).filter(|&position| source[position] == "*").collect();
+    let star = |number: &str| {
+        let position =
+            number.trim().parse::<usize>().ok().and_then(|number| stars.get(number.checked_sub(1)?));
+        position.copied().ok_or_else(|| {
+            format!(
+                "there is no wildcard {:?}; the source has {} `*`, counted from 1",
+                number.trim(),
+                stars.len()
+            )
+        })
+    };
+    let has_tail = source.last() == Some(&">");
+    if has_tail != (text.rsplit('.').next() == Some(">")) {
+        return Err("end both in `>`, or neither".into());
+    }
+    let last = text.split('.').count() - 1;
+    let piece = |(position, token): (usize, &str)| match token {
+        "" => Err("it has an empty token; remove the extra dot".into()),
+        "*" => Err("write `{{wildcard(1)}}` for what the first `*` matched".into()),
+        ">" if position == last => Ok(Piece::Tail(source.len() - 1)),
+        ">" => Err("`>` must be the last token".into()),
+        _ if token.contains("{{") => function(token, star),
+        _ if token.contains(|each: char| each.is_ascii_whitespace()) => {
+            Err("it contains white space; separate its tokens with dots".into())
+        }
+        _ => match token.strip_prefix('$').filter(|number| number.parse::<usize>().is_ok()) {
+            Some(number) => star(number).map(Piece::Token),
+            None => Ok(Piece::Literal(token.into())),
+        },
+    };
+    text.split('.').enumerate().map(piece).collect()
+}
+
+fn function(token: &str, star: impl Fn(&str) -> Result<usize, String>) -> Result<Piece, String> {
+    let call = token.strip_prefix("{{").and_then(|call| call.strip_suffix("}}"));
+    let (name, arguments) = call
+        .and_then(|call| call.trim().strip_suffix(')')?.split_once('('))
+        .ok_or("a function is a whole token, such as `{{wildcard(1)}}`")?;
+    match name.trim() {
+        "wildcard" | "Wildcard" => star(arguments).map(Piece::Token),
+        "partition" | "Partition" => {
+            let mut arguments = arguments.split(',');
+            let count =
+                arguments.next().and_then(|count| count.trim().parse().ok()).filter(|&count| count > 0);
+            let count =
+                count.ok_or("`partition` first takes the number of partitions, as in `partition(4,1)`")?;
+            Ok(Piece::Partition { count, keys: arguments.map(star).collect::<Result<_, _>>()? })
+        }
+        other => {
+            Err(format!("jackfield does not serve the function {other:?}; use `wildcard` or `partition`"))
+        }
+    }
+}
+
+/// The mappings of a server. The first that matches applies, and its result is not mapped again.
+#[derive(Default)]
+pub struct Mappings {
+    all: Vec<Mapping>,
+    sources: FilterTree<usize>,
+}
+
+impl Mappings {
+    pub fn new(all: Vec<Mapping>) -> Self {
+        let mut sources = FilterTree::default();
+        for (index, mapping) in all.iter().enumerate() {
+            sources.insert(&mapping.source, index);
+        }
+        Self { all, sources }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    /// What `subject` becomes, spelt in `buffer` if it changes. `None` means that the weights drop it.
+    pub fn apply<'s>(
+        &self,
+        subject: &'s [u8],
+        random: &mut fastrand::Rng,
+        buffer: &'s mut Vec<u8>,
+    ) -> Option<&'s [u8]> {
+        let mut first = usize::MAX;
+        if !self.is_empty() && super::is_routable(subject) {
+            self.sources.for_each_match(subject, |&index| first = first.min(index));
+        }
+        let Some(mapping) = self.all.get(first) else { return Some(subject) };
+        let roll = random.u32(..FULL_WEIGHT);
+        let (_, pieces) = mapping.destinations.iter().find(|&&(bound, _)| roll < bound)?;
+        let given: SmallVec<[&[u8]; 16]> = tokens(subject).collect();
+        buffer.clear();
+        let mut push = |token: &[u8]| {
+            buffer.extend_from_slice(token);
+            buffer.push(b'.');
+        };
+        for piece in pieces {
+            match piece {
+                Piece::Literal(text) => push(text.as_bytes()),
+                Piece::Token(position) => push(given[*position]),
+                Piece::Tail(position) => given[*position..].iter().for_each(|token| push(token)),
+                Piece::Partition { count, keys } => {
+                    let hash = match keys[..] {
+                        [] => fnv1a(subject),
+                        _ => fnv1a(keys.iter().flat_map(|&position| given[position])),
+                    };
+                    push(itoa::Buffer::new().format(hash % count).as_bytes());
+                }
+            }
+        }
+        buffer.pop();
+        Some(buffer)
+    }
+}
+
+fn fnv1a<'b>(bytes: impl IntoIterator<Item = &'b u8>) -> u32 {
+    bytes.into_iter().fold(0x811c_9dc5, |hash, &byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// What becomes of 1,000 messages on `subject`.
+    fn outcomes(mappings: Vec<Mapping>, subject: &str) -> Vec<Option<String>> {
+        let (mappings, mut random) = (Mappings::new(mappings), fastrand::Rng::with_seed(1));
+        let mut once = || {
+            let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+            let mut buffer = Vec::new();
+            mappings.apply(subject.as_bytes(), &mut random, &mut buffer).map(text)
+        };
+        (0..1000).map(|_| once()).collect()
+    }
+
+    #[test]
+    fn destinations_are_spelt_from_the_source() {
+        for (source, destination, subject, expected) in [
+            ("a", "b", "a", "b"),
+            ("a", "b", "c", "c"),
+            ("a.*", "b", "a.", "a."),
+            ("a.*.*", "$SYS.$2.{{ Wildcard (1) }}", "a.x.y", "$SYS.y.x"),
+            ("a.*.>", "b.$1.c.>", "a.x.y.z", "b.x.c.y.z"),
+            ("*", "{{partition(1000, 1)}}", "a", "220"),
+            ("*.*", "{{partition(1000,2,1)}}", "bar.foo", "720"),
+            ("foobar", "{{partition(1000)}}", "foobar", "720"),
+        ] {
+            let mapping = Mapping::new(source, &[(destination, 100)]).unwrap();
+            assert_eq!(outcomes(vec![mapping], subject)[0].as_deref(), Some(expected), "{destination}");
+        }
+    }
+
+    #[test]
+    fn only_the_first_match_applies() {
+        let mappings =
+            [("*", "b"), ("a", "c"), ("b", "d")].map(|(from, to)| Mapping::new(from, &[(to, 100)]).unwrap());
+        assert_eq!(outcomes(mappings.into(), "a")[0].as_deref(), Some("b"));
+    }
+
+    #[test]
+    fn unclaimed_weight_stays_unless_the_source_is_listed() {
+        for (second, expected) in [("c", [200, 300, 500, 0]), ("a", [200, 0, 300, 500])] {
+            let all = outcomes(vec![Mapping::new("a", &[("b", 20), (second, 30)]).unwrap()], "a");
+            for (outcome, expected) in [Some("b"), Some("c"), Some("a"), None].into_iter().zip(expected) {
+                let count = all.iter().filter(|each| each.as_deref() == outcome).count();
+                assert!(count.abs_diff(expected) <= expected / 5, "{count} of {outcome:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn each_fault_is_named() {
+        for (source, destinations, expected) in [
+            ("a..b", &[("b", 100)][..], "empty token"),
+            ("a", &[("b.", 100)], "empty token"),
+            ("a", &[("b c", 100)], "white space"),
+            ("a.*", &[("b.*", 100)], "{{wildcard(1)}}"),
+            ("a.*", &[("b.$2", 100)], "no wildcard \"2\""),
+            ("a.*", &[("{{wildcard(0)}}", 100)], "no wildcard \"0\""),
+            ("a.*", &[("x{{wildcard(1)}}", 100)], "whole token"),
+            ("a.*", &[("{{partition(0,1)}}", 100)], "number of partitions"),
+            ("a.*", &[("{{split(1,-)}}", 100)], "\"split\""),
+            ("a.>", &[("b", 100)], "or neither"),
+            ("a.>", &[(">.>", 100)], "last token"),
+            ("a", &[("b", 60), ("c", 60)], "120%"),
+            ("a", &[("b", 1), ("b", 1)], "twice"),
+        ] {
+            let error = Mapping::new(source, destinations).unwrap_err();
+            assert!(error.contains(expected), "{error}");
+        }
+    }
+}
