@@ -10,6 +10,7 @@ mod clock;
 mod diagnostics;
 mod embed;
 mod engine;
+mod http;
 mod limits;
 mod patchbay;
 mod server;

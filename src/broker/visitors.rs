@@ -11,7 +11,7 @@ use super::access::{Account, Challenge, Credentials, Decision, Proof, Ruling};
 use super::cache::{self, CachedValue};
 use super::clients::Bell;
 use super::errors::Refusal;
-use super::handshake::{ClientKind, Options, Transport};
+use super::handshake::{ClientKind, Transport};
 use super::message::Message;
 use super::operations::require_writable;
 use super::{Broker, ClientId};
@@ -22,6 +22,14 @@ use crate::subject::is_literal;
 pub struct Visitor {
     account: Arc<Account>,
     proof: Proof,
+    is_guest: bool,
+}
+
+impl Visitor {
+    /// Whether it would have been let in without any secret.
+    pub fn is_guest(&self) -> bool {
+        self.is_guest
+    }
 }
 
 pub enum Reception {
@@ -47,7 +55,10 @@ impl Broker {
         }
         let proof = Proof { credentials, ..Proof::default() };
         match self.gate.decide(&proof) {
-            Decision::Admit(account) => Reception::Welcome(Box::new(Visitor { account, proof })),
+            Decision::Admit(account) => {
+                let is_guest = self.gate.guest().is_some_and(|guest| Arc::ptr_eq(&guest, &account));
+                Reception::Welcome(Box::new(Visitor { account, proof, is_guest }))
+            }
             Decision::Pending(challenge) => Reception::Pending(challenge),
             Decision::Refuse => {
                 self.clients_mut().counters.failed_logins += 1;
@@ -124,7 +135,6 @@ impl Broker {
         let clients = self.clients_mut();
         let id =
             clients.add(peer, Transport { kind: ClientKind::Http, ..Transport::default() }, now.steady_ms);
-        clients[id].options = Options { verbose: false, ..Options::default() };
         (clients[id].proof, clients[id].bell) = (Box::new(visitor.proof), Some(bell));
         clients.admit(id, visitor.account);
         let outcome = if clients.are_too_many() || self.is_lame_duck {

@@ -1,0 +1,213 @@
+//! The data listener: monoblok's `/pub`, `/sub` and `/latest`.
+//!
+//! Every request logs in before anything else is done for it, and before its body is read.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use axum::body::{Body, to_bytes};
+use axum::extract::FromRequestParts;
+use axum::http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Extension, Router};
+use data_encoding::BASE64;
+use percent_encoding::percent_decode_str;
+use tokio::sync::Semaphore;
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
+
+use super::{Counts, Courier, Failure, events, origin};
+use crate::broker::{Broker, Credentials, Reception, Refusal, VisitError, Visitor};
+use crate::engine::Now;
+use crate::limits::{HTTP_BODY_WAIT, PASSWORD_CHECKS};
+
+const USAGE: &str = "use POST /pub/SUBJECT, GET /sub/FILTER or GET /latest/SUBJECT, with `/` between tokens";
+
+pub struct Desk {
+    pub courier: Courier,
+    pub counts: Arc<Counts>,
+    names: Vec<String>,
+    password_checks: Arc<Semaphore>,
+}
+
+pub fn routes(courier: Courier, counts: Arc<Counts>, names: Vec<String>) -> Router {
+    let password_checks = Arc::new(Semaphore::new(PASSWORD_CHECKS));
+    let no_subject = async || Failure::new(StatusCode::BAD_REQUEST, USAGE);
+    Router::new()
+        .route("/pub/{*subject}", post(publish))
+        .route("/sub/{*filter}", get(subscribe))
+        .route("/latest/{*subject}", get(latest))
+        .route("/pub/", post(no_subject))
+        .route("/sub/", get(no_subject))
+        .route("/latest/", get(no_subject))
+        .fallback(async || Failure::new(StatusCode::NOT_FOUND, USAGE))
+        .with_state(Arc::new(Desk { courier, counts, names, password_checks }))
+}
+
+/// A request that no other site's page made.
+pub struct Caller {
+    pub desk: Arc<Desk>,
+    credentials: Credentials,
+    has_known_host: bool,
+}
+
+impl FromRequestParts<Arc<Desk>> for Caller {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, desk: &Arc<Desk>) -> Result<Self, Failure> {
+        if origin::is_cross_origin(&parts.headers) {
+            return Err(desk.turn_away("a page from another origin cannot use this server"));
+        }
+        let has_known_host = origin::has_known_host(&parts.headers, &desk.names);
+        Ok(Self { desk: Arc::clone(desk), credentials: credentials(&parts.headers), has_known_host })
+    }
+}
+
+impl Desk {
+    fn turn_away(&self, why: &str) -> Failure {
+        self.counts.foreign_requests.fetch_add(1, Relaxed);
+        Failure::new(StatusCode::FORBIDDEN, why)
+    }
+}
+
+/// A header that cannot be read presents nothing.
+fn credentials(headers: &HeaderMap) -> Credentials {
+    let header = headers.get(AUTHORIZATION).map(|value| String::from_utf8_lossy(value.as_bytes()));
+    let Some((scheme, value)) = header.as_ref().and_then(|header| header.split_once(' ')) else {
+        return Credentials::default();
+    };
+    if !scheme.eq_ignore_ascii_case("basic") {
+        let token = if scheme.eq_ignore_ascii_case("bearer") { value.trim() } else { "" };
+        return Credentials { token: token.into(), ..Credentials::default() };
+    }
+    let pair = BASE64.decode(value.trim().as_bytes()).unwrap_or_default();
+    let pair = String::from_utf8_lossy(&pair);
+    let (user, password) = pair.split_once(':').unwrap_or((&pair, ""));
+    Credentials { user: user.into(), password: password.into(), ..Credentials::default() }
+}
+
+impl Caller {
+    /// Logs in, and does `business` in the same errand, so that no reload can come between.
+    pub async fn visit<R: Send + 'static>(
+        &self,
+        business: impl FnOnce(&mut Broker, Visitor, Now) -> Result<R, VisitError> + Clone + Send + 'static,
+    ) -> Result<R, Failure> {
+        let (mut ruling, mut turn) = (None, None);
+        loop {
+            let (credentials, business) = (self.credentials.clone(), business.clone());
+            let (has_known_host, last_ruling) = (self.has_known_host, ruling.take());
+            let errand =
+                move |broker: &mut Broker, now| match broker.receive_visitor(credentials, last_ruling) {
+                    Reception::Welcome(visitor) if has_known_host || !visitor.is_guest() => {
+                        Ok(business(broker, *visitor, now))
+                    }
+                    other => Err(other),
+                };
+            match self.desk.courier.ask(errand).await? {
+                Ok(outcome) => return Ok(outcome?),
+                Err(Reception::Welcome(_)) => {
+                    let why = "this host name is not the server's; use its address, log in, or pass --http-allow-host";
+                    return Err(self.desk.turn_away(why));
+                }
+                Err(Reception::Refused) => {
+                    return Err(Failure::new(StatusCode::UNAUTHORIZED, "Authorization Violation"));
+                }
+                // After waiting for a turn, ask again: an earlier check may have settled this password.
+                Err(Reception::Pending(challenge)) => match turn.take() {
+                    None => turn = Arc::clone(&self.desk.password_checks).acquire_owned().await.ok(),
+                    Some(held) => {
+                        let checked = spawn_blocking(move || (challenge.run(), held)).await;
+                        (ruling, turn) = checked.ok().unzip();
+                    }
+                },
+            }
+        }
+    }
+}
+
+impl From<VisitError> for Failure {
+    fn from(error: VisitError) -> Self {
+        match error {
+            VisitError::Refused(refusal) => {
+                let status = match refusal {
+                    Refusal::InvalidSubject | Refusal::InvalidPublishSubject => StatusCode::BAD_REQUEST,
+                    Refusal::Forbidden(_) | Refusal::MaxSubscriptions => StatusCode::FORBIDDEN,
+                    Refusal::CacheDisabled | Refusal::CacheReadOnly | Refusal::StatsReadOnly => {
+                        StatusCode::CONFLICT
+                    }
+                };
+                Self::new(status, refusal.text())
+            }
+            VisitError::TooLarge => Self::new(StatusCode::PAYLOAD_TOO_LARGE, "Maximum Payload Violation"),
+            VisitError::TooManyClients => {
+                Self::new(StatusCode::SERVICE_UNAVAILABLE, "no more clients are accepted")
+            }
+            VisitError::RuleFailed => Self::new(
+                StatusCode::INTERNAL_SERVER_ERROR,
+                "the message was delivered, but a rule failed on it",
+            ),
+        }
+    }
+}
+
+/// The path's segments after the first, as the tokens of a subject.
+fn subject(uri: &Uri) -> Result<Vec<u8>, Failure> {
+    let tokens: Vec<Vec<u8>> =
+        uri.path().split('/').skip(2).map(|part| percent_decode_str(part).collect()).collect();
+    let subject = tokens.join(&b'.');
+    if subject.iter().any(|&byte| byte == b' ' || byte.is_ascii_control()) {
+        return Err(Failure::new(
+            StatusCode::BAD_REQUEST,
+            "a subject cannot hold a space or a control character",
+        ));
+    }
+    Ok(subject)
+}
+
+async fn publish(caller: Caller, uri: Uri, headers: HeaderMap, body: Body) -> Result<StatusCode, Failure> {
+    let max_payload = caller.visit(|broker, _, _| Ok(broker.settings().max_payload)).await?;
+    let (subject, bad) = (subject(&uri)?, |why| Failure::new(StatusCode::BAD_REQUEST, why));
+    let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
+    let length = text(CONTENT_LENGTH).and_then(|length| length.parse::<usize>().ok());
+    if length.ok_or_else(|| bad("send the body with a Content-Length"))? > max_payload {
+        return Err(VisitError::TooLarge.into());
+    }
+    let media_type = text(CONTENT_TYPE).and_then(|value| value.split(';').next()).unwrap_or_default().trim();
+    if !["text/plain", "application/json"].iter().any(|known| known.eq_ignore_ascii_case(media_type)) {
+        let why = "set Content-Type to text/plain or application/json";
+        return Err(Failure::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, why));
+    }
+    let payload = timeout(HTTP_BODY_WAIT, to_bytes(body, max_payload))
+        .await
+        .map_err(|_| Failure::new(StatusCode::REQUEST_TIMEOUT, "the body took too long"))?
+        .map_err(|_| bad("the body does not match its Content-Length"))?;
+    if payload.contains(&0) {
+        return Err(bad("the body holds a NUL byte; publish binary payloads over NATS"));
+    }
+    caller.visit(move |broker, visitor, now| broker.publish_for(&visitor, &subject, &payload, now)).await?;
+    Ok(StatusCode::ACCEPTED)
+}
+
+async fn subscribe(
+    caller: Caller,
+    Extension(peer): Extension<SocketAddr>,
+    uri: Uri,
+) -> Result<Response, Failure> {
+    let body = events::open(caller, subject(&uri)?, peer).await?;
+    Ok(([(CONTENT_TYPE, "text/event-stream")], body).into_response())
+}
+
+async fn latest(caller: Caller, uri: Uri) -> Result<Response, Failure> {
+    let subject = subject(&uri)?;
+    let value = caller.visit(move |broker, visitor, _| broker.latest_for(&visitor, &subject)).await?;
+    let value =
+        value.ok_or_else(|| Failure::new(StatusCode::NOT_FOUND, "no value is cached for this subject"))?;
+    Ok(match String::from_utf8(value.payload.clone()) {
+        Ok(text) => text.into_response(),
+        Err(binary) => binary.into_bytes().into_response(),
+    })
+}

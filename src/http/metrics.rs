@@ -1,0 +1,183 @@
+//! `/metrics`, in Prometheus's text format. Series are labelled by rule, and never by subject.
+
+use std::fmt::{Display, Write};
+use std::sync::atomic::Ordering::Relaxed;
+
+use jackfield_runtime_abi::exception::Kind;
+
+use super::{Counts, usage};
+use crate::broker::{Broker, Overview};
+use crate::engine::{Now, RuleCounts};
+
+/// The figures of one instant.
+pub struct Sample {
+    overview: Overview,
+    rules: Vec<RuleSample>,
+    state_bytes: usize,
+    state_limit: usize,
+}
+
+struct RuleSample {
+    name: String,
+    counts: RuleCounts,
+    keys: usize,
+    slots: usize,
+    state_bytes: usize,
+}
+
+/// A series' name, its help, and how to read it.
+type RuleSeries = (&'static str, &'static str, fn(&RuleSample) -> u64);
+
+const RULE_SERIES: &[RuleSeries] = &[
+    ("rule_messages_total", "Messages that matched the rule.", |rule| rule.counts.messages),
+    ("rule_emitted_total", "Messages that the rule published.", |rule| rule.counts.emitted),
+    ("rule_suppressed_total", "Values that a gate or an edge held back.", |rule| rule.counts.suppressed),
+    ("rule_errors_total", "Runs that ended in an error.", |rule| rule.counts.errors),
+    ("rule_exceptions_total", "Uncaught exceptions.", |rule| rule.counts.exceptions.iter().sum()),
+    ("rule_dropped_total", "Emissions past the re-entry cap.", |rule| rule.counts.dropped),
+    ("rule_skipped_firings_total", "Firings given up after a jump of the clock.", |rule| {
+        rule.counts.skipped_firings
+    }),
+    ("rule_refused_keys_total", "Messages skipped at --max-state.", |rule| rule.counts.refused_keys),
+    ("rule_state_keys", "Keys that have state.", |rule| rule.keys as u64),
+    ("rule_state_slots", "State slots, over all keys.", |rule| rule.slots as u64),
+    ("rule_state_bytes", "Memory that the rule's state takes.", |rule| rule.state_bytes as u64),
+];
+
+impl Sample {
+    pub fn take(broker: &mut Broker, now: Now) -> Self {
+        let engine = broker.engine();
+        let rules = engine.figures().map(|rule| RuleSample {
+            name: rule.name.unwrap_or_default().to_owned(),
+            counts: rule.counts,
+            keys: rule.keys,
+            slots: rule.slots,
+            state_bytes: rule.state_bytes,
+        });
+        Self {
+            overview: broker.overview(now),
+            rules: rules.collect(),
+            state_bytes: engine.state_bytes(),
+            state_limit: engine.state_limit(),
+        }
+    }
+
+    pub fn render(&self, http: &Counts) -> String {
+        let mut page = Exposition::default();
+        for (name, help, value) in self.server_series(http) {
+            page.single(&format!("jackfield_{name}"), help, value);
+        }
+        page.single("process_resident_memory_bytes", "Resident memory.", usage::resident_bytes());
+        page.single("process_cpu_seconds_total", "Processor time.", usage::processor_time().as_secs_f64());
+        page.single(
+            "process_start_time_seconds",
+            "The start, in Unix time.",
+            self.overview.started_ms / 1000,
+        );
+        self.render_rules(&mut page);
+        page.0
+    }
+
+    fn server_series(&self, http: &Counts) -> Vec<(&'static str, &'static str, u64)> {
+        let (overview, counters) = (&self.overview, &self.overview.counters);
+        let (inbound, outbound) = (counters.traffic.inbound, counters.traffic.outbound);
+        vec![
+            ("connections", "Open connections.", overview.connections as u64),
+            ("subscriptions", "Open subscriptions.", overview.subscriptions as u64),
+            ("accepted_connections_total", "Connections accepted.", counters.connections),
+            ("in_messages_total", "Messages from clients.", inbound.messages),
+            ("in_bytes_total", "Bytes of headers and payloads from clients.", inbound.bytes),
+            ("out_messages_total", "Messages to clients.", outbound.messages),
+            ("out_bytes_total", "Bytes of headers and payloads to clients.", outbound.bytes),
+            ("unroutable_total", "Publishes to a subject with an empty token.", counters.unroutable),
+            ("refused_publishes_total", "Publishes answered with an error.", counters.refused),
+            ("failed_logins_total", "Logins that were wrong or late.", counters.failed_logins),
+            ("permission_violations_total", "Operations that permissions forbade.", counters.violations),
+            (
+                "lapsed_requests_total",
+                "Requests that allow_responses had to forget.",
+                counters.lapsed_requests,
+            ),
+            ("mapping_drops_total", "Publishes that a mapping's weights dropped.", counters.mapping_drops),
+            ("slow_consumers_total", "Clients closed for not reading.", counters.slow_consumers),
+            ("stalls_total", "Pauses of a publisher for a subscriber.", counters.stalls),
+            ("conflated_total", "Messages replaced by a later one.", counters.conflated),
+            ("conflation_drops_total", "Latest messages with no room to wait.", counters.conflation_drops),
+            ("cache_subjects", "Subjects in the last-value cache.", overview.cached_subjects as u64),
+            ("cache_bytes", "Bytes of payload in the last-value cache.", overview.cached_bytes as u64),
+            ("cache_drops_total", "Values that the cache had no room for.", counters.cache_drops),
+            ("state_bytes", "Memory that all rules' state takes.", self.state_bytes as u64),
+            ("state_limit_bytes", "The value of --max-state.", self.state_limit as u64),
+            (
+                "http_refused_connections_total",
+                "Connections past the limit.",
+                http.refused_connections.load(Relaxed),
+            ),
+            (
+                "http_foreign_requests_total",
+                "Requests from another origin.",
+                http.foreign_requests.load(Relaxed),
+            ),
+            (
+                "http_skipped_events_total",
+                "Payloads with NUL left out of /sub.",
+                http.skipped_events.load(Relaxed),
+            ),
+        ]
+    }
+
+    fn render_rules(&self, page: &mut Exposition) {
+        let label =
+            |(index, rule): (usize, &RuleSample)| format!("rule=\"{index}\",name=\"{}\"", escape(&rule.name));
+        let labels: Vec<_> = self.rules.iter().enumerate().map(label).collect();
+        let rules = || self.rules.iter().zip(&labels);
+        for (name, help, read) in RULE_SERIES {
+            let name = format!("jackfield_{name}");
+            page.family(&name, kind_of(&name), help);
+            rules().for_each(|(rule, labels)| page.sample(&name, labels, read(rule)));
+        }
+
+        let name = "jackfield_rule_exception_kinds_total";
+        page.family(name, "counter", "Uncaught exceptions of each kind that has occurred.");
+        for (rule, labels) in rules() {
+            for (kind, count) in Kind::ALL.iter().zip(rule.counts.exceptions).filter(|&(_, count)| count > 0)
+            {
+                page.sample(name, &format!("{labels},kind=\"{}\"", kind.name()), count);
+            }
+        }
+
+        let name = "jackfield_rule_evaluation_seconds";
+        page.family(name, "summary", "The time that a sample of the rule's runs took.");
+        for (rule, labels) in rules() {
+            page.sample(&format!("{name}_sum"), labels, rule.counts.timed_nanos as f64 / 1e9);
+            page.sample(&format!("{name}_count"), labels, rule.counts.timed_runs);
+        }
+    }
+}
+
+/// Writing to a `String` cannot fail.
+#[derive(Default)]
+struct Exposition(String);
+
+impl Exposition {
+    fn family(&mut self, name: &str, kind: &str, help: &str) {
+        let _ = writeln!(self.0, "# HELP {name} {help}\n# TYPE {name} {kind}");
+    }
+
+    fn sample(&mut self, name: &str, labels: &str, value: impl Display) {
+        let _ = writeln!(self.0, "{name}{{{labels}}} {value}");
+    }
+
+    fn single(&mut self, name: &str, help: &str, value: impl Display) {
+        self.family(name, kind_of(name), help);
+        let _ = writeln!(self.0, "{name} {value}");
+    }
+}
+
+fn kind_of(name: &str) -> &'static str {
+    if name.ends_with("_total") { "counter" } else { "gauge" }
+}
+
+fn escape(label: &str) -> String {
+    label.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n")
+}

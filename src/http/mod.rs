@@ -1,0 +1,110 @@
+//! HTTP, on two listeners: one that monitors and shows no payloads, and one that carries data.
+//!
+//! It has a thread of its own, and reaches the broker only through errands, which the engine's
+//! thread runs between two messages. An errand copies what it needs, and the formatting happens here.
+
+mod data;
+mod events;
+mod listener;
+mod metrics;
+mod monitor;
+mod origin;
+mod usage;
+
+use std::net::TcpListener;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::{io, thread};
+
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use tokio::runtime::Builder;
+use tokio::sync::{mpsc, oneshot};
+
+use crate::broker::Broker;
+use crate::engine::Now;
+use crate::limits::HTTP_ERRANDS;
+
+pub struct Config {
+    pub monitor: Option<TcpListener>,
+    pub data: Option<TcpListener>,
+    /// Host names by which clients without credentials may address the data listener.
+    pub data_names: Vec<String>,
+}
+
+/// Work for the engine's thread, which must follow up on it as on a client's input.
+pub type Errand = Box<dyn FnOnce(&mut Broker, Now) + Send>;
+
+/// The listeners serve until this is dropped.
+pub struct Http {
+    _stop: oneshot::Sender<()>,
+}
+
+pub fn start(config: Config) -> io::Result<(Http, mpsc::Receiver<Errand>)> {
+    let (errands, received) = mpsc::channel(HTTP_ERRANDS);
+    let (courier, counts) = (Courier(errands), Arc::new(Counts::default()));
+    let (stop, stopped) = oneshot::channel();
+    let runtime = Builder::new_current_thread().enable_all().build()?;
+    let handle = runtime.handle().clone();
+    thread::Builder::new().name("http".into()).spawn(move || runtime.block_on(stopped))?;
+
+    let _inside = handle.enter();
+    let serve = |socket: TcpListener, routes| {
+        socket.set_nonblocking(true)?;
+        handle.spawn(listener::serve(socket.try_into()?, routes, Arc::clone(&counts)));
+        io::Result::Ok(())
+    };
+    if let Some(socket) = config.monitor {
+        let routes = monitor::routes(courier.clone(), Arc::clone(&counts), socket.local_addr()?);
+        serve(socket, routes)?;
+    }
+    if let Some(socket) = config.data {
+        serve(socket, data::routes(courier, Arc::clone(&counts), config.data_names))?;
+    }
+    Ok((Http { _stop: stop }, received))
+}
+
+/// What HTTP has turned away or left out.
+#[derive(Default)]
+pub struct Counts {
+    refused_connections: AtomicU64,
+    foreign_requests: AtomicU64,
+    skipped_events: AtomicU64,
+}
+
+/// Takes errands to the engine's thread.
+#[derive(Clone)]
+pub struct Courier(mpsc::Sender<Errand>);
+
+impl Courier {
+    async fn ask<R: Send + 'static>(
+        &self,
+        question: impl FnOnce(&mut Broker, Now) -> R + Send + 'static,
+    ) -> Result<R, Failure> {
+        let (answer, answered) = oneshot::channel();
+        let errand: Errand = Box::new(move |broker, now| _ = answer.send(question(broker, now)));
+        self.0.send(errand).await.map_err(|_| Failure::stopping())?;
+        answered.await.map_err(|_| Failure::stopping())
+    }
+}
+
+/// A status, with a line of plain text that says why.
+pub struct Failure(StatusCode, String);
+
+impl Failure {
+    fn new(status: StatusCode, why: impl Into<String>) -> Self {
+        Self(status, why.into())
+    }
+
+    fn stopping() -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, "the server is stopping")
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let Self(status, why) = self;
+        let challenge = [("www-authenticate", "Basic realm=\"jackfield\", Bearer")];
+        (status, (status == StatusCode::UNAUTHORIZED).then_some(challenge), why + "\n").into_response()
+    }
+}
