@@ -13,7 +13,9 @@ mod engine;
 mod http;
 mod limits;
 mod patchbay;
+mod reload;
 mod server;
+mod snapshot;
 mod subject;
 
 #[doc(hidden)]

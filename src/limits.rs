@@ -122,3 +122,14 @@ pub const HTTP_ERRANDS: usize = 64;
 
 /// Entries in one page of `/connz` or `/subsz`, which are copied on the engine's thread.
 pub const MONITOR_PAGE: usize = 65_536;
+/// Steps of copied state that may wait for the thread that writes a snapshot.
+pub const SNAPSHOT_BATCHES_QUEUED: usize = 16;
+
+/// How long a reload lets a snapshot go on copying in steps, before it has the rest copied at once.
+pub const RELOAD_WAIT_FOR_SNAPSHOT: std::time::Duration = std::time::Duration::from_secs(10);
+
+/// How long watched files must stay as they are before they are read, so that a save is whole.
+pub const WATCH_SETTLE: std::time::Duration = std::time::Duration::from_millis(100);
+
+/// How often watched files are looked at when their directories report nothing.
+pub const WATCH_POLL: std::time::Duration = std::time::Duration::from_secs(2);

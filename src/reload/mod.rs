@@ -1,0 +1,43 @@
+//! Hot reload: load on another thread, and swap between two messages.
+
+mod watcher;
+
+use std::io;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use tokio::sync::oneshot;
+use tracing::info;
+pub use watcher::Watcher;
+
+use crate::broker::Broker;
+use crate::engine::{CompiledRules, Now};
+use crate::limits::{COMMAND_STACK_BYTES, RELOAD_WAIT_FOR_SNAPSHOT};
+use crate::snapshot::Host;
+
+/// Runs `load` on a thread with stack enough to check and compile any rule file.
+pub async fn off_thread<T: Send + 'static>(load: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
+    let (sender, loaded) = oneshot::channel();
+    let thread = thread::Builder::new().name("reload".into()).stack_size(COMMAND_STACK_BYTES);
+    thread.spawn(move || _ = sender.send(load()))?;
+    loaded.await.map_err(|_| io::Error::other("loading ended in a panic; please report this as a bug"))
+}
+
+/// Puts `rules` in place, and runs `also` before the next message.
+pub async fn swap(host: &impl Host, rules: CompiledRules, also: impl FnOnce(&mut Broker, Now)) {
+    // The engine would copy the rest of a snapshot all at once, so let that go on in steps first.
+    let started = Instant::now();
+    while host.lend(|broker, _| broker.engine().is_copying()) && started.elapsed() < RELOAD_WAIT_FOR_SNAPSHOT
+    {
+        tokio::time::sleep(Duration::from_millis(1)).await;
+    }
+    let (changes, retired) = host.lend(|broker, now| {
+        // What is due by now belongs to the old rules.
+        broker.advance(now);
+        let reloaded = broker.engine_mut().reload(&rules);
+        also(broker, now);
+        reloaded
+    });
+    changes.lines().for_each(|line| info!("{line}"));
+    tokio::task::spawn_blocking(move || drop(retired));
+}

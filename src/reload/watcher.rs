@@ -1,0 +1,179 @@
+//! `--watch`: notices when the contents of some files change.
+//!
+//! Editors replace files, so it is their directories that are watched. An event there is only a
+//! reason to look, and so is a slow timer, for file systems and links that send none. A file is read
+//! only once it has stopped changing, on the watcher's own thread.
+
+use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hasher};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::{fs, io, thread};
+
+use notify::{RecursiveMode, Watcher as _};
+use tracing::warn;
+
+use crate::limits::{WATCH_POLL, WATCH_SETTLE};
+
+pub struct Watcher {
+    /// The files to watch from now on, until the thread takes them.
+    wanted: Arc<Mutex<Option<Vec<Watched>>>>,
+    nudge: mpsc::SyncSender<()>,
+    changes: tokio::sync::mpsc::Receiver<()>,
+}
+
+/// Differs whenever a file may have been written or replaced. A missing file has none.
+type Stamp = Option<(u64, u64, i64, i64)>;
+
+fn stamp(path: &Path) -> Stamp {
+    let found = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
+    Some((found.ino(), found.len(), found.ctime(), found.ctime_nsec()))
+}
+
+fn digest(path: &Path) -> Option<u64> {
+    let mut hasher = DefaultHasher::new();
+    hasher.write(&stamp(path).and_then(|_| fs::read(path).ok())?);
+    Some(hasher.finish())
+}
+
+#[derive(Clone)]
+struct Watched {
+    path: PathBuf,
+    stamp: Stamp,
+    /// Of the contents that it last had.
+    digest: Option<u64>,
+}
+
+impl Watcher {
+    pub fn new() -> io::Result<Self> {
+        let (nudge, nudges) = mpsc::sync_channel(1);
+        let on_event = nudge.clone();
+        let events = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+            if !event.is_ok_and(|event| event.kind.is_access()) {
+                _ = on_event.try_send(());
+            }
+        })
+        .map_err(|error| io::Error::other(format!("cannot watch files: {error}")))?;
+        let (report, changes) = tokio::sync::mpsc::channel(1);
+        let wanted = Arc::<Mutex<Option<Vec<Watched>>>>::default();
+        let mut lookout = Lookout { events, directories: BTreeSet::new(), files: Vec::new() };
+        let shared = Arc::clone(&wanted);
+        thread::Builder::new().name("watch".into()).spawn(move || {
+            while !report.is_closed() {
+                _ = nudges.recv_timeout(WATCH_POLL);
+                let wanted = shared.lock().unwrap_or_else(PoisonError::into_inner).take();
+                wanted.into_iter().for_each(|files| lookout.adopt(files));
+                lookout.watch_directories();
+                if lookout.finds_change() {
+                    _ = report.try_send(());
+                }
+                // A busy directory, such as one with a log in it, costs only a few looks a second.
+                thread::sleep(WATCH_SETTLE);
+            }
+        })?;
+        Ok(Self { wanted, nudge, changes })
+    }
+
+    /// Replaces the set of files. Those that are new to it count as unchanged at this moment.
+    pub fn watch(&mut self, files: Vec<PathBuf>) -> io::Result<()> {
+        let describe = |path: PathBuf| {
+            Ok(Watched { stamp: stamp(&path), path: std::path::absolute(path)?, digest: None })
+        };
+        let files = files.into_iter().map(describe).collect::<io::Result<_>>()?;
+        *self.wanted.lock().unwrap_or_else(PoisonError::into_inner) = Some(files);
+        _ = self.nudge.try_send(());
+        Ok(())
+    }
+
+    /// Waits until some file's contents have changed. It is safe to cancel.
+    pub async fn changed(&mut self) {
+        if self.changes.recv().await.is_none() {
+            std::future::pending().await
+        }
+    }
+}
+
+struct Lookout {
+    events: notify::RecommendedWatcher,
+    directories: BTreeSet<PathBuf>,
+    files: Vec<Watched>,
+}
+
+impl Lookout {
+    fn adopt(&mut self, mut files: Vec<Watched>) {
+        for file in &mut files {
+            match self.files.iter().find(|known| known.path == file.path) {
+                Some(known) => file.clone_from(known),
+                // One that has been written since it was named is left unknown, and so will differ.
+                None => file.digest = digest(&file.path).filter(|_| stamp(&file.path) == file.stamp),
+            }
+        }
+        self.files = files;
+    }
+
+    /// Follows the files' directories, and those of the files that they link to.
+    fn watch_directories(&mut self) {
+        let paths =
+            self.files.iter().flat_map(|file| [Some(file.path.clone()), file.path.canonicalize().ok()]);
+        let wanted: BTreeSet<_> = paths.filter_map(|path| path?.parent()?.canonicalize().ok()).collect();
+        for directory in self.directories.difference(&wanted) {
+            // It may have been deleted, which ends the watch anyway.
+            _ = self.events.unwatch(directory);
+        }
+        for directory in wanted.difference(&self.directories) {
+            if let Err(error) = self.events.watch(directory, RecursiveMode::NonRecursive) {
+                warn!("cannot watch {}: {error}; looking every {WATCH_POLL:?} instead", directory.display());
+            }
+        }
+        self.directories = wanted;
+    }
+
+    fn finds_change(&mut self) -> bool {
+        let mut stamps: Vec<Stamp> = self.files.iter().map(|file| file.stamp).collect();
+        loop {
+            let latest: Vec<Stamp> = self.files.iter().map(|file| stamp(&file.path)).collect();
+            if std::mem::replace(&mut stamps, latest) == stamps {
+                break;
+            }
+            thread::sleep(WATCH_SETTLE);
+        }
+        let mut has_changed = false;
+        for (file, stamp) in self.files.iter_mut().zip(stamps) {
+            if std::mem::replace(&mut file.stamp, stamp) != stamp
+                && let Some(digest) = digest(&file.path)
+            {
+                has_changed |= file.digest.replace(digest) != Some(digest);
+            }
+        }
+        has_changed
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lookout_on(path: &Path) -> Lookout {
+        let events = notify::recommended_watcher(|_| ()).unwrap();
+        let mut lookout = Lookout { events, directories: BTreeSet::new(), files: Vec::new() };
+        lookout.adopt(vec![Watched { path: path.to_owned(), stamp: stamp(path), digest: None }]);
+        lookout
+    }
+
+    #[test]
+    fn only_other_contents_are_a_change() {
+        let directory = tempfile::tempdir().unwrap();
+        let (path, spare) = (directory.path().join("rules.edn"), directory.path().join("spare"));
+        let save = |text: &str| fs::write(&spare, text).and_then(|()| fs::rename(&spare, &path)).unwrap();
+        save("one");
+        let mut lookout = lookout_on(&path);
+        save("one");
+        assert!(!lookout.finds_change());
+        fs::remove_file(&path).unwrap();
+        assert!(!lookout.finds_change());
+        save("two");
+        assert!(lookout.finds_change());
+        assert!(!lookout.finds_change());
+    }
+}

@@ -1,0 +1,87 @@
+//! The snapshot on disk: held by one server, and only ever replaced whole.
+//!
+//! Beside `FILE` are `FILE.lock` and, during a write, `FILE.tmp`. The lock makes the one temporary
+//! name safe, and that in turn means that crashes leave at most one such file.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, BufWriter};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+/// As many as Linux follows.
+const MOST_LINKS: usize = 40;
+
+pub struct SnapshotFile {
+    path: PathBuf,
+    /// The system lets go of it when the process ends, however it ends.
+    _lock: File,
+}
+
+impl SnapshotFile {
+    /// The error does not repeat the path.
+    pub fn lock(path: &Path) -> io::Result<Self> {
+        let path = link_target(std::path::absolute(path)?);
+        match fs::metadata(&path) {
+            Ok(found) if !found.is_file() => return Err(io::Error::other("it is not a regular file")),
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+            _ => {}
+        }
+        let lock_path = path.with_added_extension("lock");
+        let lock = File::options().append(true).create(true).open(&lock_path).map_err(|error| {
+            let fix = "its directory must exist and be writable";
+            io::Error::other(format!("cannot create {}: {error}; {fix}", lock_path.display()))
+        })?;
+        match lock.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::Error(error)) => return Err(error),
+            Err(TryLockError::WouldBlock) => {
+                return Err(io::Error::other("it is in use by another server; give each a file of its own"));
+            }
+        }
+        let file = Self { path, _lock: lock };
+        file.remove_temporary();
+        Ok(file)
+    }
+
+    /// Nothing, if none has been written yet.
+    pub fn open(&self) -> io::Result<Option<File>> {
+        match File::open(&self.path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            opened => opened.map(Some),
+        }
+    }
+
+    /// Whatever happens, the file is afterwards the old one or all that `fill` wrote.
+    pub fn replace(&self, fill: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) -> io::Result<()> {
+        let write = || {
+            // It holds payloads, so it is private unless the operator has opened it up.
+            let file = File::options().write(true).create_new(true).mode(0o600).open(self.temporary())?;
+            if let Ok(earlier) = fs::metadata(&self.path) {
+                // Some file systems have no permissions to set.
+                _ = file.set_permissions(earlier.permissions());
+            }
+            let mut out = BufWriter::with_capacity(256 << 10, file);
+            fill(&mut out)?;
+            out.into_inner()?.sync_all()?;
+            fs::rename(self.temporary(), &self.path)?;
+            File::open(self.path.parent().unwrap_or(&self.path))?.sync_all()
+        };
+        write().inspect_err(|_| self.remove_temporary())
+    }
+
+    fn temporary(&self) -> PathBuf {
+        self.path.with_added_extension("tmp")
+    }
+
+    /// If it stays, the next write fails and says why.
+    fn remove_temporary(&self) {
+        _ = fs::remove_file(self.temporary());
+    }
+}
+
+/// Where symbolic links lead, even to a file that is yet to be written, so that a write replaces the
+/// file and not the link, and two names for it share a lock.
+fn link_target(path: PathBuf) -> PathBuf {
+    let follow = |path: &PathBuf| Some(path.parent()?.join(fs::read_link(path).ok()?));
+    std::iter::successors(Some(path.clone()), follow).take(MOST_LINKS).last().unwrap_or(path)
+}

@@ -1,0 +1,160 @@
+//! The records of a snapshot, version 1, as `docs/state.md` describes them.
+//!
+//! Postcard writes variants by position and fields in order, and files are read for ever. So nothing
+//! here is reordered, removed or changed: variants are only appended. These types are the format's
+//! own, so that the engine's can change freely.
+
+use jackfield_runtime_abi::state::{self, ThrottleContents, WindowContents};
+use serde::{Deserialize, Serialize};
+
+use crate::engine::{self, RuleShape, SlotId, SlotShape};
+
+/// Times and ranks are read within this bound, so that no arithmetic on them can overflow.
+const FURTHEST: i64 = 1 << 53;
+
+#[derive(Serialize, Deserialize)]
+pub enum Record<'r> {
+    /// First, and once.
+    Start { taken_ms: i64, rules: Vec<Rule> },
+    /// `values` has one for each field of each of the rule's slots.
+    Key { rule: u32, key: &'r [u8], values: Vec<Value> },
+    /// In the cache's order.
+    Cached { subject: &'r [u8], payload: &'r [u8] },
+    /// Last, and once. The variant after it is set aside for a stream's position.
+    End,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Rule {
+    identity: Identity,
+    slots: Vec<Slot>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Identity {
+    Named { name: String, key: Option<String> },
+    Unnamed { form: String },
+}
+
+#[derive(Serialize, Deserialize)]
+struct Slot {
+    operator: String,
+    window: Option<Span>,
+    ordinal: u32,
+    fields: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Span {
+    Ticks(i64),
+    Ms(i64),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Value {
+    Nothing,
+    Integer(i64),
+    Number(f64),
+    Time(i64),
+    Text(Vec<u8>),
+    Window { span: Span, values: Vec<f64>, times_ms: Vec<i64>, older: u32, older_are_totals: bool },
+    Throttle { span: Span, passes: Vec<i64> },
+    Timer { due: Option<i64>, seniority: u64 },
+}
+
+pub fn bounded(time: i64) -> i64 {
+    time.clamp(-FURTHEST, FURTHEST)
+}
+
+fn all_bounded(times: Vec<i64>) -> Vec<i64> {
+    times.into_iter().map(bounded).collect()
+}
+
+impl From<RuleShape> for Rule {
+    fn from(RuleShape { identity, slots }: RuleShape) -> Self {
+        let identity = match identity {
+            engine::Identity::Named { name, key } => Identity::Named { name, key },
+            engine::Identity::Unnamed { form } => Identity::Unnamed { form },
+        };
+        let slot = |SlotShape { id: SlotId { operator, window, ordinal }, fields }| Slot {
+            operator,
+            window: window.map(Span::from),
+            ordinal,
+            fields,
+        };
+        Self { identity, slots: slots.into_iter().map(slot).collect() }
+    }
+}
+
+impl From<Rule> for RuleShape {
+    fn from(Rule { identity, slots }: Rule) -> Self {
+        let identity = match identity {
+            Identity::Named { name, key } => engine::Identity::Named { name, key },
+            Identity::Unnamed { form } => engine::Identity::Unnamed { form },
+        };
+        let shape = |Slot { operator, window, ordinal, fields }| SlotShape {
+            id: SlotId { operator, window: window.map(state::Span::from), ordinal },
+            fields,
+        };
+        Self { identity, slots: slots.into_iter().map(shape).collect() }
+    }
+}
+
+impl From<state::Span> for Span {
+    fn from(span: state::Span) -> Self {
+        match span {
+            state::Span::Ticks(ticks) => Self::Ticks(ticks),
+            state::Span::Ms(ms) => Self::Ms(ms),
+        }
+    }
+}
+
+impl From<Span> for state::Span {
+    fn from(span: Span) -> Self {
+        match span {
+            Span::Ticks(ticks) => Self::Ticks(ticks),
+            Span::Ms(ms) => Self::Ms(ms),
+        }
+    }
+}
+
+impl From<engine::Value> for Value {
+    fn from(value: engine::Value) -> Self {
+        match value {
+            engine::Value::Nothing => Self::Nothing,
+            engine::Value::Integer(integer) => Self::Integer(integer),
+            engine::Value::Number(number) => Self::Number(number),
+            engine::Value::Time(time) => Self::Time(time),
+            engine::Value::Text(text) => Self::Text(text),
+            engine::Value::Window(WindowContents { span, values, times_ms, older, older_are_totals }) => {
+                Self::Window { span: span.into(), values, times_ms, older: older as u32, older_are_totals }
+            }
+            engine::Value::Throttle(ThrottleContents { span, passes }) => {
+                Self::Throttle { span: span.into(), passes }
+            }
+            engine::Value::Timer { due, seniority } => Self::Timer { due, seniority },
+        }
+    }
+}
+
+impl From<Value> for engine::Value {
+    fn from(value: Value) -> Self {
+        match value {
+            Value::Nothing => Self::Nothing,
+            Value::Integer(integer) => Self::Integer(integer),
+            Value::Number(number) => Self::Number(number),
+            Value::Time(time) => Self::Time(bounded(time)),
+            Value::Text(text) => Self::Text(text),
+            Value::Window { span, values, times_ms, older, older_are_totals } => {
+                let (span, times_ms, older) = (span.into(), all_bounded(times_ms), older as usize);
+                Self::Window(WindowContents { span, values, times_ms, older, older_are_totals })
+            }
+            Value::Throttle { span, passes } => {
+                Self::Throttle(ThrottleContents { span: span.into(), passes: all_bounded(passes) })
+            }
+            Value::Timer { due, seniority } => {
+                Self::Timer { due: due.map(bounded), seniority: seniority.min(FURTHEST as u64) }
+            }
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! The format, and files that break it.
+
+use std::fs;
+use std::io::{self, Write};
+
+use super::{EPOCH_MS, EVERY_FORM, Engine, EngineChoice, Now, Recorder, Refusal, Run, compile, contents};
+use crate::snapshot::file::SnapshotFile;
+use crate::snapshot::format::Record;
+use crate::snapshot::frames::Writer;
+
+const FIXTURE: &[u8] = include_bytes!("../../../tests/fixtures/snapshot-1/state.snapshot");
+
+/// What the fixture's rules had been given. Whole numbers add up the same in any order.
+const BEFORE_FIXTURE: &str = "in.a|3 +10 in.b|8 +15 in.a|7 in.c|2 +20 in.a|1 +30 in.b|5 in.a|9 +25 in.a|4 +10 \
+                              in.b|6 +45 in.a|2 +5 in.a|6 +5";
+
+#[test]
+fn the_committed_snapshot_of_version_1_carries_on_every_stateful_form() {
+    let after = "in.a|6 +10 in.b|6 in.a|1 +20 in.c|8 in.a|5 +60 in.b|0 in.a|7 +300 in.a|2 +100";
+    let rules = compile(EVERY_FORM, EngineChoice::Both);
+    let mut unbroken = Run::new(&rules);
+    unbroken.play(BEFORE_FIXTURE);
+    let mut restored = Run::restored(&rules, FIXTURE, unbroken.now.wall_ms).unwrap();
+    assert_eq!(restored.play(after), unbroken.play(after));
+
+    let mut engine = Engine::new(&rules, Recorder::default(), Now::default());
+    let restored = contents::restore(FIXTURE, &mut engine, Now::default()).unwrap();
+    assert_eq!(restored.taken_ms, EPOCH_MS + 165);
+    assert!(restored.changes.lines().all(|line| line.starts_with("State kept: ")));
+    assert_eq!(
+        restored.cached,
+        [("in.a", "6"), ("in.b", "6"), ("in.c", "2")].map(|(s, p)| (s.into(), p.into()))
+    );
+}
+
+#[test]
+fn no_cut_flipped_bit_or_added_byte_goes_unnoticed() {
+    let rules =
+        compile(r#"(on "in.*" (debounce! :ms 9 "out" (median 3 payload-float)))"#, EngineChoice::Interp);
+    let mut run = Run::new(&rules);
+    run.play("in.a|1 in.b|2");
+    let whole = run.snapshot();
+    let is_refused = |bytes: &[u8]| Run::restored(&rules, bytes, EPOCH_MS).is_err();
+    assert!(!is_refused(&whole));
+    assert!(is_refused(&[&whole[..], b"\n"].concat()));
+    for place in 0..whole.len() {
+        assert!(is_refused(&whole[..place]), "cut at {place}");
+        for bit in 0..8 {
+            let mut flipped = whole.clone();
+            flipped[place] ^= 1 << bit;
+            assert!(is_refused(&flipped), "bit {bit} of byte {place}");
+        }
+    }
+}
+
+#[test]
+fn a_record_that_is_left_out_is_noticed() {
+    let mut bytes = Vec::new();
+    let mut writer = Writer::new(&mut bytes).unwrap();
+    let cached = Record::Cached { subject: b"s", payload: b"p" };
+    for record in [Record::Start { taken_ms: 0, rules: Vec::new() }, cached, Record::End] {
+        writer.write(&record).unwrap();
+    }
+    let (end, cached) = (8 + 1 + 4, 8 + 5 + 4);
+    bytes.drain(bytes.len() - end - cached..bytes.len() - end);
+    let refusal = Run::restored(&Default::default(), &bytes, 0).err();
+    assert!(matches!(refusal, Some(Refusal::Damaged("a checksum does not match"))));
+}
+
+#[test]
+fn a_write_that_fails_leaves_the_earlier_file_and_no_other() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("state");
+    let file = SnapshotFile::lock(&path).unwrap();
+    file.replace(|out| out.write_all(b"earlier")).unwrap();
+    let failing = file.replace(|out| out.write_all(b"half").and(Err(io::ErrorKind::StorageFull.into())));
+    assert_eq!(failing.unwrap_err().kind(), io::ErrorKind::StorageFull);
+    assert_eq!(fs::read(&path).unwrap(), b"earlier");
+    assert!(!path.with_extension("tmp").exists());
+}
+
+#[test]
+fn a_link_is_written_through_and_shares_the_lock() {
+    let directory = tempfile::tempdir().unwrap();
+    let [path, link] = ["state", "link"].map(|name| directory.path().join(name));
+    std::os::unix::fs::symlink("state", &link).unwrap();
+    let file = SnapshotFile::lock(&link).unwrap();
+    file.replace(|out| out.write_all(b"new")).unwrap();
+    assert_eq!(fs::read(&path).unwrap(), b"new");
+    assert!(SnapshotFile::lock(&path).is_err());
+}

@@ -1,0 +1,55 @@
+//! `--max-state`.
+
+use super::{EngineChoice, Run, compile};
+
+const SUMS: &str =
+    r#"(on "in.*" :name "sums" :idle-ms 100 (publish! "sum" (moving-sum :ms 1000 payload-float)))"#;
+
+#[test]
+fn at_the_limit_new_keys_are_refused_until_old_ones_are_freed() {
+    let mut run = Run::of(SUMS);
+    run.play("in.a|1 in.b|1");
+    run.engine.limit_state(run.engine.state_bytes());
+    assert!(
+        run.play("in.c|1")
+            .starts_with("rule \"sums\" refused the new key \"in.c\": rule state is at its limit")
+    );
+    assert_eq!(run.play("+50 in.a|1"), "sum|2");
+    assert_eq!(run.play("+50 in.c|5"), "sum|5");
+    let figures = run.engine.figures().next().unwrap();
+    assert_eq!((figures.keys, figures.slots, figures.counts.refused_keys), (2, 2, 1));
+    run.play("+100");
+    assert_eq!(run.engine.state_bytes(), 0);
+}
+
+#[test]
+fn what_a_key_grows_to_counts_but_does_not_stop_it() {
+    let mut run = Run::of(SUMS);
+    run.engine.limit_state(10_000);
+    assert!(run.play(&"in.a|1 ".repeat(2000)).ends_with(" sum|2000"));
+    assert!(run.play("in.b|1").contains("refused"));
+}
+
+#[test]
+fn restored_state_weighs_what_it_did() {
+    let (mut run, script) = (Run::of(SUMS), "in.a|1 in.b|1 ".repeat(64));
+    run.play(&script);
+    let bytes = run.engine.state_bytes();
+    run.restart(&compile(SUMS, EngineChoice::Both), 0);
+    assert_eq!(run.engine.state_bytes(), bytes);
+}
+
+#[test]
+fn a_reload_gives_back_the_room_of_what_it_drops() {
+    let smaller = r#"(on "in.*" :name "sums" (delta 1))"#;
+    let larger = r#"(on "in.*" :name "sums" (do (median 9 1) (delta 1))) (on "in.*" (count!))"#;
+    let script: String = (0..3000).map(|key| format!("in.{key}|1 ")).collect();
+    let [mut fresh, mut run] = [smaller, larger].map(Run::of);
+    fresh.play(&script);
+    run.play(&script);
+    _ = run.engine.reload(&compile(smaller, EngineChoice::Both));
+    while run.engine.next_deadline().is_some() {
+        run.play("+0");
+    }
+    assert_eq!(run.engine.state_bytes(), fresh.engine.state_bytes());
+}

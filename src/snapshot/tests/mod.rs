@@ -1,0 +1,93 @@
+//! State across restarts and reloads, on a made-up clock.
+
+mod continuity;
+mod edits;
+mod files;
+mod limit;
+
+use super::contents;
+use super::frames::Refusal;
+use crate::engine::{CompiledRules, Engine, EngineChoice, Inbound, Incident, Now, Outlet};
+use crate::patchbay::Patchbay;
+
+const EVERY_FORM: &str = include_str!("../../../tests/fixtures/snapshot-1/rules.edn");
+
+/// The Unix time at which scripts begin.
+const EPOCH_MS: i64 = 1_700_000_000_000;
+
+#[derive(Default)]
+struct Recorder(Vec<String>);
+
+impl Outlet for Recorder {
+    type Audience = ();
+
+    fn listens(&mut self, _: &[u8], (): &mut ()) -> bool {
+        true
+    }
+
+    fn emit(&mut self, subject: &[u8], (): &mut (), payload: &[u8]) {
+        self.0.push(format!("{}|{}", subject.escape_ascii(), payload.escape_ascii()));
+    }
+
+    fn report(&mut self, incident: &Incident<'_>) {
+        self.0.push(incident.to_string());
+    }
+}
+
+#[track_caller]
+fn compile(rules: &str, engine: EngineChoice) -> CompiledRules {
+    let patchbay = Patchbay::parse("rules.edn", rules).unwrap_or_else(|rejected| panic!("{rejected}"));
+    CompiledRules::new(patchbay.rules, engine).unwrap()
+}
+
+struct Run {
+    engine: Engine<Recorder>,
+    now: Now,
+}
+
+impl Run {
+    fn new(rules: &CompiledRules) -> Self {
+        let now = Now { steady_ms: 5, wall_ms: EPOCH_MS };
+        Self { engine: Engine::new(rules, Recorder::default(), now), now }
+    }
+
+    /// On both engines, whose disagreements would show among the emissions.
+    #[track_caller]
+    fn of(rules: &str) -> Self {
+        Self::new(&compile(rules, EngineChoice::Both))
+    }
+
+    /// A new process at `wall_ms`, whose steady clock has nothing to do with the last one's.
+    fn restored(rules: &CompiledRules, snapshot: &[u8], wall_ms: i64) -> Result<Self, Refusal> {
+        let now = Now { steady_ms: wall_ms % 977, wall_ms };
+        let mut engine = Engine::new(rules, Recorder::default(), now);
+        contents::restore(snapshot, &mut engine, now)?;
+        engine.resume(now);
+        Ok(Self { engine, now })
+    }
+
+    fn restart(&mut self, rules: &CompiledRules, down_ms: i64) {
+        *self = Self::restored(rules, &self.snapshot(), self.now.wall_ms + down_ms).unwrap();
+    }
+
+    fn snapshot(&mut self) -> Vec<u8> {
+        let mark = self.engine.mark_snapshot(self.now);
+        let (mut bytes, batches) = (Vec::new(), std::iter::from_fn(|| self.engine.next_batch()).map(Ok));
+        contents::write(&mut bytes, &mark, batches, std::iter::empty()).unwrap();
+        bytes
+    }
+
+    /// Takes steps of `SUBJECT|payload` or `+MS`, and gives all that was emitted since the last call.
+    fn play(&mut self, script: &str) -> String {
+        for step in script.split_whitespace() {
+            if let Some((subject, payload)) = step.split_once('|') {
+                self.engine.publish(Inbound::plain(subject.as_bytes(), payload.as_bytes()), |_, ()| ());
+            } else {
+                let pause: i64 = step.parse().unwrap();
+                self.now = Now { steady_ms: self.now.steady_ms + pause, wall_ms: self.now.wall_ms + pause };
+                self.engine.advance(self.now);
+            }
+        }
+        std::mem::take(&mut self.engine.outlet_mut().0).join(" ")
+    }
+}
