@@ -239,19 +239,20 @@ impl<'a, 'p> Arguments<'a, 'p> {
         }
     }
 
-    /// Takes one of `keywords`, each with its colon, into `literals.choice`.
-    pub fn choice(&mut self, what: &str, keywords: &[&str]) {
+    /// Takes one of `keywords`, each with its colon, into `literals.choice`, and says if it could.
+    pub fn choice(&mut self, what: &str, keywords: &[&str]) -> bool {
         let Some(node) = self.written.pop_front_if(|next| next.as_keyword().is_some()) else {
-            return self.missing(&format!("a {what}, one of {}", keywords.join(" ")));
+            self.missing(&format!("a {what}, one of {}", keywords.join(" ")));
+            return false;
         };
         let written = node.to_string();
-        match keywords.iter().position(|&keyword| keyword == written) {
-            Some(choice) => self.literals.choice = choice,
-            None => {
-                let problem = Diagnostic::error(node.span, format!("unknown {what} `{written}`"));
-                self.report(problem.suggest_or_list(&written, keywords));
-            }
-        }
+        let Some(choice) = keywords.iter().position(|&keyword| keyword == written) else {
+            let problem = Diagnostic::error(node.span, format!("unknown {what} `{written}`"));
+            self.report(problem.suggest_or_list(&written, keywords));
+            return false;
+        };
+        self.literals.choice = choice;
+        true
     }
 
     /// Takes a number. If it is a literal, `is_valid` must hold of it, or else it is not `wanted`.

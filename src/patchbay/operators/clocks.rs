@@ -1,8 +1,8 @@
 //! The forms that act when time passes, with or without a message.
 
 use jackfield_jit::ir::{Label, Primitive, Type, Var};
+use jackfield_runtime_abi::functions;
 use jackfield_runtime_abi::state::Statistic;
-use jackfield_runtime_abi::{Field, functions};
 
 use super::windows::combiner;
 use super::{Manual, Nature, Operator};
@@ -122,8 +122,8 @@ pub const OPERATORS: &[Operator] = &[
         check: |arguments| {
             arguments.interval();
             arguments.value("SUBJECT", Want::Subject);
-            arguments.choice("metric", &METRICS.map(|(metric, _)| metric));
-            let is_totalled = METRICS[arguments.literals.choice].1.and_then(combiner).is_some();
+            let is_known = arguments.choice("metric", &METRICS.map(|(metric, _)| metric));
+            let is_totalled = is_known && METRICS[arguments.literals.choice].1.and_then(combiner).is_some();
             arguments.value("X", if is_totalled { Want::Number } else { Want::Anything });
             Kinds::NIL
         },
@@ -201,55 +201,62 @@ fn send_held(lowering: &mut Lowering<'_>, [subject, value]: [Var; 2]) {
     lowering.emit(destination, value, None);
 }
 
-fn lower_sample(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var {
-    let [place, held @ ..] = lowering.state(call, [REPEATING, SUBJECT, PAYLOAD]);
-    let (held, period_ms) = (hold_message(lowering, call, held, nil), call.window().length());
+/// Runs `fire` once a period, from the call's first evaluation on.
+fn every_period(
+    lowering: &mut Lowering<'_>,
+    call: &Call,
+    place: Place,
+    fire: impl FnOnce(&mut Lowering<'_>),
+) {
+    let period_ms = call.window().length();
     let timer = lowering.timer(place, |lowering, timer| {
         let period = lowering.ir.int(period_ms);
         lowering.ir.perform(&functions::REPEAT_TIMER, &[timer, period]);
-        send_held(lowering, held);
+        fire(lowering);
     });
-    let has_started = lowering.is_armed(place);
-    lowering.ir.jump_if(has_started, nil);
+    let (has_started, running) = (lowering.is_armed(place), lowering.ir.label());
+    lowering.ir.jump_if(has_started, running);
     lowering.arm_after(timer, period_ms);
+    lowering.ir.continue_at(running);
+}
+
+fn lower_sample(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var {
+    let [timer, held @ ..] = lowering.state(call, [REPEATING, SUBJECT, PAYLOAD]);
+    let held = hold_message(lowering, call, held, nil);
+    every_period(lowering, call, timer, |lowering| send_held(lowering, held));
     lowering.nil(nil)
 }
 
-/// The timer is armed only for a period that has samples, so a silent key costs nothing.
+/// The timer runs through empty periods too. Another timer may bring a sample at the very end of
+/// one, and then only their order of firing says which period it belongs to.
 fn lower_aggregate(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var {
     let (statistic, period_ms) = (METRICS[call.literals.choice].1, call.window().length());
     let values = lowering.values(&call.arguments);
     let sample = statistic.and_then(combiner).map(|_| lowering.number(values[1]));
-    let (count, phase) = (("count", Part::Integer), ("started", Part::Instant));
+    let count = ("count", Part::Integer);
     // All three totals are kept, so that an edit from one metric to another loses nothing.
     let [sum, min, max] = TOTALS.map(|(name, _)| (name, Part::Number));
-    let ([timer, subject, count, phase], totals) = match sample {
-        None => (lowering.state(call, [REPEATING, SUBJECT, count, phase]), Vec::new()),
+    let ([timer, subject, count], totals) = match sample {
+        None => (lowering.state(call, [REPEATING, SUBJECT, count]), Vec::new()),
         Some(_) => {
-            let [rest @ .., sum, min, max] =
-                lowering.state(call, [REPEATING, SUBJECT, count, phase, sum, min, max]);
-            (
-                rest,
-                [sum, min, max]
-                    .map(Place::word)
-                    .into_iter()
-                    .zip(TOTALS.map(|(_, combine)| combine))
-                    .collect(),
-            )
+            let [rest @ .., sum, min, max] = lowering.state(call, [REPEATING, SUBJECT, count, sum, min, max]);
+            let words = [sum, min, max].map(Place::word);
+            (rest, words.into_iter().zip(TOTALS.map(|(_, combine)| combine)).collect())
         }
     };
-    let (subject, count, [started, origin]) = (lowering.object(subject), count.word(), phase.words());
+    let (subject, count) = (lowering.object(subject), count.word());
     let total = totals.iter().find(|&&(_, combine)| Some(combine) == statistic.and_then(combiner));
-    let timer = lowering.timer(timer, |lowering, _| {
+    hold_subject(lowering, subject, values[0]);
+    every_period(lowering, call, timer, |lowering| {
+        let (has_samples, done) = (lowering.is_set(count), lowering.ir.label());
+        lowering.ir.jump_unless(has_samples, done);
         let metric = metric(lowering, statistic, period_ms, count, total.map(|&(word, _)| word));
         lowering.store_int(count, 0);
         let destination = held_destination(lowering, subject);
         lowering.emit(destination, metric, None);
     });
-    hold_subject(lowering, subject, values[0]);
 
-    let (has_started, has_samples) = (lowering.is_set(started), lowering.is_set(count));
-    let ir = &mut lowering.ir;
+    let (has_samples, ir) = (lowering.is_set(count), &mut lowering.ir);
     let before = ir.load(Type::Int, count);
     let after = ir.with_int(Primitive::IntAdd, before, 1);
     ir.store(count, after);
@@ -259,17 +266,6 @@ fn lower_aggregate(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var 
         let after = ir.select(has_samples, combined, sample);
         ir.store(total, after);
     }
-    ir.jump_if(has_samples, nil);
-
-    let (now, kept) = (ir.get(Field::SteadyMs), ir.load(Type::Int, origin));
-    let first_call = ir.select(has_started, kept, now);
-    ir.store(origin, first_call);
-    let elapsed = ir.binary(Primitive::IntSub, now, first_call);
-    let into_period = ir.with_int(Primitive::IntRem, elapsed, period_ms);
-    let start = ir.binary(Primitive::IntSub, now, into_period);
-    let end = ir.with_int(Primitive::IntAdd, start, period_ms);
-    ir.perform(&functions::ARM_TIMER, &[timer, end]);
-    lowering.store_int(started, 1);
     lowering.nil(nil)
 }
 
