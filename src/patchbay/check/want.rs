@@ -21,6 +21,8 @@ pub enum Want {
     Token,
     /// Text for the end of a subject.
     Suffix,
+    /// A JSON path whose last key is such text.
+    Leaf,
 }
 
 impl Want {
@@ -33,7 +35,7 @@ impl Want {
             Self::Text => (Kinds::TEXT | Kinds::BOOLEAN | Kinds::NIL, "text"),
             Self::Subject => (Kinds::TEXT | Kinds::BOOLEAN, "a subject"),
             Self::Token => (Kinds::SCALAR, "a token"),
-            Self::Suffix => (Kinds::TEXT | Kinds::BOOLEAN, "a suffix for the subject"),
+            Self::Suffix | Self::Leaf => (Kinds::TEXT | Kinds::BOOLEAN, "a suffix for the subject"),
         };
         let problem = Diagnostic::error(argument.span, format!("{user} needs {wanted}"));
         let problem = if !argument.kinds.may_be(accepted) {
@@ -69,6 +71,7 @@ impl Want {
             (Self::Subject, Some(text)) => subject::flaw(text.as_bytes()),
             (Self::Subject, None) => flaw_in_tokens(argument.as_subject_suffix()?),
             (Self::Token | Self::Suffix, Some(text)) => flaw_in_tokens(text),
+            (Self::Leaf, Some(path)) => flaw_in_tokens(path.rsplit('.').next()?),
             _ => None,
         };
         flaw.map(|flaw| format!("this cannot be published to: {flaw}"))

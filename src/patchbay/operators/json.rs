@@ -82,9 +82,9 @@ fn check_demux(arguments: &mut Arguments<'_, '_>) -> Kinds {
                 );
             }
             _ => {
-                let is_own_suffix = !arguments.literals.flag && arguments.latest().as_text().is_some();
-                if check_path(arguments, |taken| &taken[index]) && is_own_suffix {
-                    arguments.require(|taken| &taken[index], Want::Suffix);
+                let suffix = if arguments.literals.flag { Want::Leaf } else { Want::Suffix };
+                if check_path(arguments, |taken| &taken[index]) && arguments.latest().as_text().is_some() {
+                    arguments.require(|taken| &taken[index], suffix);
                 }
             }
         }
@@ -112,8 +112,9 @@ fn parts(field: &Expr) -> &[Expr] {
 
 fn lower_demux(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var {
     let (document, fields) = call.arguments.split_last().expect("checked to have a document");
-    let texts: Vec<_> = fields.iter().map(|field| lowering.texts(parts(field))).collect();
+    let mut texts: Vec<_> = fields.iter().map(|field| lowering.values(parts(field))).collect();
     let document = lowering.texts(std::slice::from_ref(document))[0];
+    texts.iter_mut().flatten().for_each(|value| *value = lowering.text(*value));
     for (field, texts) in fields.iter().map(parts).zip(texts) {
         let next = lowering.ir.label();
         let value = get(lowering, texts[0], document, next);
