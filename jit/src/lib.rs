@@ -8,6 +8,8 @@ mod interpreter;
 pub mod ir;
 mod native;
 mod passes;
+#[cfg(test)]
+mod tests;
 
 pub use executable::{Backend, CompileError, Executable, Failure, compile};
 pub use native::{Listing, listing};

@@ -10,6 +10,8 @@ mod operators;
 mod outline;
 pub mod read;
 pub mod syntax;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 use std::path::{Path, PathBuf};

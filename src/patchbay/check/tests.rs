@@ -1,1 +1,214 @@
+//! Each diagnostic's place and fix. In a case, `^` stands before each place that is pointed at.
 
+use crate::diagnostics::{Sources, summarize};
+use crate::patchbay::read::{Format, read};
+
+/// `expected` has a line for each `^`: the message, then ` | ` and the fix.
+#[track_caller]
+fn check(format: Format, marked: &str, expected: &[&str]) {
+    let (mut sources, mut problems) = (Sources::default(), Vec::new());
+    let file = sources.add("rules", marked.replace('^', ""));
+    let forms = read(&sources, file, format, &mut problems);
+    super::check(&forms, &|_| None, &mut problems);
+
+    let places = marked.lines().zip(1..).flat_map(|(text, line)| {
+        text.match_indices('^').enumerate().map(move |(earlier, (at, _))| (line, at - earlier + 1))
+    });
+    assert_eq!(places.clone().count(), expected.len(), "{marked}");
+    let expected: Vec<_> =
+        places.zip(expected).map(|((line, column), text)| format!("{line}:{column} {text}")).collect();
+    assert_eq!(summarize(&sources, &problems), expected, "{marked}");
+}
+
+#[track_caller]
+fn files(cases: &[(&str, &str)]) {
+    cases.iter().for_each(|(file, expected)| check(Format::Edn, file, &[expected]));
+}
+
+#[track_caller]
+fn bodies(cases: &[(&str, &str)]) {
+    cases.iter().for_each(|(body, expected)| check(Format::Edn, &format!("(on \"a\" {body})"), &[expected]));
+}
+
+#[test]
+#[rustfmt::skip]
+fn top_level_forms() {
+    files(&[
+        (r#"(^onn "a" 1)"#, "unknown top-level form `onn` | did you mean `on`?"),
+        (r#"(^count!)"#, r#"`count!` belongs inside a rule | wrap it in `(on "FILTER" ...)`, or look for an early `)` in the rule before it"#),
+        (r#"^42"#, r#"expected a rule, found a number | a rule is `(on "FILTER" BODY)`"#),
+        (r#"^()"#, r#"expected a rule, found a list with no name | a rule is `(on "FILTER" BODY)`"#),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn rules_and_their_options() {
+    files(&[
+        (r#"^(on)"#, r#"`on` needs a filter and a body | write `(on "FILTER" BODY)`"#),
+        (r#"^(on "a")"#, r#"this rule has no body | write `(on "FILTER" BODY)`"#),
+        (r#"(on "a" 1 ^2)"#, "a rule has exactly one body | wrap them in `(do ...)` to run one after another"),
+        (r#"(on ^a.b 1)"#, r#"a rule's filter must be a string | put the subjects to match in quotes, as in `(on "sensors.*" ...)`"#),
+        (r#"(on ^"a.>.b" 1)"#, "this is not a valid filter | `>` must be the filter's last token; write `*` to match one token"),
+        (r#"(on "a" ^:rentrant true 1)"#, "unknown rule option `:rentrant` | did you mean `:reentrant`?"),
+        (r#"(on "a" ^:reentrant (count!))"#, r#"`:reentrant` needs a value, and then the rule needs its body | write `(on "FILTER" :reentrant VALUE BODY)`"#),
+        (r#"(on "a" :reentrant ^"true" 1)"#, "`:reentrant` must be a boolean | write `true` or `false`, without quotes"),
+        (r#"(on "a" :per-call-state ^1 1)"#, "`:per-call-state` must be a boolean | write `true` or `false`, without quotes"),
+        (r#"(on "a" 1 ^:reentrant true)"#, "`:reentrant` comes after the body | put options between the filter and the body"),
+        (r#"(on "a" :idle-ms 1 ^:idle-ms 2 1)"#, "`:idle-ms` is given twice | remove one"),
+        (r#"(on "a" :idle-ms ^0 1)"#, "`:idle-ms` must be a whole number from 1 to 1000000000000 | the nearest is 1"),
+        (r#"(on "a" :name ^"" 1)"#, r#"`:name` must be a string of 1 to 256 bytes | write, for example, `:name "smooth-prices"`"#),
+        (r#"(on "a" :name "n" 1) (on "b" :name ^"n" 1)"#, r#"two rules are named "n" | rename one: a name identifies a rule's state"#),
+        (r#"(on "a" :key (abs ^(delta payload)) 1)"#, "`delta` cannot be part of a key | a key has no state and no effects: move this into the rule's body"),
+        (r#"(on "a" :key ^[subject] 1)"#, "`:key` needs a number, text or a boolean | pass one item, or join the items with `(subject-with [...])`"),
+        (r#"(on "a" :key ^key 1)"#, "unknown symbol `key` | `key` is bound only in the body of a rule that has the `:key` option"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn names() {
+    bodies(&[
+        ("(^moving-average 5 payload)", "unknown operator `moving-average` | did you mean `moving-avg`?"),
+        ("(-> payload ^sqelch)", "unknown operator `sqelch` | did you mean `squelch`?"),
+        ("(^fourier payload)", "unknown operator `fourier` | docs/patchbay-operators.md lists the operators"),
+        ("(if true 1 ^payload-flaot)", "unknown symbol `payload-flaot` | did you mean `payload-float`?"),
+        ("^hot", r#"unknown symbol `hot` | for text, write "hot"; the symbols are subject, payload, payload-float, payload-int, replaying?, key"#),
+        ("^key", "unknown symbol `key` | `key` is bound only in the body of a rule that has the `:key` option"),
+        ("^squelch", "`squelch` is an operator, not a value | call it: `(squelch X)`"),
+        ("(^payload)", "`payload` is a value, not an operator | write it on its own, not as a call or a step"),
+        ("[^:hot]", r#"`:hot` is not a value | for text, write "hot""#),
+        ("^()", "this list has no operator | write `nil` for no value, or `[]` for an empty vector"),
+        ("(^1 2)", "a list must start with an operator, but this is a number | for a vector of values, write `[...]`"),
+        (r#"(^env "HOME")"#, "`env` cannot be used inside a rule | it is read at load, and only in the strings of `export`, `import` and `lvc`"),
+        (r#"(^on "b" 1)"#, "a rule cannot be inside another | close the rule before it with `)`"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn the_shape_of_a_call() {
+    bodies(&[
+        ("^(clamp 1 2)", "`clamp` needs another argument, X | write `(clamp LO HI X)`"),
+        ("^(= 1)", "`=` needs another argument, B | write `(= A B...)`"),
+        ("(abs 1 ^2 3)", "too many arguments for `abs` | write `(abs X)`"),
+        ("(-> 1 ^(abs 2))", "too many arguments for `abs` | write `(abs X)`"),
+        (r#"(count! ^:subjct "n")"#, "`count!` takes no `:subjct` here | did you mean `:subject`? | write `(count! [:subject SUBJECT] [CONDITION])`"),
+        (r#"^(publish! "b" 1 :dp)"#, "`:dp` needs a number of places after it | write `(publish! SUBJECT [:dp N] VALUE)`"),
+        ("(moving-avg ^payload)", "`moving-avg` needs a window size first | write `(moving-avg WINDOW X)`"),
+        ("(rate ^10 payload)", "`rate` needs a time, as `:ms N` | write `(rate :ms N X)`"),
+        (r#"(debounce! ^250 "b" 1)"#, "`debounce!` needs a time, as `:ms N` | write `(debounce! :ms N SUBJECT VALUE)`"),
+        ("(dropout :ms 1 ^:found 1 :lost 2)", "`dropout` needs `:lost` next | write `(dropout :ms N :lost LOST :found FOUND)`"),
+        ("^(now)", "`now` needs a unit, one of :date :hour :minute | write `(now :date|:hour|:minute)`"),
+        (r#"(json-demux! ^["a" "b" "c"] payload)"#, "a field's vector must be `[PATH SUFFIX]` | write several fields one after another, with no vector around them"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn threads() {
+    bodies(&[
+        ("^(->)", "`->` needs a value to start from | write `(-> X STEP...)`"),
+        ("(-> 1 ^2)", "a step must be a call, but this is a number | write a step as `(operator ARGUMENTS...)`; the threaded value is added last"),
+        ("(-> 1 ^(-> abs))", "`->` cannot be a step of another thread | write its steps in the outer thread"),
+        ("(-> 1 ^(on-silence :ms 1))", "`on-silence` cannot be a step of a thread | its body runs later, without the threaded value: put it in a `when` or a `do`"),
+        ("(-> 1 ^(dropout :ms 1 :lost 1 :found))", "`dropout` cannot be a step of a thread | its body runs later, without the threaded value: put it in a `when` or a `do`"),
+        ("(-> 1 ^(> 2) abs)", "`abs` needs a number | turn a condition into a number with `(if CONDITION 1 0)`"),
+        ("(-> 1 (count!) ^abs)", "this step never runs | use `(do ...)` for several effects"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn literals_out_of_range() {
+    bodies(&[
+        ("(median ^2.5 1)", "a window size must be a whole number from 1 to 10000000 | the nearest is 3"),
+        ("(median ^(+ 1 2) 1)", "a window size must be a whole number from 1 to 10000000 | write the number itself: it is settled at load, and cannot be computed"),
+        ("(bar! :ms ^0 1)", "a time in milliseconds must be a whole number from 1 to 1000000000000 | the nearest is 1"),
+        ("(throttle 5 ^0 1)", "MAX must be a whole number from 1 to 10000000 | the nearest is 1"),
+        ("(percentile 5 ^95 1)", "P must be a literal number from 0 to 1 | for 95%, write 0.95 | write `(percentile WINDOW P X)`"),
+        (r#"(publish! "b" :dp ^16 1)"#, "`:dp` must be a whole number from 0 to 15 | the nearest is 15"),
+        ("(round ^-1 1)", "PLACES is out of range | `round` needs a whole number of places from 0 to 308"),
+        ("(quantize ^0 1)", "STEP is out of range | `quantize` needs a step above zero"),
+        ("(subject-token ^0.5)", "N is out of range | `subject-token` needs a whole number"),
+        ("(now ^:second)", "unknown unit `:second` | expected one of `:date`, `:hour`, `:minute`"),
+        (r#"(aggregate! :ms 1 "b" ^:cont "x")"#, "unknown metric `:cont` | did you mean `:count`?"),
+        (r#"(json-get ^"a..b" payload)"#, "this is not a JSON path: it has an empty key | a path is one to four object keys, joined by dots"),
+        (r#"(json-demux! [^"a.b.c.d.e" "x"] payload)"#, "this is not a JSON path: it has more than four keys | a path is one to four object keys, joined by dots"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn kinds_that_could_never_work() {
+    bodies(&[
+        ("(+ 1 ^true)", "`+` needs a number | turn a condition into a number with `(if CONDITION 1 0)`"),
+        (r#"(+ 1 ^"abc")"#, "`+` needs a number | write a decimal number; for the message's own, write `payload-float`"),
+        ("(+ 1 ^(count!))", "`+` needs a number | give it a value; forms that end in `!` return nil"),
+        ("(str-concat ^payload-float)", "`str-concat` needs text | quote a literal, or turn a computed number into text with `(subject-with NUMBER)`"),
+        ("(contains? payload ^1)", "`contains?` needs text | quote a literal, or turn a computed number into text with `(subject-with NUMBER)`"),
+        (r#"(publish! "b" ^[1])"#, "`publish!` needs a number, text or a boolean | pass one item, or join the items with `(subject-with [...])`"),
+        (r#"(publish! "b" :dp 1 ^payload)"#, "`:dp` needs a number | use `payload-float`, or convert with `(+ X)`"),
+        (r#"(subject-with ["a" ^nil])"#, "`subject-with` needs a token | give it a value; forms that end in `!` return nil"),
+    ]);
+}
+
+#[test]
+fn subjects_that_could_never_be_published_to() {
+    for (body, need) in [
+        (r#"(publish! ^"b.*" 1)"#, "`publish!` needs a subject"),
+        (r#"(publish! ^(subject-append "x y") 1)"#, "`publish!` needs a subject"),
+        (r#"(count! :subject ^"$STATS.n")"#, "`count!` needs a subject"),
+        (r#"(sample! :ms 1 ^"" 1)"#, "`sample!` needs a subject"),
+        (r#"(subject-with "a" ^"")"#, "`subject-with` needs a token"),
+        (r#"(json-demux! ^"x y" payload)"#, "`json-demux!` needs a suffix for the subject"),
+        (r#"(json-demux! :leaf "x y.z" ^"x.y z" payload)"#, "`json-demux!` needs a suffix for the subject"),
+        (r#"(json-demux! ["x y" ^">"] payload)"#, "`json-demux!` needs a suffix for the subject"),
+    ] {
+        bodies(&[(body, &format!("{need} | a subject is words joined by dots, with no spaces, `*` or `>`"))]);
+    }
+}
+
+#[test]
+fn sharing_a_slot_is_warned_of_and_the_option_is_named() {
+    let warning = "two calls of `moving-avg` in this rule share one state \
+                   | give the rule the option `:per-call-state true` to keep them apart";
+    bodies(&[("(- (moving-avg 2 1) (^moving-avg 9 1))", warning)]);
+    check(Format::Edn, r#"(on "a" :per-call-state true (- (moving-avg 2 1) (moving-avg 9 1)))"#, &[]);
+    check(Format::Edn, r#"(on "a" (- (moving-avg 2 1) (moving-avg :ms 9 1)))"#, &[]);
+}
+
+#[test]
+fn every_error_is_reported_at_once_in_every_branch_and_format() {
+    let expected = [
+        "`:reentrant` must be a boolean | write `true` or `false`, without quotes",
+        "unknown operator `moving-average` | did you mean `moving-avg`?",
+        "`:dp` must be a whole number from 0 to 15 | the nearest is 15",
+        "`abs` needs a number | turn a condition into a number with `(if CONDITION 1 0)`",
+        "`round` needs another argument, X | write `(round PLACES X)`",
+    ];
+    let edn = r#"
+(on "a" :reentrant ^1
+  (-> payload-float (^moving-average 5) (publish! "b" :dp ^20)))
+(on "c"
+  (if false (abs ^true) (on-silence :ms 1 ^(round 1))))"#;
+    let json = r#"[
+["on", "a", {"reentrant": ^1},
+  ["->", "payload-float", [^"moving-average", 5], ["publish!", "b", {"dp": ^20}]]],
+["on", "c",
+  ["if", false, ["abs", ^true], ["on-silence", {"ms": 1}, ^["round", 1]]]]]"#;
+    let yaml = "
+on:
+  - sub: a
+    reentrant: ^1
+    thread:
+      from: payload-float
+      steps:
+        - [^moving-average, 5]
+        - [publish!, b, :dp, ^20]
+  - sub: c
+    form: [if, false, [abs, ^true], [on-silence, :ms, 1, ^[round, 1]]]";
+    for (format, text) in [(Format::Edn, edn), (Format::Json, json), (Format::Yaml, yaml)] {
+        check(format, text, &expected);
+    }
+}

@@ -1,0 +1,67 @@
+//! What a message may cost, counted and not timed: calls into the runtime, and allocations.
+
+use super::{ENGINES, load};
+use crate::Pipeline;
+use crate::engine::EngineChoice;
+
+fn runtime_calls(body: &str) -> Vec<&'static str> {
+    let patchbay = load(&format!(r#"(on "a.*" {body})"#));
+    let mut calls: Vec<_> = patchbay.rules.rules()[0].body.calls().map(|function| function.name()).collect();
+    calls.sort_unstable();
+    calls
+}
+
+#[test]
+fn a_numeric_rule_calls_the_runtime_only_to_parse_and_to_publish() {
+    let calls = runtime_calls(
+        r#"(-> payload-float (* 1.8) (+ 32) (- 0) (/ 3) (abs) (min 90) (max -90) (clamp 0 50) (round 2) (quantize 0.5)
+             (deadband 0.1) (squelch) (hold-off 5) (delta) (sign) (< 0) (= true) (changed?) (not) (rising-edge)
+             (and replaying?) (falling-edge) (publish! "b"))"#,
+    );
+    assert_eq!(calls, ["payload_number", "publish_to_port", "publish_value"]);
+}
+
+#[test]
+fn counters_bars_and_short_windows_are_inline() {
+    assert_eq!(runtime_calls("(count! :subject \"n\")"), ["publish_to_port", "publish_value"]);
+    // The ring is folded once a lap.
+    assert_eq!(runtime_calls("(moving-avg 20 payload-float)"), ["fold_ring", "payload_number"]);
+    let mut calls = runtime_calls("(bar! 10 payload-float)");
+    calls.dedup();
+    assert_eq!(calls, ["concat", "payload_number", "publish_to_port", "publish_value"]);
+}
+
+const BUSY_RULES: &str = r#"
+(on "n.*" :reentrant true (-> payload-float (moving-avg 5) (deadband 0.1) (publish! (subject-append "smooth") :dp 2)))
+(on "n.*.smooth" (do (count!) (bar! 3 payload) (bar! :ms 10 payload) (publish! "rank" (percentile 9 0.9 payload))))
+(on "n.*" (do (publish! "spread" (stddev :ms 20 payload)) (publish! "few" (throttle :ms 9 2 (squelch payload)))))
+(on "n.*" (do (debounce! :ms 1 "settled" payload) (sample! :ms 7 "sampled" payload) (aggregate! :ms 5 "most" :max payload)
+              (dropout :ms 1 :lost (publish! "lost" (str-concat payload (now :minute))) :found (publish! "found" subject))))
+(on "json" :key (json-get "id" payload) :idle-ms 1000
+  (do (json-demux! "id" "o.text" payload) (count!) (publish! (subject-with "by" key) (contains? [key 1] "k"))))
+"#;
+
+#[test]
+fn in_steady_state_a_message_allocates_nothing() {
+    let rules = crate::Rules::parse("rules.edn", BUSY_RULES).unwrap();
+    for engine in ENGINES {
+        let emitted = std::cell::Cell::new(0);
+        let sink = |_: &[u8], _: &[u8]| emitted.set(emitted.get() + 1);
+        let start = if engine == EngineChoice::Jit { Pipeline::native } else { Pipeline::interpreted };
+        let mut pipeline = start(&rules, sink).unwrap();
+        let mut play = |rounds: std::ops::Range<u64>| {
+            for round in rounds {
+                let payload = ["17.25", "3", "-40.5", "1e3", "3"][round as usize % 5].as_bytes();
+                pipeline.advance_to(round * 2);
+                pipeline.feed(b"n.x", payload).unwrap();
+                pipeline.feed(b"n.y", payload).unwrap();
+                pipeline.feed(b"json", br#"{"id":"k","skip":[1,{}],"o":{"text":"a\tb"}}"#).unwrap();
+            }
+        };
+        let warming = allocation_counter::measure(|| play(0..500));
+        emitted.set(0);
+        let steady = allocation_counter::measure(|| play(500..1500));
+        assert!(warming.count_total > 0 && emitted.get() > 10_000, "{warming:?}, {emitted:?}");
+        assert_eq!(steady.count_total, 0, "on {engine}");
+    }
+}

@@ -1,0 +1,141 @@
+//! Random rule files that load, and random input for them.
+//!
+//! A rule grows from a grammar in which `$x` is a hole for one of the forms listed under `x`.
+
+use fastrand::Rng;
+
+/// Each hole, with the forms that end the growth and those that continue it.
+#[rustfmt::skip]
+const GRAMMAR: &[(char, &[&str], &[&str])] = &[
+    // A number.
+    ('n', &["payload-float", "payload-float", "payload-int", "0", "1", "-2.5", "0.1", "1e308"], &[
+        "(+ $N $N)", "(- $N)", "(- $N $N $N)", "(* $N $N)", "(/ $N)", "(/ $N $N)", "(min $N $N)", "(max $N $N)",
+        "(abs $N)", "(sign $N)", "(clamp $N $N $N)", "(round 1 $N)", "(round (abs (sign $N)) $N)",
+        "(quantize 0.25 $N)", "(quantize (+ $N) $N)", "(delta $N)", "(moving-avg $w $N)", "(moving-sum $w $N)",
+        "(moving-min $w $N)", "(moving-max $w $N)", "(rate $m $a)", "(percentile $w 0.9 $N)", "(median $w $N)",
+        "(variance $w $N)", "(stddev $w $N)", "(if $a $n $n)", "(or (deadband $N $N) $n)", "(do $e $n)",
+    ]),
+    // What may be a number.
+    ('N', &["$n", "$n", "$n", "\" 4 \""], &["$n", "$n", "$n", "$n", "$n", "$n", "payload", "(if $a $n $s)", "(json-get \"v\" payload)"]),
+    // Text.
+    ('t', &["payload", "subject", "\"\"", "\"a\"", "\"1\"", "$k"], &[
+        "(str-concat $T $T)", "(subject-append $T)", "(subject-with \"t\" $n $b)", "(now :date)", "(now :minute)",
+        "(or (subject-token 1) $t)", "(if $a $t $t)",
+    ]),
+    // What may be text.
+    ('T', &["$t"], &["$t", "$t", "$t", "$b", "(when $a $t)", "(subject-token (sign $N) $T)", "(if $a $t $s)"]),
+    // A boolean.
+    ('b', &["true", "false", "replaying?", "(> payload 2)"], &[
+        "(not $a)", "(= $a $a)", "(= $n $n $n)", "(= $t $t)", "(= $b $b)", "(< $N $N)", "(<= $N $N $N)", "(> $N $N)", "(>= $N $N)",
+        "(contains? $t $T)", "(contains? [$a $a] $a)", "(contains? (if $b $v $t) $a)", "(starts-with? $T $T)",
+        "(ends-with? $T $T)", "(changed? $s)", "(and $b $b)", "(or $b $b)", "(and)",
+    ]),
+    // A scalar, or nil.
+    ('s', &["$n", "$t", "$b", "nil", "(json-get \"v\" payload)"], &[
+        "$n", "$n", "$t", "$b", "(json-get \"o.k\" $T)", "(json-get (str-concat $T) payload)", "(squelch $s)", "(hold-off 15 $s)",
+        "(throttle $w 2 $s)", "(deadband 0.5 $N)", "(rising-edge $a)", "(falling-edge $a)", "(transition $a $s $s)",
+        "(if $a $s)", "(if $a $s $s)", "(when $a $e $s)", "(and $s $s $s)", "(or $s $s)", "(or)", "(print! $s)",
+        "(print! $T $s)", "(-> $s $p $p)", "(-> $N $q $q $p)",
+    ]),
+    // A step that takes any scalar, and one that takes and gives a number.
+    ('p', &["squelch", "(changed?)", "not", "(rising-edge)", "(throttle $w 1)"], &["(hold-off $N)", "(= $a)", "(or $s)", "(if $a $s)"]),
+    ('q', &["abs", "(delta)", "(moving-avg $w)", "(deadband 1)", "(round 0)"], &["(- $N)", "(clamp $N $N)", "(moving-max $w)"]),
+    // A vector, and anything.
+    ('v', &["[]", "[1 \"a\"]"], &["[$a]", "[$s $s]"]),
+    ('a', &["$s"], &["$s", "$s", "$b", "$b", "$b", "$v", "(if $a $v $s)", "$e"]),
+    // An effect.
+    ('e', &["(publish! $j $s)", "(count!)", "(bar! $w payload)"], &[
+        "(publish! $j $s)", "(publish! $j $s)", "(publish! $j $n)", "(publish! $j $b)", "(publish! $j $t)", "(publish! $j :dp 2 $n)",
+        "(-> $s (publish! $j))", "(count! $a)", "(count! :subject $j $a)", "(bar! $w $N)", "(when $a $e)", "(do $e $e)",
+        "(json-demux! \"v\" [\"o.k\" \"k\"] payload)", "(json-demux! :leaf \"o.k\" (str-concat $T) payload)",
+        "(on-silence $m $e $e)", "(dropout $m :lost $e :found $e)", "(debounce! $m $j $s)", "(sample! $m $j $s)",
+        "(aggregate! $m $j $g $N)", "(aggregate! $m $j :count $a)",
+    ]),
+    // A subject.
+    ('j', &["\"out\"", "(subject-append \"x\")", "(subject-append \"y\")"], &[
+        "\"out\"", "\"in.b\"", "(subject-append \"x\")", "(subject-with [\"o\" subject])", "(subject-with \"o\" $n)", "(str-concat \"o.\" $T)",
+    ]),
+    ('w', &["1", "3", "300", "$m", "$m"], &[]),
+    ('m', &[":ms 10", ":ms 25"], &[]),
+    ('g', &[":avg", ":sum", ":min", ":max", ":rate"], &[]),
+];
+
+const KEYS: [&str; 4] = ["\"pool\"", "(subject-token 1)", "(json-get \"v\" payload)", "(sign payload)"];
+const NUMBERS: [&str; 9] = ["0", "1", "1", "2", "3.5", "-7", "100", "-0", " 2.50\r\n"];
+const AWKWARD: [&[u8]; 14] = [
+    b"",
+    b"1e308",
+    b"5e-324",
+    b"1e999",
+    b"nan",
+    b"true",
+    b"a.* b",
+    b"\xff\x00",
+    br#"{"v":2,"o":{"k":"\u00e9"}}"#,
+    br#"{"v":"3","o":{"k":false}}"#,
+    br#"{"v":true}"#,
+    br#"{"v":null,"o":[]}"#,
+    br#"{"v":-1.5}"#,
+    br#"{"v":1"#,
+];
+
+pub enum Input {
+    Message(&'static str, &'static [u8]),
+    /// Milliseconds on the steady clock, and a further step of the wall clock.
+    Pause(i64, i64),
+}
+
+pub struct Generator(pub Rng);
+
+impl Generator {
+    fn pick<T: Copy>(&mut self, items: &[T]) -> T {
+        items[self.0.usize(..items.len())]
+    }
+
+    /// `key` is what stands for `$k`.
+    fn fill(&mut self, form: &str, depth: u8, key: &str) -> String {
+        let mut pieces = form.split('$');
+        let mut text = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            text += &match GRAMMAR.iter().find(|(hole, ..)| piece.starts_with(*hole)) {
+                None => key.to_owned(),
+                Some(&(_, ending, growing)) => {
+                    let grows = depth > 0 && !growing.is_empty() && self.0.u8(..6) > 0;
+                    let form = self.pick(if grows { growing } else { ending });
+                    self.fill(form, depth.saturating_sub(u8::from(!form.starts_with('$'))), key)
+                }
+            };
+            text += &piece[1..];
+        }
+        text
+    }
+
+    /// Only the first rule may be re-entrant, which keeps cascades short.
+    pub fn rules(&mut self) -> String {
+        let mut text = String::new();
+        for (number, filter) in ["in.*", self.pick(&["in.>", ">", "*.a"])].into_iter().enumerate() {
+            let is_keyed = self.0.u8(..3) == 0;
+            let options = [
+                (number == 0 && self.0.bool(), ":reentrant true".to_owned()),
+                (self.0.bool(), format!(":name \"r{number}\"")),
+                (self.0.bool(), ":per-call-state true".to_owned()),
+                (self.0.u8(..4) == 0, ":idle-ms 40".to_owned()),
+                (is_keyed, format!(":key {}", self.pick(&KEYS))),
+            ];
+            let options: Vec<_> =
+                options.into_iter().filter_map(|(is_on, text)| is_on.then_some(text)).collect();
+            let body = self.fill("(do $e $e)", 4, if is_keyed { "key" } else { "subject" });
+            text += &format!("(on \"{filter}\" {} {body})\n", options.join(" "));
+        }
+        text
+    }
+
+    pub fn input(&mut self) -> Input {
+        let subject = self.pick(&["in.a", "in.a", "in.a", "in.b", "in.a.x"]);
+        match self.0.u8(..8) {
+            0 | 1 => Input::Pause(self.pick(&[1, 5, 10, 15, 25, 60]), self.pick(&[0, 0, 0, 0, -30, 61_000])),
+            2 | 3 => Input::Message(subject, self.pick(&AWKWARD)),
+            _ => Input::Message(subject, self.pick(&NUMBERS).as_bytes()),
+        }
+    }
+}

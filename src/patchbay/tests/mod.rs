@@ -1,0 +1,57 @@
+//! The language as a whole, on both engines and a clock that the test keeps.
+
+mod agreement;
+mod behaviour;
+mod cost;
+mod generate;
+
+use super::Patchbay;
+use crate::engine::{CompiledRules, Engine, EngineChoice, Inbound, Incident, Now, Outlet};
+
+const ENGINES: [EngineChoice; 2] = [EngineChoice::Jit, EngineChoice::Interp];
+
+/// Loads rules in whichever format they look like.
+#[track_caller]
+fn load(rules: &str) -> Patchbay {
+    let name = if rules.starts_with("on:") { "rules.yml" } else { "rules" };
+    Patchbay::parse(name, rules).unwrap_or_else(|rejected| panic!("{rejected}"))
+}
+
+/// A line for each emission, `SUBJECT|payload`, and for each report, which starts with `! `.
+#[derive(Default)]
+struct Lines(Vec<String>);
+
+impl Outlet for Lines {
+    type Audience = ();
+
+    fn listens(&mut self, _: &[u8], (): &mut ()) -> bool {
+        true
+    }
+
+    fn emit(&mut self, subject: &[u8], (): &mut (), payload: &[u8]) {
+        self.0.push([subject, payload].map(String::from_utf8_lossy).join("|"));
+    }
+
+    fn report(&mut self, incident: &Incident<'_>) {
+        self.0.push(format!("! {incident}"));
+    }
+}
+
+struct Simulation(Engine<Lines>);
+
+impl Simulation {
+    fn new(patchbay: &Patchbay, engine: EngineChoice) -> Self {
+        let compiled = CompiledRules::new(patchbay.rules.clone(), engine).unwrap();
+        Self(Engine::new(&compiled, Lines::default(), Now::default()))
+    }
+
+    fn publish(&mut self, subject: &str, payload: impl AsRef<[u8]>) -> Vec<String> {
+        self.0.publish(Inbound::plain(subject.as_bytes(), payload.as_ref()), |_, ()| ()).unwrap();
+        std::mem::take(&mut self.0.outlet_mut().0)
+    }
+
+    fn advance(&mut self, now: Now) -> Vec<String> {
+        self.0.advance(now);
+        std::mem::take(&mut self.0.outlet_mut().0)
+    }
+}
