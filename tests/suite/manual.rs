@@ -2,6 +2,7 @@
 //!
 //! A fenced block in one of the [`LANGUAGES`] is a program, and must load. The blocks straight after it
 //! say more: `input` and `output` give a run on both engines, and `diagnostic` all that `check` prints.
+//! The fence `input FORMAT` adds `--input FORMAT` to the run.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -31,10 +32,20 @@ const fn rules(fence: &'static str, file: &'static str) -> Language {
 const LANGUAGES: &[Language] =
     &[rules("edn", "rules.edn"), rules("json rules", "rules.json"), rules("yaml rules", "rules.yml")];
 
+/// Languages that the manual shows, but that no command runs.
+const WITHOUT_A_COMMAND: [&str; 1] = ["smeltr"];
+
 struct Block {
     line: usize,
     fence: String,
     text: String,
+}
+
+impl Block {
+    /// The first word of its fence, and the others.
+    fn role(&self) -> (&str, &str) {
+        self.fence.split_once(' ').unwrap_or((&self.fence, ""))
+    }
 }
 
 fn blocks(page: &str) -> Vec<Block> {
@@ -54,7 +65,7 @@ fn compare(what: &str, found: &str, expected: &str) -> Result<(), String> {
 }
 
 /// Tries one program with the blocks that belong to it.
-fn try_example(language: &Language, program: &str, rest: &[(&str, &str)]) -> Result<(), String> {
+fn try_example(language: &Language, program: &str, rest: &[Block]) -> Result<(), String> {
     let scratch = Scratch::with(language.file, program);
     let check = |expected: &str| {
         let finished = scratch.run(&["check", language.file], "");
@@ -62,23 +73,23 @@ fn try_example(language: &Language, program: &str, rest: &[(&str, &str)]) -> Res
         let status = i32::from(expected.lines().any(|line| line.starts_with("error")));
         if finished.status == Some(status) { Ok(()) } else { Err(format!("`check` ends so: {finished:?}")) }
     };
-    let play = |input, output| {
+    let play = |input: &Block, output: &Block| {
+        let flags =
+            input.role().1.split_whitespace().flat_map(|format| ["--input", format]).collect::<Vec<_>>();
         ENGINES.into_iter().try_for_each(|engine| {
-            let finished =
-                scratch.run(&[language.command, &[language.file, "--engine", engine]].concat(), input);
+            let args = [language.command, &[language.file, "--engine", engine], &flags].concat();
+            let finished = scratch.run(&args, &input.text);
             if finished.status != Some(0) {
                 return Err(format!("on {engine} it fails:\n{}", finished.stderr));
             }
-            compare(engine, &(language.shown)(&finished), output)
+            compare(engine, &(language.shown)(&finished), &output.text)
         })
     };
-    match *rest {
+    match rest.iter().map(|block| block.role().0).collect::<Vec<_>>()[..] {
         [] => check(""),
-        [("diagnostic", expected)] => check(expected),
-        [("input", input), ("output", output)] => play(input, output),
-        [("diagnostic", expected), ("input", input), ("output", output)] => {
-            check(expected).and_then(|()| play(input, output))
-        }
+        ["diagnostic"] => check(&rest[0].text),
+        ["input", "output"] => play(&rest[0], &rest[1]),
+        ["diagnostic", "input", "output"] => check(&rest[0].text).and_then(|()| play(&rest[1], &rest[2])),
         _ => {
             Err("a program takes a `diagnostic` block, an `input` and an `output` block, or all three".into())
         }
@@ -87,14 +98,13 @@ fn try_example(language: &Language, program: &str, rest: &[(&str, &str)]) -> Res
 
 /// The line and the outcome of each example on a page.
 fn try_page(page: &str) -> Vec<(usize, Result<(), String>)> {
-    let is_attached = |block: &Block| matches!(&*block.fence, "input" | "output" | "diagnostic");
+    let is_attached = |block: &Block| matches!(block.role().0, "input" | "output" | "diagnostic");
     let mut outcomes = Vec::new();
     for example in blocks(page).chunk_by(|_, next| is_attached(next)) {
-        let first = &example[0];
-        let rest: Vec<_> = example[1..].iter().map(|block| (&*block.fence, &*block.text)).collect();
+        let (first, rest) = (&example[0], &example[1..]);
         if let Some(language) = LANGUAGES.iter().find(|language| language.fence == first.fence) {
-            outcomes.push((first.line, try_example(language, &first.text, &rest)));
-        } else if is_attached(first) || !rest.is_empty() {
+            outcomes.push((first.line, try_example(language, &first.text, rest)));
+        } else if example.iter().any(is_attached) && !WITHOUT_A_COMMAND.contains(&&*first.fence) {
             outcomes.push((first.line, Err("input, output or a diagnostic follows no program".into())));
         }
     }
