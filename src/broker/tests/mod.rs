@@ -1,5 +1,10 @@
 //! The broker driven by bytes and a made-up clock.
 
+mod cache;
+mod lagging;
+mod logins;
+mod permissions;
+
 use std::io::IoSlice;
 
 use super::*;
@@ -15,14 +20,18 @@ impl Rig {
     }
 
     fn with(settings: Settings) -> Self {
+        Self::running(&CompiledRules::default(), settings)
+    }
+
+    fn running(rules: &CompiledRules, settings: Settings) -> Self {
         let now = Now { steady_ms: 0, wall_ms: 0 };
         let identity =
             Identity { id: "ID".into(), name: "rig".into(), address: ([127, 0, 0, 1], 4222).into() };
-        Self { broker: Broker::new(&CompiledRules::default(), settings, identity, now), now }
+        Self { broker: Broker::new(rules, settings, identity, now), now }
     }
 
     fn connect(&mut self) -> ClientId {
-        self.broker.connect(([127, 0, 0, 1], 5000).into(), self.now)
+        self.broker.connect_over(([127, 0, 0, 1], 5000).into(), Transport::default(), self.now)
     }
 
     /// A client that has connected as libraries do, with `options` added, and has then sent `input`.
@@ -57,6 +66,22 @@ impl Rig {
         }
         self.now = Now { steady_ms: ms, wall_ms: ms };
     }
+}
+
+fn filters(texts: &[&str]) -> Vec<Filter> {
+    texts.iter().map(|text| Filter::parse(text.as_bytes()).unwrap()).collect()
+}
+
+fn publish(subject: &str, payload: &str) -> String {
+    format!("PUB {subject} {}\r\n{payload}\r\n", payload.len())
+}
+
+/// The messages in some output, as `subject=payload`.
+fn messages(output: &str) -> Vec<String> {
+    let lines: Vec<_> = output.split("\r\n").collect();
+    let message =
+        |pair: &[&str]| Some(format!("{}={}", pair[0].strip_prefix("MSG ")?.split(' ').next()?, pair[1]));
+    lines.windows(2).filter_map(message).collect()
 }
 
 const HEADERS: &str = r#","headers":true"#;
@@ -282,4 +307,31 @@ fn traffic_and_drops_are_counted() {
     assert_eq!((unroutable, connections), (1, 2));
     assert_eq!(rig.broker.clients()[publisher].traffic.inbound, traffic.inbound);
     assert_eq!(rig.broker.clients()[subscriber].traffic.outbound, traffic.outbound);
+}
+
+#[test]
+fn a_mapping_replaces_the_subject_of_a_publish() {
+    let mut rig = Rig::new();
+    let mappings = [("old.*", "new.$1", 100), ("lost", "lost", 0), ("sly", "$STATS.x", 100)];
+    rig.broker
+        .set_mappings(mappings.map(|(from, to, weight)| Mapping::new(from, &[(to, weight)]).unwrap()).into());
+    let client = rig.client("", "SUB > 1\r\n");
+    assert_eq!(
+        rig.ask(client, &["old.a", "other", "lost", "sly"].map(|subject| publish(subject, "")).concat()),
+        "MSG new.a 1 0\r\n\r\nMSG other 1 0\r\n\r\n-ERR '$STATS is read-only'\r\n"
+    );
+    assert_eq!(rig.broker.counters().mapping_drops, 1);
+}
+
+#[test]
+fn lame_duck_is_announced_to_clients_that_can_take_it_and_after_their_handshake() {
+    let mut rig = Rig::new();
+    let [ready, old] = [r#","protocol":1"#, ""].map(|options| rig.client(options, "PING\r\n"));
+    let late = rig.client(r#","protocol":1"#, "");
+    rig.broker.enter_lame_duck();
+    let before_pong = rig.read(late);
+    assert_eq!((before_pong.as_str(), rig.read(old).as_str()), ("", "PONG\r\n"));
+    for output in [rig.read(ready), rig.ask(late, "PING\r\n")] {
+        assert!(output.starts_with("PONG\r\nINFO {") && output.ends_with("\"ldm\":true}\r\n"), "{output}");
+    }
 }

@@ -1,0 +1,132 @@
+//! What a user may publish, subscribe to and see.
+
+use super::logins::user;
+use super::*;
+use crate::limits::OPEN_REQUESTS;
+
+const ANN: &str = r#","user":"ann""#;
+const ROOT: &str = r#","user":"root""#;
+
+fn rights(allow: &[&str], deny: &[&str]) -> Rights {
+    let grants = |texts: &[&str]| texts.iter().map(|text| Grant::subscribe(text).unwrap()).collect();
+    Rights { allow: (!allow.is_empty()).then(|| grants(allow)), deny: grants(deny) }
+}
+
+fn reading(allow: &[&str], deny: &[&str]) -> Logins {
+    logins(Permissions { subscribe: rights(allow, deny), ..Permissions::default() })
+}
+
+fn logins(ann: Permissions) -> Logins {
+    Logins {
+        users: vec![user("ann", "", ann), user("root", "", Permissions::default())],
+        ..Logins::default()
+    }
+}
+
+fn violation(text: &str) -> String {
+    format!("-ERR 'Permissions Violation for {text}'\r\n")
+}
+
+#[test]
+fn a_forbidden_publish_reaches_nobody_and_is_named() {
+    let mut rig =
+        Rig::guarded_by(logins(Permissions { publish: rights(&["a.*"], &["a.no"]), ..Default::default() }));
+    let (root, ann) = (rig.client(ROOT, "SUB > 1\r\n"), rig.client(ANN, ""));
+    assert_eq!(
+        rig.ask(ann, &["a.no", "a.yes", "\"é\x01"].map(|subject| publish(subject, "1")).concat()),
+        violation("Publish to \"a.no\"") + &violation(r#"Publish to "\"é\x01""#)
+    );
+    assert_eq!(messages(&rig.read(root)), ["a.yes=1"]);
+}
+
+#[test]
+fn subscriptions_are_judged_by_subject_and_queue() {
+    let mut rig = Rig::guarded_by(reading(&["a.*", "a.q v1.*", "only v1"], &["a.no", "a.* prod"]));
+    for (arguments, refused) in [
+        ("a.b", None),
+        ("a.b any", None),
+        ("a.q", None),
+        ("a.q v1.x", None),
+        ("only v1", None),
+        (">", Some(r#"">""#)),
+        ("a.no", Some(r#""a.no""#)),
+        ("a.no any", Some(r#""a.no" using queue "any""#)),
+        ("a.b prod", Some(r#""a.b" using queue "prod""#)),
+        ("a.q v2", Some(r#""a.q" using queue "v2""#)),
+        ("only", Some(r#""only""#)),
+    ] {
+        let ann = rig.client(ANN, &format!("SUB {arguments} 1\r\n"));
+        let expected = refused.map(|what| violation(&format!("Subscription to {what}")));
+        assert_eq!(rig.read(ann), expected.unwrap_or_default(), "{arguments}");
+    }
+}
+
+#[test]
+fn neither_a_wildcard_nor_the_cache_shows_a_denied_subject() {
+    let everything = ["a.b", "a.no", "a.b.c", "z"].map(|subject| publish(subject, "")).concat();
+    for (allow, deny, filter, expected) in [
+        (&[][..], &["a.no", "z"][..], ">", &["a.b=", "a.b.c="][..]),
+        (&["a.*"], &["a.no"], "a.>", &["a.b="]),
+        (&[], &["a.>"], "$LVC.>", &["$LVC.z="]),
+        (&[], &["$LVC.a.>"], "$LVC.>", &["$LVC.z="]),
+        (&["z", "$LVC.>"], &[], "$LVC.>", &["$LVC.z="]),
+        (&["z", "$LVC.>"], &[], "$LVC.a.no", &[]),
+        (&["*.*"], &[], "$LVC.*", &[]),
+        (&["a.*"], &["a.no"], "$LVC.a.*", &["$LVC.a.b="]),
+        (&["$LVC.a.*"], &["a.no"], "$LVC.a.>", &["$LVC.a.b="]),
+    ] {
+        let mut rig = Rig::guarded_by(reading(allow, deny));
+        rig.broker.set_cached(filters(&[">"]));
+        let root = rig.client(ROOT, &everything);
+        let ann = rig.client(ANN, &format!("SUB {filter} 1\r\n"));
+        let replayed = if filter.starts_with('$') { expected } else { &[] };
+        assert_eq!(messages(&rig.read(ann)), replayed, "{allow:?} {deny:?} {filter}");
+        rig.send(root, &everything);
+        assert_eq!(messages(&rig.read(ann)), expected, "{allow:?} {deny:?} {filter}");
+    }
+}
+
+#[test]
+fn a_queue_group_passes_over_a_member_who_may_not_read() {
+    let mut rig = Rig::guarded_by(reading(&[], &["no"]));
+    let [ann, root] = [ANN, ROOT].map(|login| rig.client(login, "SUB * q 1\r\n"));
+    assert_eq!(messages(&rig.ask(root, &publish("no", "").repeat(20))).len(), 20);
+    assert_eq!(rig.read(ann), "");
+}
+
+#[test]
+fn a_responder_may_answer_each_request_as_often_and_as_long_as_allowed() {
+    let responses = Some(Responses { max: Some(2), expires_ms: Some(1000) });
+    let mut rig = Rig::guarded_by(logins(Permissions { responses, ..Permissions::default() }));
+    let ann = rig.client(ANN, "SUB ask 1\r\n");
+    let root =
+        rig.client(ROOT, "SUB r.* 1\r\nPUB ask r.1 0\r\n\r\nPUB ask r.2 0\r\n\r\nPUB other r.3 0\r\n\r\n");
+    rig.send(ann, &["r.1", "r.1", "r.1", "r.3"].map(|subject| publish(subject, "")).concat());
+    rig.wait_until(1001);
+    rig.send(ann, &publish("r.2", ""));
+    assert_eq!(messages(&rig.read(root)), ["r.1=", "r.1="]);
+    assert_eq!(rig.broker.counters().violations, 3);
+
+    rig.send(root, &(0..=OPEN_REQUESTS).map(|n| format!("PUB ask r.{n} 0\r\n\r\n")).collect::<String>());
+    rig.send(ann, &(publish("r.0", "") + &publish(&format!("r.{OPEN_REQUESTS}"), "")));
+    assert_eq!(messages(&rig.read(root)), [format!("r.{OPEN_REQUESTS}=")]);
+    assert_eq!(rig.broker.counters().lapsed_requests, OPEN_REQUESTS as u64 / 2);
+}
+
+#[test]
+fn a_reload_ends_or_narrows_live_subscriptions() {
+    let mut rig = Rig::guarded_by(reading(&[], &[]));
+    let ann = rig.client(ANN, "SUB no 7\r\nSUB * 8\r\n");
+    rig.broker.set_logins(reading(&[], &["no"]), rig.now);
+    assert_eq!(rig.read(ann), violation(r#"Subscription to "no" (sid "7")"#));
+    assert_eq!(rig.ask(ann, &(publish("no", "") + &publish("yes", ""))), "MSG yes 8 0\r\n\r\n");
+    rig.broker.set_logins(reading(&[], &[]), rig.now);
+    assert_eq!(rig.ask(ann, &publish("no", "")), "MSG no 8 0\r\n\r\n");
+}
+
+#[test]
+fn a_second_connect_does_not_keep_the_first_users_subscriptions() {
+    let mut rig = Rig::guarded_by(reading(&[], &["no"]));
+    let client = rig.client(ROOT, "SUB * 1\r\nCONNECT {\"user\":\"ann\"}\r\n");
+    assert_eq!(rig.ask(client, &publish("no", "")), "");
+}
