@@ -308,7 +308,7 @@ impl<O: Outlet> Host for Run<'_, O> {
         };
         let mut due = match schedule {
             Schedule::At(due) => Some(due),
-            // No message could ever stop it, or change what it sends.
+            // No message can reach it now, so it would repeat itself for ever.
             Schedule::Repeat(_) if self.matched.binding == UNBOUND => None,
             Schedule::Repeat(period_ms) => Some(self.next_firing(period_ms)),
             Schedule::Never => None,
