@@ -176,8 +176,11 @@ fn write_random(ir: &mut Builder, seed: u64) {
     writer.variables.clone().into_iter().for_each(|variable| writer.show(variable));
 }
 
-/// The final state and any failure, for a few starting states.
-fn behaviour(code: &Executable) -> Vec<([u64; 9], Option<(String, Site)>)> {
+/// The final state, and any failure.
+type Outcome = ([u64; 9], Option<(String, Site)>);
+
+/// What comes of a few starting states.
+fn behaviour(code: &Executable) -> Vec<Outcome> {
     let starts = [(0, 0, 0.0), (1, 0, 2.5), (-3, 2, -1e9), (i64::MAX, 7, 0.1f64)];
     let outcomes = starts.map(|(first, second, float)| {
         let mut words = [first as u64, second as u64, 2, 3, float.to_bits(), 0, 0, 0, 1];
