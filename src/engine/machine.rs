@@ -192,7 +192,35 @@ impl<O: Outlet> Machine<O> {
         });
         match deadlines.max() {
             Some(last) => world.timers.set(rule, &lease, layout, idle_timer, Some(last)),
-            None => world.rules[rule].store.free(lease),
+            None => {
+                let entries = Timers::queued(&lease, layout);
+                world.rules[rule].store.free(lease);
+                world
+                    .timers
+                    .orphan(entries, |entry| world.rules[entry.rule as usize].store.holds(entry.block));
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::EngineChoice;
+    use crate::engine::witness::Nowhere;
+    use crate::patchbay::Patchbay;
+
+    #[test]
+    fn keys_that_come_and_go_leave_no_pile_of_distant_deadlines() {
+        let rules =
+            Patchbay::parse("rules.edn", r#"(on "*" :idle-ms 10 (sample! :ms 1000000 "a.b" 1))"#).unwrap();
+        let rules = CompiledRules::new(rules.rules, EngineChoice::Interp).unwrap();
+        let mut machine = Machine::new(&rules, &rules.code, Nowhere::default(), Now::default());
+        for key in 0..1000 {
+            machine.advance(Now::at(key));
+            machine.publish(Inbound::plain(key.to_string().as_bytes(), b""), |_, ()| ());
+            let live_timers = 2 * machine.world.rules[0].store.keys();
+            assert!((live_timers..=2 * live_timers).contains(&machine.world.timers.len()));
         }
     }
 }

@@ -110,6 +110,10 @@ impl Store {
         self.visit(handle.index).filter(|lease| lease.handle == handle)
     }
 
+    pub fn holds(&self, handle: BlockHandle) -> bool {
+        self.peek(handle).is_some_and(|lease| lease.tag().get() as u32 == handle.generation)
+    }
+
     /// The block at `index`, brought up to date, if it is in use.
     #[inline(never)]
     pub fn visit(&mut self, index: u32) -> Option<Lease> {

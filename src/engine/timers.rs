@@ -82,6 +82,8 @@ pub(super) struct Timers {
     /// By [`Clock`].
     queues: [BinaryHeap<Reverse<Entry>>; 2],
     armed_so_far: u64,
+    /// At most this many entries are of keys that have been freed.
+    orphans: usize,
 }
 
 /// What the steady clock will read when `clock` reads `time`, if the two keep step from `now`.
@@ -144,6 +146,27 @@ impl Timers {
                 }
             }
         }
+    }
+
+    /// Notes that a key has been freed which had `entries` in the queue. Once such entries may be half
+    /// of it they are swept out, or keys that come and go would fill memory with distant deadlines.
+    pub fn orphan(&mut self, entries: usize, is_live: impl Fn(&Entry) -> bool) {
+        self.orphans += entries;
+        if self.orphans * 2 > self.len() {
+            self.queues.iter_mut().for_each(|queue| queue.retain(|Reverse(entry)| is_live(entry)));
+            self.orphans = 0;
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.queues.iter().map(BinaryHeap::len).sum()
+    }
+
+    /// How many of a block's timers are in the queue.
+    pub fn queued(lease: &Lease, layout: &Layout) -> usize {
+        (0..layout.timers.len())
+            .filter(|&timer| Timer::of(lease, layout, timer).queued.get().is_some())
+            .count()
     }
 
     /// Gives each entry the rule and timer that `renumber` names, or drops it.

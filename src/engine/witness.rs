@@ -34,6 +34,7 @@ impl Transcript {
 }
 
 /// An outlet that drops everything: the transcript is all that matters of a shadow.
+#[derive(Default)]
 pub(super) struct Nowhere {
     max_payload: usize,
 }
@@ -61,7 +62,7 @@ pub(super) struct Shadow {
 
 impl Shadow {
     pub fn new(rules: &CompiledRules, code: &[RuleCode], now: Now) -> Self {
-        Self { machine: Machine::new(rules, code, Nowhere { max_payload: 0 }, now), differences: 0 }
+        Self { machine: Machine::new(rules, code, Nowhere::default(), now), differences: 0 }
     }
 
     /// Takes the step that `leader` has just taken, and reports to its outlet if they differ.
