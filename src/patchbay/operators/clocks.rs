@@ -1,8 +1,8 @@
 //! The forms that act when time passes, with or without a message.
 
 use jackfield_jit::ir::{Label, Primitive, Type, Var};
+use jackfield_runtime_abi::functions;
 use jackfield_runtime_abi::state::Statistic;
-use jackfield_runtime_abi::{Field, functions};
 
 use super::windows::combiner;
 use super::{Manual, Nature, Operator};
@@ -201,12 +201,11 @@ fn send_held(lowering: &mut Lowering<'_>, [subject, value]: [Var; 2]) {
     lowering.emit(destination, value, None);
 }
 
-/// Runs `fire` once a period. If the timer is not running yet, `start` arms it.
+/// Runs `fire` once a period, from the call's first evaluation on.
 fn every_period(
     lowering: &mut Lowering<'_>,
     call: &Call,
     place: Place,
-    start: impl FnOnce(&mut Lowering<'_>, Var, i64),
     fire: impl FnOnce(&mut Lowering<'_>),
 ) {
     let period_ms = call.window().length();
@@ -217,15 +216,14 @@ fn every_period(
     });
     let (has_started, running) = (lowering.is_armed(place), lowering.ir.label());
     lowering.ir.jump_if(has_started, running);
-    start(lowering, timer, period_ms);
+    lowering.arm_after(timer, period_ms);
     lowering.ir.continue_at(running);
 }
 
 fn lower_sample(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var {
     let [timer, held @ ..] = lowering.state(call, [REPEATING, SUBJECT, PAYLOAD]);
     let held = hold_message(lowering, call, held, nil);
-    let start = |lowering: &mut Lowering<'_>, timer, period_ms| lowering.arm_after(timer, period_ms);
-    every_period(lowering, call, timer, start, |lowering| send_held(lowering, held));
+    every_period(lowering, call, timer, |lowering| send_held(lowering, held));
     lowering.nil(nil)
 }
 
@@ -235,14 +233,13 @@ fn lower_aggregate(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var 
     let (statistic, period_ms) = (METRICS[call.literals.choice].1, call.window().length());
     let values = lowering.values(&call.arguments);
     let sample = statistic.and_then(combiner).map(|_| lowering.number(values[1]));
-    let (count, phase) = (("count", Part::Integer), ("started", Part::Instant));
+    let count = ("count", Part::Integer);
     // All three totals are kept, so that an edit from one metric to another loses nothing.
     let [sum, min, max] = TOTALS.map(|(name, _)| (name, Part::Number));
-    let ([timer, subject, count, phase], totals) = match sample {
-        None => (lowering.state(call, [REPEATING, SUBJECT, count, phase]), Vec::new()),
+    let ([timer, subject, count], totals) = match sample {
+        None => (lowering.state(call, [REPEATING, SUBJECT, count]), Vec::new()),
         Some(_) => {
-            let [rest @ .., sum, min, max] =
-                lowering.state(call, [REPEATING, SUBJECT, count, phase, sum, min, max]);
+            let [rest @ .., sum, min, max] = lowering.state(call, [REPEATING, SUBJECT, count, sum, min, max]);
             let words = [sum, min, max].map(Place::word);
             (rest, words.into_iter().zip(TOTALS.map(|(_, combine)| combine)).collect())
         }
@@ -250,9 +247,7 @@ fn lower_aggregate(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var 
     let (subject, count) = (lowering.object(subject), count.word());
     let total = totals.iter().find(|&&(_, combine)| Some(combine) == statistic.and_then(combiner));
     hold_subject(lowering, subject, values[0]);
-    let start =
-        |lowering: &mut Lowering<'_>, timer, period_ms| arm_in_phase(lowering, timer, phase, period_ms);
-    every_period(lowering, call, timer, start, |lowering| {
+    every_period(lowering, call, timer, |lowering| {
         let (has_samples, done) = (lowering.is_set(count), lowering.ir.label());
         lowering.ir.jump_unless(has_samples, done);
         let metric = metric(lowering, statistic, period_ms, count, total.map(|&(word, _)| word));
@@ -272,21 +267,6 @@ fn lower_aggregate(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var 
         ir.store(total, after);
     }
     lowering.nil(nil)
-}
-
-/// Arms `timer` for the end of the current period. A snapshot may hold a phase with no timer running.
-fn arm_in_phase(lowering: &mut Lowering<'_>, timer: Var, phase: Place, period_ms: i64) {
-    let [started, origin] = phase.words();
-    let (has_started, ir) = (lowering.is_set(started), &mut lowering.ir);
-    let (now, kept) = (ir.get(Field::SteadyMs), ir.load(Type::Int, origin));
-    let first_call = ir.select(has_started, kept, now);
-    ir.store(origin, first_call);
-    let elapsed = ir.binary(Primitive::IntSub, now, first_call);
-    let into_period = ir.with_int(Primitive::IntRem, elapsed, period_ms);
-    let start = ir.binary(Primitive::IntSub, now, into_period);
-    let end = ir.with_int(Primitive::IntAdd, start, period_ms);
-    ir.perform(&functions::ARM_TIMER, &[timer, end]);
-    lowering.store_int(started, 1);
 }
 
 fn metric(
