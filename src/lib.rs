@@ -15,6 +15,7 @@ mod limits;
 mod patchbay;
 mod reload;
 mod server;
+mod settings;
 mod snapshot;
 mod subject;
 

@@ -133,3 +133,17 @@ pub const WATCH_SETTLE: std::time::Duration = std::time::Duration::from_millis(1
 
 /// How often watched files are looked at when their directories report nothing.
 pub const WATCH_POLL: std::time::Duration = std::time::Duration::from_secs(2);
+/// Levels of blocks, lists and includes in a configuration. Real ones have about six.
+pub const MAX_CONFIG_NESTING: usize = 32;
+
+/// Files in one configuration, counting each time that one is included.
+pub const MAX_CONFIG_FILES: usize = 4096;
+
+/// Bytes in the HTTP request that opens a WebSocket, with room for a browser's cookies.
+pub const MAX_UPGRADE_BYTES: usize = 64 << 10;
+
+/// Headers in that request. Browsers and proxies together send a few dozen.
+pub const MAX_UPGRADE_HEADERS: usize = 128;
+
+/// The largest payload, control line or count that a configuration may ask for, as in nats-server.
+pub const MAX_CONFIGURED_LIMIT: usize = 2_147_483_647;

@@ -30,6 +30,7 @@ use std::sync::Arc;
 
 use access::Gate;
 pub use access::{Credentials, Grant, Login, Logins, NKey, Password, Permissions, Responses, Rights, User};
+pub use admission::PasswordCheck;
 use admission::PasswordChecks;
 pub use cache::CachedValue;
 pub use clients::ClientId;

@@ -17,7 +17,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::thread;
 
-use clap::{ArgAction, Parser, Subcommand};
+use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 use jackfield_jit::CompileError;
 
 use crate::diagnostics::Rejected;
@@ -26,6 +26,7 @@ use crate::limits::COMMAND_STACK_BYTES;
 /// A NATS endpoint that conditions streams inside the broker. Without a command, it serves.
 #[derive(Parser)]
 #[command(name = "jackfield", version, disable_version_flag = true, args_conflicts_with_subcommands = true)]
+#[command(args_override_self = true)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -87,8 +88,12 @@ impl From<Rejected> for Failure {
 
 impl From<CompileError> for Failure {
     fn from(error: CompileError) -> Self {
-        Self::new(format_args!("cannot make native code here ({error}); `--engine interp` needs none"))
+        Self::Message(no_native_code(&error))
     }
+}
+
+fn no_native_code(error: &CompileError) -> String {
+    format!("cannot make native code here ({error}); `--engine interp` needs none")
 }
 
 impl From<io::Error> for Failure {
@@ -99,7 +104,7 @@ impl From<io::Error> for Failure {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::parse_from(serve::respell(Cli::command(), std::env::args_os()));
     let command = thread::Builder::new().stack_size(COMMAND_STACK_BYTES).spawn(|| run(cli));
     let outcome =
         command.map_err(Failure::from).and_then(|command| command.join().unwrap_or(Err(Failure::Reported)));

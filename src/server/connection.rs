@@ -1,7 +1,9 @@
 //! The task of one connection, from accept to close.
+//!
+//! Every handshake has a deadline, and the broker is given no byte that came before its end.
 
-use std::cell::RefCell;
 use std::future::poll_fn;
+use std::io;
 use std::net::SocketAddr;
 use std::rc::Rc;
 use std::task::Poll;
@@ -12,32 +14,138 @@ use tokio::net::TcpStream;
 use tokio::task::coop::unconstrained;
 use tokio::task::yield_now;
 use tokio::time::timeout;
+use tracing::{debug, warn};
 
-use super::hub::{Hub, Pause};
+use super::hub::{Pause, SharedHub};
+use super::wire::{Stream, Wire};
+use super::{tls, websocket};
+use crate::broker::{ClientId, ClientKind, TlsSession, Transport};
+use crate::settings::{Order, Settings, Tls};
+use crate::snapshot::Host;
 
 /// A closed client is listened to until it has been quiet for the first time, or for the second in all.
 const LINGER_QUIET: Duration = Duration::from_millis(50);
 const LINGER_LONGEST: Duration = Duration::from_secs(1);
 
-pub async fn serve(hub: Rc<RefCell<Hub>>, socket: TcpStream, peer: SocketAddr) {
-    // This fails only for a socket that is already dead, which the first read will find.
-    let _ = socket.set_nodelay(true);
-    let waker = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
-    let id = hub.borrow_mut().connect(socket, peer, waker);
-    // The hub takes turns itself. Tokio's budget would cut a wide fan-out short.
-    while let Pause::Yield = unconstrained(poll_fn(|context| hub.borrow_mut().poll_client(id, context))).await
-    {
-        yield_now().await;
+pub struct Connection {
+    hub: SharedHub,
+    peer: SocketAddr,
+    /// Once the broker knows of it.
+    id: Option<ClientId>,
+    session: Option<TlsSession>,
+}
+
+impl Connection {
+    pub fn new(hub: SharedHub, peer: SocketAddr) -> Self {
+        Self { hub, peer, id: None, session: None }
     }
-    let socket = hub.borrow_mut().disconnect(id);
-    if let Some(socket) = socket {
-        let _ = timeout(LINGER_LONGEST, linger(socket)).await;
+
+    pub async fn serve(mut self, socket: TcpStream, kind: ClientKind, settings: Rc<Settings>) {
+        let peer = self.peer;
+        debug!("Connection from {peer}");
+        // This fails only for a socket that is already dead, which the first read will find.
+        let _ = socket.set_nodelay(true);
+        let (transport, opened) = self.open(socket, kind, &settings).await;
+        drop(settings);
+        match opened {
+            Ok(wire) => self.relay(wire, transport).await,
+            // A load balancer's probe connects and leaves.
+            Err(error)
+                if matches!(error.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset) =>
+            {
+                debug!("Connection from {peer} ended during its handshake");
+            }
+            Err(error) => warn!("Connection from {peer} failed its handshake: {error}"),
+        }
+        if let Some(wire) = self.id.and_then(|id| self.hub.borrow_mut().disconnect(id)) {
+            linger(wire.into_stream()).await;
+        }
+    }
+
+    async fn open(
+        &mut self,
+        socket: TcpStream,
+        kind: ClientKind,
+        settings: &Settings,
+    ) -> (Transport, io::Result<Wire>) {
+        let is_websocket = kind == ClientKind::WebSocket;
+        let tls = if is_websocket { &settings.websocket.tls } else { &settings.tls }.as_ref();
+        let is_optional = settings.allow_non_tls && !is_websocket;
+        let transport = Transport {
+            kind,
+            tls_required: tls.is_some() && !is_optional,
+            tls_available: tls.is_some() && is_optional,
+            tls_verify: tls.is_some_and(|tls| tls.verify),
+        };
+        // Boxed, so that a plain connection's task has no room set aside for a handshake.
+        let wire = match tls {
+            _ if is_websocket => Box::pin(self.open_websocket(socket, settings)).await,
+            Some(tls) => Box::pin(self.open_tls(socket, tls, transport)).await,
+            None => Ok(Wire::Plain(socket)),
+        };
+        (transport, wire)
+    }
+
+    async fn open_tls(&mut self, mut socket: TcpStream, tls: &Tls, transport: Transport) -> io::Result<Wire> {
+        let client_goes_first = match tls.order {
+            Order::InfoFirst => false,
+            Order::HandshakeFirst => true,
+            Order::Either(wait) => matches!(timeout(wait, tls::is_offered(&socket)).await, Ok(Ok(true))),
+        };
+        if !client_goes_first {
+            let id = *self.id.insert(self.hub.borrow_mut().admit(self.peer, transport));
+            let greeting = self.hub.borrow_mut().take_greeting(id);
+            socket.write_all(&greeting).await?;
+            let declines =
+                async || !matches!(timeout(tls.timeout, tls::is_offered(&socket)).await, Ok(Ok(true)));
+            if !self.hub.lend(|broker, _| broker.is_open(id)) || transport.tls_available && declines().await {
+                return Ok(Wire::Plain(socket));
+            }
+        }
+        Ok(Wire::Layered(self.secure(socket, tls).await?))
+    }
+
+    async fn open_websocket(&mut self, socket: TcpStream, settings: &Settings) -> io::Result<Wire> {
+        let settings = &settings.websocket;
+        let stream = match &settings.tls {
+            Some(tls) => self.secure(socket, tls).await?,
+            None => Box::new(socket),
+        };
+        let upgraded = timeout(settings.handshake_timeout, websocket::accept(stream, settings)).await;
+        Ok(Wire::Layered(Box::new(
+            upgraded.map_err(|_| io::Error::other("no WebSocket request came in time"))??,
+        )))
+    }
+
+    async fn secure(&mut self, socket: TcpStream, tls: &Tls) -> io::Result<Box<dyn Stream>> {
+        let (stream, session) = tls::accept(socket, tls).await?;
+        self.session = Some(session);
+        Ok(Box::new(stream))
+    }
+
+    async fn relay(&mut self, wire: Wire, transport: Transport) {
+        let Self { hub, peer, id, session } = self;
+        let id = *id.get_or_insert_with(|| hub.borrow_mut().admit(*peer, transport));
+        if let Some(session) = session.take() {
+            hub.lend(|broker, _| broker.note_tls(id, session));
+        }
+        let waker = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
+        hub.borrow_mut().attach(id, wire, waker);
+        // The hub takes turns itself. Tokio's budget would cut a wide fan-out short.
+        while let Pause::Yield =
+            unconstrained(poll_fn(|context| hub.borrow_mut().poll_client(id, context))).await
+        {
+            yield_now().await;
+        }
     }
 }
 
 /// Closing with unread input would reset the connection, and lose the output still on its way.
-async fn linger(mut socket: TcpStream) {
-    let _ = socket.shutdown().await;
-    let mut ignored = vec![0; 16 << 10];
-    while let Ok(Ok(1..)) = timeout(LINGER_QUIET, socket.read(&mut ignored)).await {}
+pub async fn linger(mut stream: impl Stream) {
+    let drained = async {
+        let _ = stream.shutdown().await;
+        let mut ignored = vec![0; 16 << 10];
+        while let Ok(Ok(1..)) = timeout(LINGER_QUIET, stream.read(&mut ignored)).await {}
+    };
+    let _ = timeout(LINGER_LONGEST, drained).await;
 }

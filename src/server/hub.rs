@@ -4,25 +4,29 @@
 //! go of the hub. A socket is always polled with its own task's waker, so one that would block
 //! wakes that task when it has room.
 
+use std::cell::RefCell;
 use std::io::IoSlice;
 use std::net::SocketAddr;
-use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker, ready};
 use std::time::{Duration, Instant};
 
 use hashbrown::HashMap;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
+use tokio::io::ReadBuf;
 use tokio::sync::Notify;
+use tokio::sync::mpsc::UnboundedSender;
 
-use crate::broker::{Broker, ClientId, Counters};
+use super::wire::Wire;
+use crate::broker::{Broker, ClientId, PasswordCheck, Transport};
 use crate::clock::Clock;
 use crate::engine::Now;
 use crate::limits::{READ_BYTES, TURN};
+use crate::snapshot::Host;
 
 /// Chunks of a backlog offered in one write, which together exceed a socket's buffer.
 const CHUNKS_PER_WRITE: usize = 16;
+
+pub type SharedHub = Rc<RefCell<Hub>>;
 
 pub struct Hub {
     broker: Broker,
@@ -32,11 +36,13 @@ pub struct Hub {
     /// The deadline that the timer task sleeps toward. Only an earlier one is worth waking it for.
     alarm: i64,
     alarm_moved: Rc<Notify>,
+    /// The broker bounds how many are out at once.
+    password_checks: UnboundedSender<PasswordCheck>,
     is_stopping: bool,
 }
 
 struct Link {
-    socket: TcpStream,
+    wire: Wire,
     waker: Waker,
     /// Input that an earlier turn had no time for.
     backlog: Vec<u8>,
@@ -51,7 +57,12 @@ pub enum Pause {
 }
 
 impl Hub {
-    pub fn new(broker: Broker, clock: Clock, alarm_moved: Rc<Notify>) -> Self {
+    pub fn new(
+        broker: Broker,
+        clock: Clock,
+        alarm_moved: Rc<Notify>,
+        password_checks: UnboundedSender<PasswordCheck>,
+    ) -> Self {
         let buffer = vec![0; READ_BYTES].into();
         Self {
             broker,
@@ -60,15 +71,15 @@ impl Hub {
             buffer,
             alarm: i64::MAX,
             alarm_moved,
+            password_checks,
             is_stopping: false,
         }
     }
 
-    /// Adopts a socket, whose task is woken through `waker`.
-    pub fn connect(&mut self, socket: TcpStream, peer: SocketAddr, waker: Waker) -> ClientId {
+    /// Tells the broker of a client. Its output waits until it is attached.
+    pub fn admit(&mut self, peer: SocketAddr, transport: Transport) -> ClientId {
         let now = self.clock.now();
-        let id = self.broker.connect(peer, now);
-        self.links.insert(id, Link { socket, waker, backlog: Vec::new() });
+        let id = self.broker.connect_over(peer, transport, now);
         if self.is_stopping {
             self.broker.end_input(id);
         }
@@ -76,9 +87,26 @@ impl Hub {
         id
     }
 
-    pub fn disconnect(&mut self, id: ClientId) -> Option<TcpStream> {
+    /// Takes what is queued for a client that is not attached, to be written before its TLS handshake.
+    pub fn take_greeting(&mut self, id: ClientId) -> Vec<u8> {
+        let mut greeting = Vec::new();
+        for slice in self.broker.output(id).front(&mut [IoSlice::new(&[]); CHUNKS_PER_WRITE]) {
+            greeting.extend_from_slice(slice);
+        }
+        self.broker.note_written(id, greeting.len(), self.clock.now());
+        greeting
+    }
+
+    /// Adopts a client's socket, whose task is woken through `waker`.
+    pub fn attach(&mut self, id: ClientId, wire: Wire, waker: Waker) {
+        self.links.insert(id, Link { wire, waker, backlog: Vec::new() });
+    }
+
+    pub fn disconnect(&mut self, id: ClientId) -> Option<Wire> {
+        let link = self.links.remove(&id);
         self.broker.disconnect(id);
-        self.links.remove(&id).map(|link| link.socket)
+        self.settle(self.clock.now());
+        link.map(|link| link.wire)
     }
 
     /// Does what can be done for one client: writes its backlog, and reads one batch.
@@ -102,6 +130,10 @@ impl Hub {
     /// Gives the broker one batch of input, and says whether more is probably waiting.
     fn poll_batch(&mut self, id: ClientId, context: &mut Context<'_>) -> Poll<bool> {
         let Some(link) = self.links.get_mut(&id) else { return Poll::Pending };
+        link.wire.push_out(context);
+        if self.broker.is_paused(id) {
+            return Poll::Pending;
+        }
         let mut buffer = ReadBuf::new(&mut self.buffer);
         let resumed = !link.backlog.is_empty();
         if resumed {
@@ -109,7 +141,7 @@ impl Hub {
             link.backlog.clear();
         } else {
             // An error leaves the buffer empty, and so ends the input as a close does.
-            let _ = ready!(Pin::new(&mut link.socket).poll_read(context, &mut buffer));
+            let _ = ready!(link.wire.poll_read(context, &mut buffer));
         }
         let started = Instant::now();
         let now = self.clock.at(started);
@@ -128,7 +160,7 @@ impl Hub {
     pub fn advance(&mut self) -> Duration {
         let now = self.clock.now();
         self.broker.advance(now);
-        self.write_all(now);
+        self.follow_up(now);
         self.alarm = self.broker.next_deadline().unwrap_or(i64::MAX);
         self.clock.until(self.alarm)
     }
@@ -139,13 +171,9 @@ impl Hub {
         self.settle(self.clock.now());
     }
 
-    pub fn counters(&self) -> Counters {
-        self.broker.counters()
-    }
-
-    /// Follows up on a call to the broker.
+    /// Follows up on a call to the broker, which may also have brought its next deadline forward.
     fn settle(&mut self, now: Now) {
-        self.write_all(now);
+        self.follow_up(now);
         if let Some(due) = self.broker.next_deadline()
             && due < self.alarm
         {
@@ -154,9 +182,17 @@ impl Hub {
         }
     }
 
-    fn write_all(&mut self, now: Now) {
+    fn follow_up(&mut self, now: Now) {
         while let Some(id) = self.broker.next_needing_attention() {
             self.write(id, now);
+        }
+        while let Some(id) = self.broker.next_resumed() {
+            if let Some(link) = self.links.get(&id) {
+                link.waker.wake_by_ref();
+            }
+        }
+        while let Some(check) = self.broker.next_password_check() {
+            let _ = self.password_checks.send(check);
         }
     }
 
@@ -165,11 +201,9 @@ impl Hub {
         let Some(link) = self.links.get_mut(&id) else { return };
         let mut context = Context::from_waker(&link.waker);
         while !self.broker.output(id).is_empty() {
-            let (socket, output) = (Pin::new(&mut link.socket), self.broker.output(id));
-            let outcome = match output.front(&mut [IoSlice::new(&[]); CHUNKS_PER_WRITE]) {
-                [only] => socket.poll_write(&mut context, only),
-                several => socket.poll_write_vectored(&mut context, several),
-            };
+            let output = self.broker.output(id);
+            let outcome =
+                link.wire.poll_write(&mut context, output.front(&mut [IoSlice::new(&[]); CHUNKS_PER_WRITE]));
             let count = match outcome {
                 Poll::Pending => return self.broker.note_written(id, 0, now),
                 Poll::Ready(Ok(count @ 1..)) => count,
@@ -178,8 +212,20 @@ impl Hub {
             };
             self.broker.note_written(id, count, now);
         }
+        link.wire.push_out(&mut context);
         if !self.broker.is_open(id) {
             link.waker.wake_by_ref();
         }
+    }
+}
+
+/// The way onto the engine's thread for everything that is not a socket.
+impl Host for SharedHub {
+    fn lend<R>(&self, task: impl FnOnce(&mut Broker, Now) -> R) -> R {
+        let mut hub = self.borrow_mut();
+        let now = hub.clock.now();
+        let outcome = task(&mut hub.broker, now);
+        hub.settle(now);
+        outcome
     }
 }

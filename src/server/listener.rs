@@ -1,4 +1,4 @@
-//! The listening socket, which outlasts any failure to accept.
+//! A listening socket, which outlasts any failure to accept.
 
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
@@ -15,6 +15,7 @@ const RETRY_AFTER: Duration = Duration::from_millis(20);
 const WARN_EVERY: Duration = Duration::from_secs(10);
 
 pub struct Listener {
+    pub address: SocketAddr,
     socket: TcpListener,
     warned: Option<Instant>,
 }
@@ -31,11 +32,11 @@ impl Listener {
         // The usual soft limit of 1,024 descriptors is far below the limit on connections.
         let maximum = getrlimit(Resource::Nofile).maximum;
         let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
-        Ok(Self { socket: socket.listen(LISTEN_BACKLOG)?, warned: None })
+        Ok(Self { address: socket.local_addr()?, socket: socket.listen(LISTEN_BACKLOG)?, warned: None })
     }
 
-    pub fn address(&self) -> io::Result<SocketAddr> {
-        self.socket.local_addr()
+    pub fn into_std(self) -> io::Result<std::net::TcpListener> {
+        self.socket.into_std()
     }
 
     pub async fn accept(&mut self) -> (TcpStream, SocketAddr) {

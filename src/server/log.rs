@@ -1,15 +1,19 @@
-//! The server's log on stderr.
+//! The server's log, on stderr or in a file.
 //!
 //! A thread of its own does the writing, so a full or closed stderr never stalls or ends the
 //! server. Lines that find the queue full are dropped, and the log says how many.
 
 use std::fmt;
-use std::io::{self, BufWriter, Write};
-use std::sync::Arc;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use chrono::{Local, Utc};
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::Writer;
@@ -19,11 +23,14 @@ use tracing_subscriber::registry::LookupSpan;
 use tracing_subscriber::util::SubscriberInitExt;
 
 use crate::limits::MAX_QUEUED_LOG_LINES;
+use crate::settings::{LogStyle, Logging};
+
+const LINES_PER_WRITE: usize = 256;
 
 /// How long the last lines may hold up the exit.
 const LAST_LINES_WAIT: Duration = Duration::from_millis(500);
 
-/// Carries this crate's `tracing` events to stderr. Dropping it waits briefly for those still queued.
+/// Carries this crate's `tracing` events out. Dropping it waits briefly for those still queued.
 pub struct Log(Arc<Queue>);
 
 struct Queue {
@@ -31,20 +38,34 @@ struct Queue {
     /// Lines queued and not yet written.
     unwritten: AtomicU64,
     dropped: AtomicU64,
+    style: Mutex<LogStyle>,
+    /// Where the writer should go on from its next line.
+    next_destination: Mutex<Option<Destination>>,
 }
 
 impl Log {
-    pub fn start() -> io::Result<Self> {
+    pub fn start(settings: &Logging) -> io::Result<Self> {
+        let destination = Destination::open(settings)?;
         let (lines, receiver) = mpsc::sync_channel(MAX_QUEUED_LOG_LINES);
-        let queue = Arc::new(Queue { lines, unwritten: AtomicU64::new(0), dropped: AtomicU64::new(0) });
+        let (unwritten, dropped, next_destination) = Default::default();
+        let queue =
+            Arc::new(Queue { lines, unwritten, dropped, style: settings.style.into(), next_destination });
         let shared = Arc::clone(&queue);
-        std::thread::Builder::new().name("log".into()).spawn(move || shared.write_out(&receiver))?;
+        std::thread::Builder::new()
+            .name("log".into())
+            .spawn(move || shared.write_out(&receiver, destination))?;
+        let layer = tracing_subscriber::fmt::layer().event_format(Line(Arc::clone(&queue)));
         tracing_subscriber::registry()
             .with(Targets::new().with_target(env!("CARGO_CRATE_NAME"), Level::TRACE))
-            .with(tracing_subscriber::fmt::layer().event_format(Line).with_writer(Arc::clone(&queue)))
+            .with(layer.with_writer(Arc::clone(&queue)))
             .try_init()
             .map_err(io::Error::other)?;
         Ok(Self(queue))
+    }
+
+    pub fn redirect(&self, destination: Destination, style: LogStyle) {
+        *lock(&self.0.style) = style;
+        *lock(&self.0.next_destination) = Some(destination);
     }
 }
 
@@ -59,27 +80,63 @@ impl Drop for Log {
 
 impl Queue {
     /// Write errors are ignored, since there is nowhere left to report them.
-    fn write_out(&self, lines: &Receiver<Vec<u8>>) {
-        let mut stderr = BufWriter::new(io::stderr());
-        while let Ok(first) = lines.recv() {
-            let mut written = 0;
-            for line in [first].into_iter().chain(lines.try_iter().take(MAX_QUEUED_LOG_LINES)) {
-                let _ = stderr.write_all(&line);
-                written += 1;
-            }
+    fn write_out(&self, lines: &Receiver<Vec<u8>>, mut destination: Destination) {
+        while let Ok(mut batch) = lines.recv() {
+            let written = 1 + lines.try_iter().take(LINES_PER_WRITE).map(|line| batch.extend(line)).count();
             if let dropped @ 1.. = self.dropped.swap(0, Ordering::Relaxed) {
+                let start = line_start(Level::WARN, *lock(&self.style));
                 let _ =
-                    writeln!(stderr, "warning: {dropped} log lines were dropped: stderr is read too slowly");
+                    writeln!(batch, "{start}{dropped} log lines were dropped: the log is read too slowly");
             }
-            let _ = stderr.flush();
-            self.unwritten.fetch_sub(written, Ordering::Relaxed);
+            let next = lock(&self.next_destination).take();
+            destination = next.unwrap_or(destination);
+            let _ = destination.write(&batch);
+            self.unwritten.fetch_sub(written as u64, Ordering::Relaxed);
         }
     }
+}
+
+pub enum Destination {
+    Stderr,
+    File { file: File, path: PathBuf, size_limit: Option<u64> },
+}
+
+impl Destination {
+    pub fn open(settings: &Logging) -> io::Result<Self> {
+        let Some(path) = settings.file.clone() else { return Ok(Self::Stderr) };
+        Ok(Self::File { file: append_to(&path)?, path, size_limit: settings.size_limit })
+    }
+
+    /// A file that has passed its limit is renamed with the time, as nats-server does.
+    fn write(&mut self, lines: &[u8]) -> io::Result<()> {
+        let Self::File { file, path, size_limit } = self else { return io::stderr().write_all(lines) };
+        file.write_all(lines)?;
+        if let Some(limit) = *size_limit
+            && file.metadata()?.len() > limit
+        {
+            let time = Local::now().format("%Y.%m.%d.%H.%M.%S.%f").to_string();
+            std::fs::rename(&path, path.with_added_extension(time))?;
+            *file = append_to(path)?;
+        }
+        Ok(())
+    }
+}
+
+fn append_to(path: &Path) -> io::Result<File> {
+    let opened = File::options().append(true).create(true).mode(0o640).open(path);
+    opened.map_err(|error| io::Error::other(format!("cannot open the log {}: {error}", path.display())))
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The formatter hands over each line in one call.
 impl Write for &Queue {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        if line.is_empty() {
+            return Ok(0);
+        }
         self.unwritten.fetch_add(1, Ordering::Relaxed);
         if self.lines.try_send(line.to_vec()).is_err() {
             self.unwritten.fetch_sub(1, Ordering::Relaxed);
@@ -93,8 +150,8 @@ impl Write for &Queue {
     }
 }
 
-/// Formats an event as `level: message`, or as the message alone if it is named `verbatim`.
-struct Line;
+/// Formats an event as nats-server does. A trace has monoblok's form, and one named `verbatim` is bare.
+struct Line(Arc<Queue>);
 
 impl<S, N> FormatEvent<S, N> for Line
 where
@@ -107,15 +164,30 @@ where
         mut line: Writer<'_>,
         event: &Event<'_>,
     ) -> fmt::Result {
-        line.write_str(match *event.metadata().level() {
-            _ if event.metadata().name() == "verbatim" => "",
-            Level::ERROR => "error: ",
-            Level::WARN => "warning: ",
-            Level::INFO => "info: ",
-            Level::DEBUG => "debug: ",
-            Level::TRACE => "trace: ",
-        })?;
+        let style = *lock(&self.0.style);
+        match *event.metadata().level() {
+            _ if event.metadata().name() == "verbatim" => {}
+            Level::TRACE => line.write_str("trace: ")?,
+            Level::DEBUG if !style.debug => return Ok(()),
+            level => line.write_str(&line_start(level, style))?,
+        }
         context.format_fields(line.by_ref(), event)?;
         writeln!(line)
     }
+}
+
+fn line_start(level: Level, style: LogStyle) -> String {
+    const TIME: &str = "%Y/%m/%d %H:%M:%S%.6f ";
+    let time = match style {
+        LogStyle { time: false, .. } => String::new(),
+        LogStyle { utc: true, .. } => Utc::now().format(TIME).to_string(),
+        LogStyle { utc: false, .. } => Local::now().format(TIME).to_string(),
+    };
+    let label = match level {
+        Level::ERROR => "ERR",
+        Level::WARN => "WRN",
+        Level::INFO => "INF",
+        _ => "DBG",
+    };
+    format!("[{}] {time}[{label}] ", std::process::id())
 }

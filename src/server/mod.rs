@@ -3,86 +3,120 @@
 //! One thread owns the broker and every socket, so a message crosses no lock or queue between its
 //! read and its write. Nothing on that thread may block.
 
+mod chores;
 mod connection;
+mod doors;
 mod hub;
 mod listener;
 mod log;
+mod reloading;
+mod tls;
+mod websocket;
+mod wire;
 
 use std::cell::RefCell;
+use std::future::pending;
 use std::io;
+use std::path::PathBuf;
 use std::rc::Rc;
+use std::time::Instant;
 
-use crate::clock::Clock;
-use hub::Hub;
-use listener::Listener;
+use connection::Connection;
+use doors::Doors;
+use hub::{Hub, SharedHub};
 use log::Log;
+use reloading::{Current, Reloader};
+pub use reloading::{Loader, Setup};
 use tokio::runtime::{Builder, LocalOptions};
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::sync::Notify;
-use tokio::task::coop::unconstrained;
-use tokio::task::{JoinError, JoinSet, spawn_local, yield_now};
-use tokio::time::{sleep, timeout};
+use tokio::sync::{Notify, mpsc};
+use tokio::task::{JoinError, JoinSet, yield_now};
+use tokio::time::timeout;
 use tracing::{info, warn};
 
-use crate::broker::{Broker, Identity, Settings};
-use crate::engine::CompiledRules;
+use crate::broker::{Broker, Identity};
+use crate::clock::Clock;
+use crate::http;
 use crate::limits::SHUTDOWN_FLUSH;
+use crate::snapshot::{Host, Snapshots};
 
-/// Where to listen, and how to treat clients.
-pub struct Config {
-    pub host: String,
-    /// Zero picks a free port.
-    pub port: u16,
-    pub settings: Settings,
+/// Serves `setup`, which `loader` made from `files`, until a signal ends it. It fails only if it
+/// cannot start, or cannot write its last snapshot.
+pub fn run(setup: Setup, files: Vec<PathBuf>, loader: Loader) -> io::Result<()> {
+    let log = Log::start(&setup.settings.logging)?;
+    let runtime = Builder::new_current_thread().enable_all().build_local(LocalOptions::default())?;
+    let outcome = runtime.block_on(serve(setup, files, loader, &log));
+    // A password check may still be running, for a client that is gone.
+    runtime.shutdown_background();
+    outcome
 }
 
-/// Serves until SIGINT or SIGTERM. It fails only if it cannot start.
-pub fn run(config: Config, rules: &CompiledRules) -> io::Result<()> {
-    let _log = Log::start()?;
-    Builder::new_current_thread()
-        .enable_all()
-        .build_local(LocalOptions::default())?
-        .block_on(serve(config, rules))
-}
-
-async fn serve(config: Config, rules: &CompiledRules) -> io::Result<()> {
-    let Config { host, port, settings } = config;
+async fn serve(setup: Setup, files: Vec<PathBuf>, loader: Loader, log: &Log) -> io::Result<()> {
+    let Setup { settings, rules, cached, warnings, summary } = setup;
+    let fixed = settings.fixed.clone();
     let mut stop = StopSignals::new()?;
-    let mut listener = Listener::bind(&host, port).map_err(|error| {
-        let fix = "choose another address with --host or --port";
-        io::Error::other(format!("cannot listen on {host}:{port}: {error}; {fix}"))
-    })?;
-    let address = listener.address()?;
-    let id = server_id();
-    let clock = Clock::start();
-    let broker = Broker::new(rules, settings, Identity { name: id.clone(), id, address }, clock.now());
-    let alarm_moved = Rc::new(Notify::new());
-    let hub = Rc::new(RefCell::new(Hub::new(broker, clock, Rc::clone(&alarm_moved))));
-    let mut timers = spawn_local(keep_time(Rc::clone(&hub), alarm_moved));
+    let mut lame_duck = signal(SignalKind::user_defined2())?;
+    let mut reloader = Reloader::new(loader, files, fixed.watch)?;
+    reloading::log_verbatim(&warnings);
+    let mut doors = Doors::bind(&fixed)?;
+    let addresses = doors.addresses();
 
     info!("Starting jackfield {}", env!("CARGO_PKG_VERSION"));
-    info!("Listening for client connections on {address}");
-    if address.ip().is_loopback() {
-        info!("Only this machine can connect; pass `--host 0.0.0.0` to accept others");
+    summary.inspect(|rules| info!("Loaded {rules}"));
+    let (id, clock) = (server_id(), Clock::start());
+    let identity =
+        Identity { name: fixed.name.clone().unwrap_or(id.clone()), id, address: addresses.clients };
+    let mut broker = Broker::new(&rules, settings.broker.clone(), identity, clock.now());
+    // Holding them would keep their native code past a reload.
+    drop(rules);
+    reloading::configure(&mut broker, &settings, cached, clock.now());
+    if fixed.monitor.is_some() {
+        broker.engine_mut().time_rules_by(Instant::now);
     }
+    let snapshots = fixed.snapshot.as_ref().map(|path| Snapshots::open(path, &mut broker, clock.now()));
+    let mut snapshots = snapshots.transpose()?;
+
+    let (alarm_moved, (checks, checks_due)) = (Rc::new(Notify::new()), mpsc::unbounded_channel());
+    let hub = Rc::new(RefCell::new(Hub::new(broker, clock, Rc::clone(&alarm_moved), checks)));
+    let mut chores = JoinSet::new();
+    chores.spawn_local(chores::keep_time(Rc::clone(&hub), alarm_moved));
+    chores.spawn_local(chores::check_passwords(Rc::clone(&hub), checks_due));
+    let _http = doors.take_http(&fixed)?.map(http::start).transpose()?.map(|(http, errands)| {
+        chores.spawn_local(chores::run_errands(Rc::clone(&hub), errands));
+        http
+    });
+
+    if let Some(path) = &fixed.pid_file {
+        doors::write_file(path, &std::process::id().to_string())?;
+    }
+    let ports_file =
+        fixed.ports_file_dir.as_ref().map(|folder| addresses.write_ports_file(folder, &settings));
+    let _ports_file = ports_file.transpose()?;
+    addresses.announce(&settings);
     info!("Server is ready");
 
+    let current = RefCell::new(Rc::new(settings));
     let mut connections = JoinSet::new();
-    loop {
-        tokio::select! {
-            (socket, peer) = listener.accept() => {
-                connections.spawn_local(connection::serve(Rc::clone(&hub), socket, peer));
-            }
-            Some(ended) = connections.join_next() => pass_on_panic(ended),
-            ended = &mut timers => pass_on_panic(ended),
-            () = stop.next() => break,
+    let keep_snapshots = async {
+        match &mut snapshots {
+            Some(snapshots) => _ = snapshots.keep(&hub, fixed.snapshot_every).await,
+            None => pending().await,
         }
+    };
+    tokio::select! {
+        () = serve_clients(doors, &mut lame_duck, &mut connections, &hub, &current) => {}
+        () = reloader.run(&hub, &current, log) => {}
+        () = keep_snapshots => {}
+        () = watch_over(&mut chores) => {}
+        () = stop.next() => {}
     }
 
-    drop(listener);
     // Input that arrived together with the signal gets its turn.
     yield_now().await;
+    // From here nothing may change the state, or the snapshot would lose or repeat what that emits.
+    chores.abort_all();
     hub.borrow_mut().shut_down();
+    let saved = snapshots.map_or(Ok(()), |snapshots| hub.lend(|broker, now| snapshots.finish(broker, now)));
     let flushed = async { while connections.join_next().await.is_some() {} };
     tokio::select! {
         _ = timeout(SHUTDOWN_FLUSH, flushed) => {}
@@ -91,29 +125,44 @@ async fn serve(config: Config, rules: &CompiledRules) -> io::Result<()> {
     if !connections.is_empty() {
         warn!("{} connection(s) did not take all their messages before the exit", connections.len());
     }
-    info!("Server stopped: {}", hub.borrow().counters());
-    Ok(())
+    info!("Server stopped: {}", hub.lend(|broker, _| broker.counters()));
+    saved
 }
 
-async fn keep_time(hub: Rc<RefCell<Hub>>, alarm_moved: Rc<Notify>) {
+/// Accepts clients until lame duck mode begins, and returns when that has sent them all away.
+async fn serve_clients(
+    mut doors: Doors,
+    lame_duck: &mut Signal,
+    connections: &mut JoinSet<()>,
+    hub: &SharedHub,
+    current: &Current,
+) {
     loop {
-        let wait = unconstrained(async { hub.borrow_mut().advance() }).await;
-        if wait.is_zero() {
-            yield_now().await;
-        } else {
-            tokio::select! {
-                () = sleep(wait) => {}
-                () = alarm_moved.notified() => {}
+        tokio::select! {
+            (socket, peer, kind) = doors.accept() => {
+                let settings = Rc::clone(&current.borrow());
+                connections.spawn_local(Connection::new(Rc::clone(hub), peer).serve(socket, kind, settings));
             }
+            () = watch_over(connections) => {}
+            _ = lame_duck.recv() => break,
         }
     }
+    drop(doors);
+    let pace = current.borrow().lame_duck;
+    tokio::select! {
+        () = chores::dismiss_clients(hub, pace) => {}
+        () = watch_over(connections) => {}
+    }
 }
 
-/// A task that panicked may have left the broker half changed, and serving on would hide that.
-fn pass_on_panic(ended: Result<(), JoinError>) {
-    if let Err(Ok(panic)) = ended.map_err(JoinError::try_into_panic) {
-        std::panic::resume_unwind(panic);
+/// Never returns. A task that panicked may have left the broker half changed, and serving on would hide that.
+async fn watch_over(tasks: &mut JoinSet<()>) {
+    while let Some(ended) = tasks.join_next().await {
+        if let Err(Ok(panic)) = ended.map_err(JoinError::try_into_panic) {
+            std::panic::resume_unwind(panic);
+        }
     }
+    pending().await
 }
 
 /// A random id in the shape of nats-server's.

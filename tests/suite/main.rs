@@ -1,11 +1,15 @@
 //! Black-box tests of the `jackfield` binary. They share one test binary, since each is slow to link.
 
 mod client_commands;
+mod configuration;
 mod examples;
 mod limits_page;
+mod logins;
 mod manual;
 mod rule_commands;
 mod served_rules;
 mod serving;
+mod signals;
 mod support;
+mod transports;
 mod wire;

@@ -6,6 +6,7 @@ mod process;
 mod raw;
 mod scratch;
 mod server;
+mod site;
 
 use std::time::Duration;
 
@@ -14,6 +15,7 @@ pub use raw::RawClient;
 pub use rustix::process::Signal;
 pub use scratch::Scratch;
 pub use server::{Server, next_message};
+pub use site::{CERTIFICATES, Program, Site};
 
 /// Long enough for a busy machine. Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(30);

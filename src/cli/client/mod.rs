@@ -2,19 +2,20 @@
 //!
 //! Neither reconnects: a lost connection may have lost messages, so it ends the command with an error.
 
+mod server;
+
 use std::ffi::OsString;
 use std::io::{self, BufRead, BufWriter, IsTerminal, Read, Write};
 use std::num::NonZeroU64;
 use std::os::unix::ffi::OsStringExt;
 
-use async_nats::{
-    Client, ConnectOptions, Event, HeaderMap, HeaderName, HeaderValue, ServerAddr, ServerError,
-};
+use async_nats::{Client, Event, HeaderMap, HeaderName, HeaderValue, ServerError};
 use futures_util::{FutureExt, StreamExt};
 use tokio::sync::mpsc;
 use tokio::task::coop::unconstrained;
 use tokio::time::timeout;
 
+use self::server::Server;
 use super::{Failure, note};
 use crate::limits::{MAX_PUB_LINE_BYTES, MAX_SUB_BACKLOG, ROUND_TRIP_WAIT};
 use crate::subject::{self, Filter};
@@ -69,17 +70,9 @@ pub struct SubArgs {
     server: Server,
 }
 
-#[derive(clap::Args)]
-struct Server {
-    /// The server, as HOST:PORT or a URL
-    #[arg(short = 's', long = "server", value_name = "URL", env = "NATS_URL", hide_env_values = true)]
-    #[arg(default_value = "127.0.0.1:4222")]
-    address: ServerAddr,
-}
-
 pub fn publish(args: PubArgs) -> Result<(), Failure> {
     block_on(async {
-        let Connection { client, mut events } = Connection::open(&args.server.address).await?;
+        let Connection { client, mut events } = Connection::open(&args.server).await?;
         let sent = tokio::select! {
             sent = send_all(&client, args) => sent,
             failure = events.failure() => return Err(failure),
@@ -167,7 +160,7 @@ fn row(line: &[u8]) -> Result<(String, &[u8]), &'static str> {
 pub fn subscribe(args: SubArgs) -> Result<(), Failure> {
     // Without a budget, printing empties the subscription's channel before more is read into it.
     block_on(unconstrained(async {
-        let mut connection = Connection::open(&args.server.address).await?;
+        let mut connection = Connection::open(&args.server).await?;
         let (client, filter) = (&connection.client, args.filter.to_string());
         let mut messages = match args.queue {
             Some(queue) if queue.is_empty() || queue.contains(char::is_whitespace) => {
@@ -212,29 +205,16 @@ struct Connection {
 }
 
 impl Connection {
-    async fn open(address: &ServerAddr) -> Result<Self, Failure> {
+    async fn open(server: &Server) -> Result<Self, Failure> {
         let (sender, events) = mpsc::unbounded_channel();
-        let options = match (address.username(), address.password()) {
-            (Some(user), Some(password)) => {
-                ConnectOptions::with_user_and_password(user.into(), password.into())
-            }
-            (Some(token), None) => ConnectOptions::with_token(token.into()),
-            (None, _) => ConnectOptions::new(),
-        };
-        let client = options
-            .name("jackfield")
-            .subscription_capacity(MAX_SUB_BACKLOG)
-            .event_callback(move |event| {
-                let _ = sender.send(event);
-                async {}
-            })
-            .connect(address)
-            .await
-            .map_err(|error| {
-                let (host, port) = (address.host(), address.port());
-                let fix = "start a server there, or name another with --server";
-                Failure::new(format!("cannot connect to {host}:{port}: {error}; {fix}"))
-            })?;
+        let options =
+            server.options()?.name("jackfield").subscription_capacity(MAX_SUB_BACKLOG).event_callback(
+                move |event| {
+                    let _ = sender.send(event);
+                    async {}
+                },
+            );
+        let client = server.connect(options).await?;
         Ok(Self { client, events: Events(events) })
     }
 

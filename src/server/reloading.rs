@@ -1,0 +1,149 @@
+//! Applying a [`Setup`], at start-up and again on SIGHUP or a change of file.
+//!
+//! Everything is loaded, off this thread, before anything is applied, so a bad file changes nothing.
+
+use std::cell::RefCell;
+use std::io;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use futures_util::future::OptionFuture;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tracing::{error, info, warn};
+
+use super::hub::SharedHub;
+use super::log::{Destination, Log};
+use crate::broker::Broker;
+use crate::engine::{CompiledRules, Now};
+use crate::reload::{self, Watcher};
+use crate::settings::Settings;
+use crate::subject::Filter;
+
+/// All that the flags and their files say.
+pub struct Setup {
+    pub settings: Settings,
+    pub rules: CompiledRules,
+    /// What the last-value cache holds.
+    pub cached: Vec<Filter>,
+    /// Rendered for a terminal, or empty.
+    pub warnings: String,
+    /// The rules in a few words, if there is a rule file.
+    pub summary: Option<String>,
+}
+
+/// Loads a [`Setup`], noting each file that it tries. The error is ready to print.
+pub type Loader = Arc<dyn Fn(&mut Vec<PathBuf>) -> Result<Setup, String> + Send + Sync>;
+
+/// The settings that a new connection gets.
+pub type Current = RefCell<Rc<Settings>>;
+
+pub fn configure(broker: &mut Broker, settings: &Settings, cached: Vec<Filter>, now: Now) {
+    broker.set_settings(settings.broker.clone());
+    broker.set_logins(settings.logins.clone(), now);
+    broker.set_mappings(settings.mappings.clone());
+    broker.set_conflated(settings.conflated.clone());
+    broker.set_cached(cached);
+    broker.engine_mut().limit_state(settings.max_state);
+}
+
+pub fn log_verbatim(text: &str) {
+    text.trim_end().lines().for_each(|line| info!(name: "verbatim", "{line}"));
+}
+
+pub struct Reloader {
+    loader: Loader,
+    hangup: Signal,
+    reopen: Signal,
+    watcher: Option<Watcher>,
+    /// Those of the setup in use.
+    files: Vec<PathBuf>,
+}
+
+impl Reloader {
+    pub fn new(loader: Loader, files: Vec<PathBuf>, watch: bool) -> io::Result<Self> {
+        let mut watcher = watch.then(Watcher::new).transpose()?;
+        if let Some(watcher) = &mut watcher {
+            watcher.watch(files.clone())?;
+        }
+        let (hangup, reopen) = (signal(SignalKind::hangup())?, signal(SignalKind::user_defined1())?);
+        Ok(Self { loader, hangup, reopen, watcher, files })
+    }
+
+    /// Never returns. Requests that come during a reload lead to one more.
+    pub async fn run(&mut self, hub: &SharedHub, current: &Current, log: &Log) {
+        loop {
+            let changed = OptionFuture::from(self.watcher.as_mut().map(Watcher::changed));
+            tokio::select! {
+                _ = self.hangup.recv() => {}
+                Some(()) = changed => {}
+                _ = self.reopen.recv() => {
+                    reopen(log, current).await;
+                    continue;
+                }
+            }
+            if let Err(cause) = self.reload(hub, current, log).await {
+                log_verbatim(&cause);
+                error!("Reload failed, and nothing was changed");
+            }
+        }
+    }
+
+    async fn reload(&mut self, hub: &SharedHub, current: &Current, log: &Log) -> Result<(), String> {
+        let (loader, fixed) = (Arc::clone(&self.loader), current.borrow().fixed.clone());
+        let load = move || {
+            let mut files = Vec::new();
+            let loaded = loader(&mut files).and_then(|setup| {
+                if let Some(setting) = fixed.difference(&setup.settings.fixed) {
+                    return Err(format!("error: {setting} cannot change without a restart"));
+                }
+                Ok((Destination::open(&setup.settings.logging).map_err(printable)?, setup))
+            });
+            (files, loaded)
+        };
+        let (files, loaded) = reload::off_thread(load).await.map_err(printable)?;
+        self.watch(files, loaded.is_ok());
+        let (destination, Setup { settings, rules, cached, warnings, summary }) = loaded?;
+        log.redirect(destination, settings.logging.style);
+        log_verbatim(&warnings);
+        reload::swap(hub, rules, |broker, now| {
+            configure(broker, &settings, cached, now);
+            current.replace(Rc::new(settings));
+        })
+        .await;
+        match summary {
+            Some(rules) => info!("Reloaded server configuration, and {rules}"),
+            None => info!("Reloaded server configuration"),
+        }
+        Ok(())
+    }
+
+    /// After a failure, the mending may come in a file of either setup.
+    fn watch(&mut self, mut files: Vec<PathBuf>, has_loaded: bool) {
+        if has_loaded {
+            self.files.clone_from(&files);
+        } else {
+            files.extend_from_slice(&self.files);
+        }
+        if let Some(Err(error)) = self.watcher.as_mut().map(|watcher| watcher.watch(files)) {
+            warn!("{error}");
+        }
+    }
+}
+
+/// Lets a tool such as logrotate move the file away.
+async fn reopen(log: &Log, current: &Current) {
+    let logging = current.borrow().logging.clone();
+    let style = logging.style;
+    match reload::off_thread(move || Destination::open(&logging)).await.flatten() {
+        Ok(destination) => {
+            log.redirect(destination, style);
+            info!("File log re-opened");
+        }
+        Err(error) => error!("{error}"),
+    }
+}
+
+fn printable(error: io::Error) -> String {
+    format!("error: {error}")
+}

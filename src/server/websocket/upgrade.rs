@@ -1,0 +1,120 @@
+//! The HTTP request that opens a WebSocket, and the check of its origin.
+
+use std::io;
+
+use sha1::{Digest, Sha1};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+
+use super::{BATCH_BYTES, Stream, WebSocket};
+use crate::limits::{MAX_UPGRADE_BYTES, MAX_UPGRADE_HEADERS};
+use crate::settings::{self, Origin};
+
+/// RFC 6455 has the server hash this together with the client's key.
+const KEY_SUFFIX: &str = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
+
+/// Some browsers are slow with larger frames.
+const BROWSER_FRAME_BYTES: usize = 4096;
+
+/// An HTTP status, and the reason for it.
+type Refusal = (&'static str, &'static str);
+
+const BAD_REQUEST: &str = "400 Bad Request";
+const TOO_LARGE: Refusal = ("431 Request Header Fields Too Large", "the request's headers are too large");
+
+struct Agreement {
+    accept: String,
+    needs_masks: bool,
+    is_browser: bool,
+}
+
+pub async fn accept<S: Stream>(
+    stream: S,
+    settings: &settings::WebSocket,
+) -> io::Result<WebSocket<BufReader<S>>> {
+    let mut stream = BufReader::with_capacity(1024, stream);
+    let mut head = Vec::new();
+    let mut limited = (&mut stream).take(MAX_UPGRADE_BYTES as u64);
+    // Only a blank line, or the end of the input, is as short as a line end.
+    while limited.read_until(b'\n', &mut head).await? > 2 && head.starts_with(b"GET ") {}
+    if head.is_empty() {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    let agreement = agree(&head, settings);
+    let response = match &agreement {
+        Ok(Agreement { accept, needs_masks, .. }) => format!(
+            "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\
+             Sec-WebSocket-Accept: {accept}\r\n{}\r\n",
+            if *needs_masks { "" } else { "Nats-No-Masking: true\r\n" }
+        ),
+        Err((status, reason)) => format!(
+            "HTTP/1.1 {status}\r\nSec-WebSocket-Version: 13\r\nConnection: close\r\n\
+             Content-Type: text/plain\r\nContent-Length: {}\r\n\r\n{reason}\n",
+            reason.len() + 1
+        ),
+    };
+    stream.write_all(response.as_bytes()).await?;
+    stream.flush().await?;
+    match agreement {
+        Ok(Agreement { needs_masks, is_browser, .. }) => Ok(WebSocket::new(
+            stream,
+            needs_masks,
+            if is_browser { BROWSER_FRAME_BYTES } else { BATCH_BYTES },
+        )),
+        Err((_, reason)) => {
+            crate::server::connection::linger(stream).await;
+            Err(io::Error::other(reason))
+        }
+    }
+}
+
+fn agree(head: &[u8], settings: &settings::WebSocket) -> Result<Agreement, Refusal> {
+    let mut headers = [httparse::EMPTY_HEADER; MAX_UPGRADE_HEADERS];
+    let mut request = httparse::Request::new(&mut headers);
+    match request.parse(head) {
+        Ok(_) if request.method != Some("GET") => {
+            return Err(("405 Method Not Allowed", "the method must be GET"));
+        }
+        Ok(httparse::Status::Complete(_)) => {}
+        Ok(httparse::Status::Partial) if head.len() == MAX_UPGRADE_BYTES => return Err(TOO_LARGE),
+        Err(httparse::Error::TooManyHeaders) => return Err(TOO_LARGE),
+        _ => return Err((BAD_REQUEST, "this port serves NATS over WebSocket, and the request is not HTTP")),
+    }
+    let values = |name: &'static str| {
+        let named = request.headers.iter().filter(move |header| header.name.eq_ignore_ascii_case(name));
+        named.map(|header| String::from_utf8_lossy(header.value))
+    };
+    let has = |name, token: &str| {
+        values(name).any(|value| value.split(',').any(|each| each.trim().eq_ignore_ascii_case(token)))
+    };
+    if request.path.is_some_and(|path| path.ends_with("/mqtt") || path.ends_with("/leafnode")) {
+        return Err(("404 Not Found", "jackfield serves neither MQTT nor leaf nodes"));
+    }
+    let is_upgrade =
+        has("Upgrade", "websocket") && has("Connection", "upgrade") && has("Sec-WebSocket-Version", "13");
+    let (true, Some(key), Some(host)) =
+        (is_upgrade, values("Sec-WebSocket-Key").next(), values("Host").next())
+    else {
+        return Err((
+            BAD_REQUEST,
+            "this port serves NATS over WebSocket, and the request is not for a WebSocket",
+        ));
+    };
+    // Only browsers send an origin, and only they can be misled by another site.
+    if !values("Origin").all(|origin| is_allowed(&origin, &host, settings)) {
+        return Err(("403 Forbidden", "the origin is not allowed"));
+    }
+    Ok(Agreement {
+        accept: data_encoding::BASE64.encode(&Sha1::digest(format!("{key}{KEY_SUFFIX}"))),
+        needs_masks: !has("Nats-No-Masking", "true"),
+        is_browser: values("User-Agent").any(|agent| agent.starts_with("Mozilla/")),
+    })
+}
+
+fn is_allowed(origin: &str, host: &str, settings: &settings::WebSocket) -> bool {
+    let origin = Origin::parse(origin);
+    let own =
+        || Origin::parse(&format!("{}://{host}", if settings.tls.is_some() { "https" } else { "http" }));
+    let is_same = origin.is_some() && origin == own();
+    let is_listed = origin.is_some_and(|origin| settings.allowed_origins.contains(&origin));
+    (is_same || !settings.same_origin) && (is_listed || settings.allowed_origins.is_empty())
+}

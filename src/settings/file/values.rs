@@ -1,0 +1,211 @@
+//! Reads the tree's values as numbers, sizes, times and addresses, and walks its blocks.
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::syntax::{Document, Entry, Kind, Value};
+use crate::diagnostics::{Diagnostic, Span};
+use crate::limits::MAX_INTERVAL_MS;
+
+pub type Read<T> = Result<T, Diagnostic>;
+
+/// One setting of a block that fills a `T`: its names, the usual one first, and how to read it.
+pub type Setting<T> = (&'static [&'static str], fn(&mut T, &Entry, &mut Checker<'_>) -> Read<()>);
+
+/// Settings that nats-server has and jackfield does not, and what to do instead.
+pub type Unserved = (&'static [&'static str], &'static str);
+
+/// Collects the problems of a whole file.
+pub struct Checker<'d> {
+    pub document: &'d Document,
+    pub problems: Vec<Diagnostic>,
+}
+
+impl Checker<'_> {
+    /// Applies each entry's setting to `target`. No entry is passed over in silence.
+    pub fn fill<T>(
+        &mut self,
+        target: &mut T,
+        entries: &[Entry],
+        settings: &[Setting<T>],
+        unserved: &[Unserved],
+    ) {
+        for entry in entries {
+            let key = entry.key.to_lowercase();
+            let outcome = if let Some((_, read)) = settings.iter().find(|(names, _)| names.contains(&&*key)) {
+                read(target, entry, self)
+            } else if self.document.variables.contains(&entry.key_span) {
+                Ok(())
+            } else if let Some((_, instead)) = unserved.iter().find(|(names, _)| names.contains(&&*key)) {
+                Err(entry.unserved(instead))
+            } else {
+                let names = settings.iter().flat_map(|(names, _)| *names);
+                Err(entry.error(format!("unknown setting `{}`", entry.key)).suggest(&key, names))
+            };
+            self.note(outcome);
+        }
+    }
+
+    pub fn note<T>(&mut self, outcome: Read<T>) -> Option<T> {
+        outcome.map_err(|problem| problem.report(&mut self.problems)).ok()
+    }
+
+    pub fn without_effect(&mut self, entry: &Entry) -> Read<()> {
+        self.warn(entry.key_span, &format!("`{}` has no effect in jackfield", entry.key));
+        Ok(())
+    }
+
+    pub fn warn(&mut self, span: Span, message: &str) {
+        Diagnostic::warning(span, message).report(&mut self.problems);
+    }
+}
+
+/// Stores what was read, for the one-line rows of a table of [`Setting`]s.
+pub fn set<T>(place: &mut T, value: impl Into<T>) -> Read<()> {
+    *place = value.into();
+    Ok(())
+}
+
+impl Entry {
+    /// Points at the key, and so keeps the value hidden.
+    pub fn error(&self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::error(self.key_span, message)
+    }
+
+    pub fn unserved(&self, instead: &str) -> Diagnostic {
+        self.error(format!("jackfield does not serve `{}`", self.key)).help(instead)
+    }
+
+    pub fn block(&self) -> Read<&[Entry]> {
+        self.value.block().ok_or_else(|| self.error(format!("`{}` takes a block in braces", self.key)))
+    }
+
+    pub fn text(&self) -> Read<String> {
+        self.value.text().map(str::to_owned).map_err(|_| self.error(format!("`{}` takes text", self.key)))
+    }
+
+    /// As in nats-server, a relative path starts from the working directory, and an empty one is unset.
+    pub fn path(&self) -> Read<Option<PathBuf>> {
+        Ok(Some(self.text()?).filter(|text| !text.is_empty()).map(PathBuf::from))
+    }
+
+    pub fn boolean(&self) -> Read<bool> {
+        self.value.boolean().ok_or_else(|| self.value.expected("`true` or `false`, without quotes"))
+    }
+
+    /// A whole number, perhaps with a unit such as `KB`.
+    pub fn number(&self, range: RangeInclusive<i64>) -> Read<i64> {
+        let Some(number) = self.value.word().and_then(parse_number) else {
+            return Err(self.value.expected("a whole number without quotes, such as `4096` or `8MB`"));
+        };
+        if !range.contains(&number) {
+            return Err(self.value.expected(&format!("a number from {} to {}", range.start(), range.end())));
+        }
+        Ok(number)
+    }
+
+    /// A size or count. As in nats-server, 0 asks for the default and -1 for no limit.
+    pub fn limit(&self, default: usize, largest: usize) -> Read<usize> {
+        Ok(match self.number(-1..=largest as i64)? {
+            -1 => largest,
+            0 => default,
+            number => number as usize,
+        })
+    }
+
+    /// Seconds, or a time with units. Zero asks for the default, and gives `None`.
+    pub fn duration(&self) -> Read<Option<Duration>> {
+        let duration = self.value.text().ok().and_then(parse_duration);
+        let duration = duration.ok_or_else(|| self.value.expected(r#"a time such as "500ms" or "1m30s""#))?;
+        Ok((!duration.is_zero()).then(|| duration.max(Duration::from_millis(1))))
+    }
+
+    pub fn port(&self) -> Read<Option<u16>> {
+        Ok(port(self.number(-1..=u16::MAX.into())?))
+    }
+
+    /// `PORT`, `:PORT` or `HOST:PORT`.
+    pub fn address(&self) -> Read<(Option<String>, Option<u16>)> {
+        let text = self.value.text()?;
+        let (host, number) = match text.rsplit_once(':') {
+            Some(("", number)) => (Some("0.0.0.0"), number),
+            Some((host, number)) => (Some(host), number),
+            None => (None, text),
+        };
+        match number.parse() {
+            Ok(number @ -1..=65_535) => Ok((host.map(str::to_owned), port(number))),
+            _ => Err(self.value.expected("`HOST:PORT` or a port")),
+        }
+    }
+}
+
+impl Value {
+    pub fn expected(&self, what: &str) -> Diagnostic {
+        Diagnostic::error(self.span, format!("expected {what}"))
+    }
+
+    pub fn text(&self) -> Read<&str> {
+        match &self.kind {
+            Kind::Word(text) | Kind::Quoted(text) => Ok(text),
+            Kind::List(_) | Kind::Block(_) => Err(self.expected("text")),
+        }
+    }
+
+    pub fn block(&self) -> Option<&[Entry]> {
+        if let Kind::Block(entries) = &self.kind { Some(entries) } else { None }
+    }
+
+    /// The items of a list. Any other value stands for a list of one.
+    pub fn items(&self) -> &[Value] {
+        if let Kind::List(items) = &self.kind { items } else { std::slice::from_ref(self) }
+    }
+
+    pub fn boolean(&self) -> Option<bool> {
+        match &*self.word()?.to_lowercase() {
+            "true" | "yes" | "on" => Some(true),
+            "false" | "no" | "off" => Some(false),
+            _ => None,
+        }
+    }
+
+    fn word(&self) -> Option<&str> {
+        if let Kind::Word(word) = &self.kind { Some(word) } else { None }
+    }
+}
+
+/// `None` for 0, which nats-server reads as unset, and 0 for -1, which picks a free port.
+pub fn port(number: i64) -> Option<u16> {
+    (number != 0).then(|| number.try_into().unwrap_or(0))
+}
+
+/// `K` is 1000, and `KB`, `Ki` and `KiB` are 1024; likewise `M`, `G`, `T`, `P` and `E`.
+pub fn parse_number(text: &str) -> Option<i64> {
+    let (digits, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let unit = unit.to_lowercase();
+    let scale = match unit.split_at_checked(1) {
+        None if unit.is_empty() => 1,
+        Some((letter, "")) => 1000_i64.pow("kmgtpe".find(letter)? as u32 + 1),
+        Some((letter, "b" | "i" | "ib")) => 1024_i64.pow("kmgtpe".find(letter)? as u32 + 1),
+        _ => return None,
+    };
+    digits.parse::<i64>().ok()?.checked_mul(scale)
+}
+
+/// A number of seconds, or numbers with units as in `1m30s`.
+pub fn parse_duration(text: &str) -> Option<Duration> {
+    const UNITS: [(&str, f64); 7] =
+        [("ns", 1e-9), ("us", 1e-6), ("µs", 1e-6), ("ms", 1e-3), ("s", 1.0), ("m", 60.0), ("h", 3600.0)];
+    let is_digit = |each: char| each.is_ascii_digit() || each == '.';
+    let (mut rest, mut seconds) = (text, 0.0);
+    if text.chars().all(is_digit) {
+        (rest, seconds) = ("", text.parse().ok()?);
+    }
+    while !rest.is_empty() {
+        let (number, tail) = rest.split_at(rest.find(|each| !is_digit(each))?);
+        let (unit, tail) = tail.split_at(tail.find(is_digit).unwrap_or(tail.len()));
+        seconds += number.parse::<f64>().ok()? * UNITS.iter().find(|(name, _)| *name == unit)?.1;
+        rest = tail;
+    }
+    Duration::try_from_secs_f64(seconds).ok().filter(|time| time.as_millis() <= MAX_INTERVAL_MS as u128)
+}

@@ -1,0 +1,279 @@
+//! Flags and a configuration file, combined into one checked value.
+//!
+//! Flags override the file. What jackfield cannot do is refused by name, and no message shows a secret.
+
+mod file;
+mod flags;
+mod logins;
+#[cfg(test)]
+mod tests;
+mod tls;
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use flags::Flags;
+use logins::LoginRequest;
+use tls::TlsRequest;
+pub use tls::{Order, Tls};
+
+use crate::broker::{self, Logins, Mapping};
+use crate::subject::Filter;
+
+const DEFAULT_HOST: &str = "127.0.0.1";
+const DEFAULT_PORT: u16 = 4222;
+
+/// What to do about the parts of nats-server that make it a cluster or a store.
+const USE_THE_BRIDGE: &str =
+    "leave that to a nats-server, and join it through the bridge: `import` and `export` in the rule file";
+
+pub type Environment<'e> = &'e dyn Fn(&str) -> Option<String>;
+
+pub struct Settings {
+    pub fixed: Fixed,
+    pub tls: Option<Tls>,
+    /// Whether a client may decline the TLS that is offered.
+    pub allow_non_tls: bool,
+    pub websocket: WebSocket,
+    pub broker: broker::Settings,
+    pub logins: Logins,
+    pub mappings: Vec<Mapping>,
+    pub conflated: Vec<Filter>,
+    pub max_state: usize,
+    pub logging: Logging,
+    pub lame_duck: LameDuck,
+    /// About the file, rendered for a terminal, or empty.
+    pub warnings: String,
+}
+
+/// What only a restart can change.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fixed {
+    pub name: Option<String>,
+    pub clients: Address,
+    pub websocket: Option<Address>,
+    pub monitor: Option<Address>,
+    pub http_data: Option<Address>,
+    /// The host names that requests to it may be addressed to.
+    pub http_data_names: Vec<String>,
+    pub pid_file: Option<PathBuf>,
+    pub ports_file_dir: Option<PathBuf>,
+    pub snapshot: Option<PathBuf>,
+    pub snapshot_every: Option<Duration>,
+    pub watch: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Address {
+    pub host: String,
+    /// Zero picks a free port.
+    pub port: u16,
+}
+
+#[derive(Default)]
+pub struct WebSocket {
+    pub tls: Option<Tls>,
+    pub same_origin: bool,
+    /// Empty allows all.
+    pub allowed_origins: Vec<Origin>,
+    pub handshake_timeout: Duration,
+}
+
+/// The site that a web page came from.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Origin {
+    scheme: String,
+    host: String,
+    port: u16,
+}
+
+#[derive(Clone, Default)]
+pub struct Logging {
+    pub file: Option<PathBuf>,
+    pub size_limit: Option<u64>,
+    pub style: LogStyle,
+}
+
+#[derive(Clone, Copy)]
+pub struct LogStyle {
+    pub debug: bool,
+    pub time: bool,
+    pub utc: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct LameDuck {
+    /// From the announcement to the first close.
+    pub grace: Duration,
+    /// From the announcement to the last close, at most.
+    pub duration: Duration,
+}
+
+/// What the file, and then the flags, ask for.
+#[derive(Default)]
+struct Request {
+    name: Option<String>,
+    clients: Listen,
+    monitor: Listen,
+    tls: Option<TlsRequest>,
+    allow_non_tls: bool,
+    websocket: WebSocketRequest,
+    broker: broker::Settings,
+    logins: LoginRequest,
+    mappings: Vec<Mapping>,
+    logging: Logging,
+    lame_duck: LameDuck,
+    pid_file: Option<PathBuf>,
+    ports_file_dir: Option<PathBuf>,
+}
+
+#[derive(Default)]
+struct Listen {
+    host: Option<String>,
+    port: Option<u16>,
+}
+
+#[derive(Default)]
+struct WebSocketRequest {
+    listen: Listen,
+    tls: Option<TlsRequest>,
+    no_tls: bool,
+    same_origin: bool,
+    allowed_origins: Vec<Origin>,
+    handshake_timeout: Option<Duration>,
+}
+
+impl Settings {
+    /// Reads every file that `flags` lead to, and adds its path to `files` whether or not it loads.
+    /// The error is ready to print.
+    pub fn load(
+        flags: &Flags,
+        environment: Environment<'_>,
+        files: &mut Vec<PathBuf>,
+    ) -> Result<Self, String> {
+        let mut request = Request::default();
+        let warnings = match &flags.config {
+            Some(path) => {
+                file::read(path, environment, &mut request, files).map_err(|error| error.to_string())?
+            }
+            None => String::new(),
+        };
+        let settings = flags.apply(&mut request, environment).and_then(|()| request.check(flags, files));
+        Ok(Self { warnings, ..settings.map_err(|cause| format!("error: {cause}"))? })
+    }
+}
+
+impl Request {
+    fn check(self, flags: &Flags, files: &mut Vec<PathBuf>) -> Result<Settings, String> {
+        let Self { mut broker, websocket, lame_duck, allow_non_tls, mappings, logging, .. } = self;
+        let mut every_tls = self.tls.iter().chain(&websocket.tls);
+        let slowest_handshake = every_tls.clone().map(|tls| tls.timeout).max();
+        let login_timeout =
+            self.logins.timeout.or(slowest_handshake.map(|time| time + Duration::from_secs(1)));
+        broker.auth_timeout_ms = login_timeout.map_or(broker.auth_timeout_ms, |time| time.as_millis() as i64);
+        let logins = self.logins.check(every_tls.any(|tls| tls.maps_users))?;
+
+        let needs_certificates = self.tls.as_ref().is_some_and(|tls| tls.verify) && !allow_non_tls;
+        if flags.http_data_port.is_some() && needs_certificates && logins.is_open() {
+            return Err("--http-port is plain HTTP, and would let in clients that have no certificate; \
+                        add a token or users, or leave it out"
+                .into());
+        } else if broker.max_payload > broker.max_pending {
+            let broker::Settings { max_payload, max_pending, .. } = broker;
+            return Err(format!(
+                "`max_payload` ({max_payload}) cannot be above `max_pending` ({max_pending})"
+            ));
+        } else if lame_duck.grace >= lame_duck.duration {
+            return Err("`lame_duck_grace_period` must be shorter than `lame_duck_duration`".into());
+        }
+
+        let host = self.clients.host.unwrap_or(DEFAULT_HOST.into());
+        let beside_clients = |listen: Listen| {
+            listen.port.map(|port| Address { host: listen.host.unwrap_or_else(|| host.clone()), port })
+        };
+        let fixed = Fixed {
+            name: self.name,
+            websocket: beside_clients(websocket.listen),
+            monitor: beside_clients(self.monitor),
+            http_data: flags.http_data_port.map(|port| Address { host: flags.http_data_host.clone(), port }),
+            http_data_names: [&flags.http_data_host]
+                .into_iter()
+                .chain(&flags.http_data_names)
+                .cloned()
+                .collect(),
+            clients: Address { host, port: self.clients.port.unwrap_or(DEFAULT_PORT) },
+            pid_file: self.pid_file,
+            ports_file_dir: self.ports_file_dir,
+            snapshot: flags.snapshot.clone(),
+            snapshot_every: flags.snapshot_every.filter(|period| !period.is_zero()),
+            watch: flags.watch,
+        };
+        Ok(Settings {
+            fixed,
+            tls: self.tls.map(|tls| tls.load(files)).transpose()?,
+            allow_non_tls,
+            websocket: WebSocket {
+                tls: websocket.tls.map(|tls| tls.load(files)).transpose()?,
+                same_origin: websocket.same_origin,
+                allowed_origins: websocket.allowed_origins,
+                handshake_timeout: websocket.handshake_timeout.unwrap_or(tls::DEFAULT_TIMEOUT),
+            },
+            broker,
+            logins,
+            mappings,
+            conflated: flags.conflate.clone(),
+            max_state: flags.max_state,
+            logging,
+            lame_duck,
+            warnings: String::new(),
+        })
+    }
+}
+
+impl Fixed {
+    /// The first setting of the file that differs in `other`.
+    pub fn difference(&self, other: &Self) -> Option<&'static str> {
+        let differences = [
+            (self.name != other.name, "`server_name`"),
+            (self.clients != other.clients, "the address for clients"),
+            (self.websocket != other.websocket, "the address for WebSocket clients"),
+            (self.monitor != other.monitor, "the address for monitoring"),
+            (self.pid_file != other.pid_file, "`pid_file`"),
+            (self.ports_file_dir != other.ports_file_dir, "`ports_file_dir`"),
+        ];
+        differences.into_iter().find_map(|(differs, setting)| differs.then_some(setting))
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.host, self.port)
+    }
+}
+
+impl Origin {
+    /// Reads `SCHEME://HOST[:PORT]`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let text = text.trim().to_ascii_lowercase();
+        let (scheme, rest) = text.split_once("://")?;
+        let authority = rest.split('/').next()?;
+        let (host, port) = match authority.rsplit_once(':') {
+            Some((host, port)) if !port.ends_with(']') => (host, port.parse().ok()?),
+            _ => (authority, if scheme == "https" { 443 } else { 80 }),
+        };
+        (!host.is_empty()).then(|| Self { scheme: scheme.into(), host: host.into(), port })
+    }
+}
+
+impl Default for LogStyle {
+    fn default() -> Self {
+        Self { debug: false, time: true, utc: false }
+    }
+}
+
+impl Default for LameDuck {
+    fn default() -> Self {
+        Self { grace: Duration::from_secs(10), duration: Duration::from_secs(120) }
+    }
+}

@@ -1,0 +1,149 @@
+//! Certificates and keys, read and checked into what a listener needs for its handshakes.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustls::crypto::{CryptoProvider, ring};
+use rustls::pki_types::pem::{self, PemObject};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::WebPkiClientVerifier;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{InconsistentKeys, RootCertStore, ServerConfig, SupportedProtocolVersion};
+
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// Who speaks first on a new connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    InfoFirst,
+    HandshakeFirst,
+    /// The handshake if the client starts one within this time, and otherwise INFO.
+    Either(Duration),
+}
+
+/// What the flags and the file ask for.
+#[derive(Clone)]
+pub struct TlsRequest {
+    pub certificate: Option<PathBuf>,
+    pub key: Option<PathBuf>,
+    pub authority: Option<PathBuf>,
+    pub verify: bool,
+    /// Whether a client's certificate names its user.
+    pub maps_users: bool,
+    pub timeout: Duration,
+    pub order: Order,
+    pub versions: Vec<&'static SupportedProtocolVersion>,
+    pub provider: CryptoProvider,
+}
+
+impl Default for TlsRequest {
+    #[expect(deprecated, reason = "the provider with post-quantum key exchange is a large C library")]
+    fn default() -> Self {
+        Self {
+            certificate: None,
+            key: None,
+            authority: None,
+            verify: false,
+            maps_users: false,
+            timeout: DEFAULT_TIMEOUT,
+            order: Order::InfoFirst,
+            versions: rustls::ALL_VERSIONS.to_vec(),
+            provider: ring::default_provider(),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Tls {
+    pub config: Arc<ServerConfig>,
+    /// Whether a client must show a certificate.
+    pub verify: bool,
+    pub maps_users: bool,
+    pub timeout: Duration,
+    pub order: Order,
+}
+
+impl TlsRequest {
+    /// Reads the files, and adds their paths to `files` whether or not they load.
+    pub fn load(self, files: &mut Vec<PathBuf>) -> Result<Tls, String> {
+        let Self { certificate, key, authority, verify, maps_users, timeout, order, versions, provider } =
+            self;
+        files.extend([&certificate, &key, &authority].into_iter().flatten().cloned());
+        let (Some(certificate), Some(key)) = (certificate, key) else {
+            return Err(
+                "TLS needs a certificate and its key: --tlscert and --tlskey, or `cert_file` and `key_file`"
+                    .into(),
+            );
+        };
+        let identity = identity(&certificate, &key, &provider)?;
+        let provider = Arc::new(provider);
+        let verifier = match authority.as_deref().map(roots).transpose()? {
+            Some(roots) if verify => {
+                WebPkiClientVerifier::builder_with_provider(roots.into(), Arc::clone(&provider))
+                    .build()
+                    .map_err(|error| format!("cannot verify clients: {error}"))?
+            }
+            None if verify => {
+                return Err(
+                    "verifying clients needs their authority's certificate: --tlscacert, or `ca_file`".into(),
+                );
+            }
+            _ => WebPkiClientVerifier::no_client_auth(),
+        };
+        let config = ServerConfig::builder_with_provider(provider)
+            .with_protocol_versions(&versions)
+            .map_err(|error| format!("cannot set up TLS: {error}"))?
+            .with_client_cert_verifier(verifier)
+            .with_cert_resolver(Arc::new(SingleCertAndKey::from(identity)));
+        Ok(Tls { config: Arc::new(config), verify, maps_users, timeout, order })
+    }
+}
+
+fn identity(certificate: &Path, key: &Path, provider: &CryptoProvider) -> Result<CertifiedKey, String> {
+    let chain = certificates(certificate)?;
+    let private = PrivateKeyDer::from_pem_slice(read(key)?.as_bytes())
+        .map_err(|error| not_pem(key, "unencrypted private key", &error))?;
+    let signer = provider.key_provider.load_private_key(private).map_err(|_| {
+        format!(
+            "cannot use the key in {}: it must be RSA of 2048 bits or more, P-256, P-384 or Ed25519",
+            key.display()
+        )
+    })?;
+    let identity = CertifiedKey::new(chain, signer);
+    // The other errors say only that the two could not be compared, as with an X.509 v1 certificate.
+    if identity.keys_match() == Err(InconsistentKeys::KeyMismatch.into()) {
+        return Err(format!("the key in {} does not belong to {}", key.display(), certificate.display()));
+    }
+    Ok(identity)
+}
+
+fn roots(path: &Path) -> Result<RootCertStore, String> {
+    let mut roots = RootCertStore::empty();
+    for certificate in certificates(path)? {
+        roots.add(certificate).map_err(|error| format!("cannot trust {}: {error}", path.display()))?;
+    }
+    Ok(roots)
+}
+
+fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
+    let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(read(path)?.as_bytes()).collect();
+    chain
+        .and_then(|chain| if chain.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(chain) })
+        .map_err(|error| not_pem(path, "certificate", &error))
+}
+
+fn read(path: &Path) -> Result<String, String> {
+    let mut sources = crate::diagnostics::Sources::default();
+    let file =
+        sources.read(path).map_err(|error| format!("cannot read {} as PEM: {error}", path.display()))?;
+    Ok(sources.text(file).to_owned())
+}
+
+/// The library's own text may quote the file, which may hold a key.
+fn not_pem(path: &Path, wanted: &str, error: &pem::Error) -> String {
+    match error {
+        pem::Error::NoItemsFound => format!("{} holds no {wanted} in PEM form", path.display()),
+        _ => format!("{} is damaged or cut short: it is not valid PEM", path.display()),
+    }
+}
