@@ -192,6 +192,8 @@ fn remember_unless_same(lowering: &mut Lowering<'_>, call: &Call, value: Var, sa
             let bit = ir.unary(Primitive::BoolToInt, value);
             ir.unary(Primitive::IntToFloat, bit)
         }
+        // This call is only ever given nil, which has left already. Another decided the slot's kind.
+        Type::Any => ir.float(0.0),
         _ => value,
     };
     ir.jump_unless(was_seen, differs);
