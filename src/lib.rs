@@ -16,6 +16,7 @@ mod patchbay;
 mod reload;
 mod server;
 mod settings;
+mod smeltr;
 mod snapshot;
 mod subject;
 

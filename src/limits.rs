@@ -6,6 +6,10 @@ pub const MAX_SOURCE_BYTES: usize = 8 << 20;
 /// Levels of nesting in a rule file or Smeltr program, whose readers and checkers recurse.
 pub const MAX_NESTING: usize = 256;
 
+/// Depth of a Smeltr syntax tree, to which each link of an operator, method or `else if` chain adds a level.
+/// A pass that recurses over such a tree fits in a stack of 64 MiB.
+pub const MAX_TREE_DEPTH: usize = 2000;
+
 /// Errors and warnings printed for one load. The rest are counted.
 pub const MAX_DIAGNOSTICS_SHOWN: usize = 100;
 
@@ -147,3 +151,18 @@ pub const MAX_UPGRADE_HEADERS: usize = 128;
 
 /// The largest payload, control line or count that a configuration may ask for, as in nats-server.
 pub const MAX_CONFIGURED_LIMIT: usize = 2_147_483_647;
+
+/// Smeltr calls within calls. Each is inlined, so only endless recursion comes near it.
+pub const MAX_CALL_DEPTH: usize = 64;
+
+/// Times that a Smeltr loop is checked while the types of its names settle.
+pub const MAX_LOOP_PASSES: usize = 12;
+
+/// The most that `SMELTR_LOOP_BUDGET_MS` can be: an hour.
+pub const MAX_LOOP_BUDGET_MS: u64 = 3_600_000;
+
+/// Bytes in one line that the `smeltr` command reads.
+pub const MAX_RECORD_LINE_BYTES: usize = 32 << 20;
+
+/// Threads for the `smeltr` command.
+pub const MAX_THREADS: i64 = 256;

@@ -31,13 +31,14 @@ pub(crate) struct Meter {
 }
 
 impl Meter {
-    /// Adds `steps`, and says whether the budget allows more.
-    pub fn spend(&mut self, steps: u64, budget: Budget) -> bool {
+    /// Adds `steps`, and says whether that many `budgets` allow more.
+    pub fn spend(&mut self, steps: u64, budget: Budget, budgets: u32) -> bool {
+        let time = budget.time * budgets;
         self.steps = self.steps.saturating_add(steps);
         if budget.counts_steps {
-            u128::from(self.steps) < budget.time.as_millis() * STEPS_PER_MS
+            u128::from(self.steps) < time.as_millis() * STEPS_PER_MS
         } else {
-            self.since.get_or_insert_with(Instant::now).elapsed() < budget.time
+            self.since.get_or_insert_with(Instant::now).elapsed() < time
         }
     }
 }

@@ -6,9 +6,9 @@ use std::mem::offset_of;
 
 use crate::abi::{Register, Type};
 use crate::budget::{FUEL_STEPS, Meter};
-use crate::exception::{Exception, Kind};
+use crate::exception::{Exception, Kind, Rescue};
 use crate::state::Block;
-use crate::{Arena, Fault, Host, Message, PayloadCache, Source};
+use crate::{Arena, Fault, Host, Message, PayloadCache, Source, Status};
 
 /// The time, in milliseconds, on both clocks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -66,6 +66,7 @@ pub struct Context<'m> {
     pub(crate) host: &'m mut dyn Host,
     pub(crate) result: Option<&'m [u8]>,
     exceptions: Vec<Exception<'m>>,
+    rescue: Option<(&'m dyn Rescue, &'m [u8])>,
     fault: Option<Fault>,
 }
 
@@ -155,6 +156,7 @@ impl<'m> Context<'m> {
             host,
             result: None,
             exceptions: Vec::new(),
+            rescue: None,
             fault: None,
         }
     }
@@ -243,9 +245,15 @@ impl<'m> Context<'m> {
         (self.fuel, self.meter) = (FUEL_STEPS, Meter::default());
     }
 
-    /// For when the fuel has run out: gives more and says so, unless the budget is spent.
-    pub fn refuel(&mut self) -> bool {
-        let may_go_on = self.meter.spend(FUEL_STEPS.abs_diff(self.fuel), self.host.budget());
+    /// Says who answers for the current record, and its input, if the run stops at a limit.
+    #[inline]
+    pub fn set_rescue(&mut self, rescue: Option<(&'m dyn Rescue, &'m [u8])>) {
+        self.rescue = rescue;
+    }
+
+    /// For when the fuel has run out: gives more and says so, unless that many `budgets` are spent.
+    pub fn refuel(&mut self, budgets: u32) -> bool {
+        let may_go_on = self.meter.spend(FUEL_STEPS.abs_diff(self.fuel), self.host.budget(), budgets);
         self.fuel = if may_go_on { FUEL_STEPS } else { 0 };
         may_go_on
     }
@@ -272,10 +280,14 @@ impl<'m> Context<'m> {
         self.status = self.fault.get_or_insert(fault).status() as u64;
     }
 
-    /// Removes the fault that stopped the run, if one did.
+    /// Removes the fault that stopped the run, if one did and no [`Rescue`] answers for it.
     #[inline]
     pub fn take_fault(&mut self) -> Option<Fault> {
+        let fault = self.fault.take()?;
         self.status = 0;
-        self.fault.take()
+        match self.rescue.take().filter(|_| fault.status() == Status::Limit) {
+            Some((rescuer, input)) => rescuer.rescue(self, input, &fault).err(),
+            None => Some(fault),
+        }
     }
 }

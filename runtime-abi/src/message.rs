@@ -23,16 +23,17 @@ pub struct Source<'m> {
     pub is_replaying: bool,
 }
 
+impl Source<'_> {
+    pub const CLIENT: Source<'static> = Source { kind: "client", name: None, is_replaying: false };
+    /// The kind of a source whose messages are lines, and have no subject of their own.
+    pub const FILE: &'static str = "file";
+}
+
 impl<'m> Message<'m> {
     /// From a client, with no headers.
     #[inline]
     pub fn plain(subject: &'m [u8], payload: &'m [u8]) -> Self {
-        Self {
-            subject,
-            payload,
-            headers: b"",
-            source: &Source { kind: "client", name: None, is_replaying: false },
-        }
+        Self { subject, payload, headers: b"", source: &Source::CLIENT }
     }
 }
 

@@ -11,6 +11,7 @@ pub mod json;
 pub mod limits;
 pub mod list;
 pub mod parse;
+pub mod record;
 pub mod spell;
 #[cfg(test)]
 mod testing;

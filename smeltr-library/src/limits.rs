@@ -33,3 +33,10 @@ pub const TABLE_PATTERNS: usize = 100_000;
 pub const TABLE_PATTERN_BYTES: usize = 256 << 20;
 /// Parts in the path of a field in a MaxMind database.
 pub const MAXMIND_PATH_PARTS: usize = 16;
+
+/// Exceptions listed in a tag, after which only the first of each further kind is. All are counted.
+pub const EXCEPTIONS_SHOWN: usize = 100;
+/// Loop budgets that a record may spend before a loop over an array is stopped as well.
+pub const BOUNDED_LOOP_BUDGETS: u32 = 5;
+/// Header lines of a message that `__headers` is made from.
+pub const HEADERS_READ: usize = 1024;

@@ -1,29 +1,29 @@
 //! `check`: load each file and report every error, without running anything.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::{Failure, rules};
+use super::Failure;
+use super::program::ProgramArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Rule files
+    /// Rule files, or Smeltr programs ending in .smeltr
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
+
+    #[command(flatten)]
+    pub loading: ProgramArgs,
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
     let mut outcome = Ok(());
     for path in &args.files {
-        match summary(path) {
+        match args.loading.load(path) {
             // A reader that has gone must not turn a bad file further on into a success.
-            Ok(summary) => _ = writeln!(io::stdout(), "{}: ok, {summary}", path.display()),
+            Ok(loaded) => _ = writeln!(io::stdout(), "{}: ok, {}", path.display(), loaded.summary()),
             Err(failure) => outcome = Err(failure.report()),
         }
     }
     outcome
-}
-
-fn summary(path: &Path) -> Result<String, Failure> {
-    Ok(rules::counted(rules::load(path)?.rules.rules().len(), "rule"))
 }

@@ -5,26 +5,32 @@ use std::path::PathBuf;
 
 use jackfield_jit::ir::{Site, Verified};
 
-use super::{Failure, rules};
+use super::Failure;
+use super::program::{Loaded, ProgramArgs};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A rule file
+    /// A rule file, or a Smeltr program ending in .smeltr
     file: PathBuf,
+
+    #[command(flatten)]
+    loading: ProgramArgs,
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let patchbay = rules::load(&args.file)?;
-    let (set, mut out) = (&patchbay.rules, io::stdout().lock());
+    let loaded = args.loading.load(&args.file)?;
+    let (set, mut out) = (loaded.rules(), io::stdout().lock());
     for (index, rule) in set.rules().iter().enumerate() {
-        writeln!(
-            out,
-            "== {} on \"{}\" at {}\n",
-            set.title(index),
-            rule.filter,
-            set.place(index, Site::default())
-        )?;
-        section(&mut out, "types", &patchbay.outline(index))?;
+        if let Loaded::Patchbay(_) = loaded {
+            writeln!(
+                out,
+                "== {} on \"{}\" at {}\n",
+                set.title(index),
+                rule.filter,
+                set.place(index, Site::default())
+            )?;
+        }
+        section(&mut out, "types", &loaded.types(index))?;
         section(&mut out, "state", &rule.layout.to_string())?;
         if let Some(key) = &rule.key {
             stages(&mut out, "key: ", key)?;

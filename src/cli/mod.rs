@@ -6,8 +6,11 @@
 mod bench;
 mod check;
 mod client;
+mod eval;
 mod explain;
 mod lines;
+mod program;
+mod records;
 mod rows;
 mod rules;
 mod serve;
@@ -45,6 +48,10 @@ enum Command {
     Check(check::Args),
     /// Run SUBJECT|payload rows from standard input through rules, with no socket
     Soundcheck(soundcheck::Args),
+    /// Evaluate Smeltr on an empty record, and print its value
+    Eval(eval::Args),
+    /// Run a Smeltr program over lines of files or standard input, and write JSON lines
+    Smeltr(records::Args),
     /// Show each rule's types, state size, IR and machine code
     Explain(explain::Args),
     /// Time rules on both engines, and check that they agree
@@ -60,6 +67,8 @@ enum Command {
 enum Failure {
     /// The cause, which is printed after `error: `.
     Message(String),
+    /// Flags that do not go together, with the fix.
+    Usage(String),
     /// The cause is already on stderr.
     Reported,
     /// Nobody reads the output any more, which is not an error.
@@ -110,6 +119,10 @@ pub fn main() -> ExitCode {
         command.map_err(Failure::from).and_then(|command| command.join().unwrap_or(Err(Failure::Reported)));
     match outcome.map_err(Failure::report) {
         Ok(()) | Err(Failure::ClosedPipe) => ExitCode::SUCCESS,
+        Err(Failure::Usage(problem)) => {
+            note(format_args!("error: {problem}"));
+            ExitCode::from(2)
+        }
         Err(_) => ExitCode::FAILURE,
     }
 }
@@ -119,6 +132,8 @@ fn run(cli: Cli) -> Result<(), Failure> {
         None => serve::run(cli.serve),
         Some(Command::Check(args)) => check::run(args),
         Some(Command::Soundcheck(args)) => soundcheck::run(args),
+        Some(Command::Eval(args)) => eval::run(args),
+        Some(Command::Smeltr(args)) => records::run(args),
         Some(Command::Explain(args)) => explain::run(args),
         Some(Command::Bench(args)) => bench::run(args),
         Some(Command::Pub(args)) => client::publish(args),

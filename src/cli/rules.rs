@@ -1,9 +1,10 @@
 //! Loading and compiling a rule file, the same way for every command.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use super::{Failure, note};
-use crate::engine::{CompiledRules, EngineChoice};
+use crate::engine::{CompiledRules, EngineChoice, RuleSet};
 use crate::patchbay::Patchbay;
 
 #[derive(clap::Args, Clone, Copy)]
@@ -26,8 +27,8 @@ pub fn show_warnings(warnings: &str) {
     }
 }
 
-pub fn compile(patchbay: &Patchbay, engine: EngineChoice) -> Result<CompiledRules, Failure> {
-    Ok(CompiledRules::new(patchbay.rules.clone(), engine)?)
+pub fn compile(rules: &Arc<RuleSet>, engine: EngineChoice) -> Result<CompiledRules, Failure> {
+    Ok(CompiledRules::new(Arc::clone(rules), engine)?)
 }
 
 /// `1 rule`, `2 rules`.

@@ -52,7 +52,7 @@ pub enum TimeSource {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let compiled = rules::compile(&rules::load(&args.rules)?, args.engine.engine)?;
+    let compiled = rules::compile(&rules::load(&args.rules)?.rules, args.engine.engine)?;
     play(&compiled, args.options, io::stdin(), io::stdout().lock())
 }
 
@@ -219,7 +219,7 @@ mod tests {
     fn a_planted_difference_fails_the_run_and_the_native_output_is_kept() {
         let compile = |factor: u32, engine| {
             let rules = format!(r#"(on "in" (publish! "out" (* {factor} payload-float)))"#);
-            rules::compile(&Patchbay::parse("rules.edn", &rules).unwrap(), engine).unwrap()
+            rules::compile(&Patchbay::parse("rules.edn", &rules).unwrap().rules, engine).unwrap()
         };
         let rules = compile(2, EngineChoice::Both).shadowed_by(compile(3, EngineChoice::Interp));
         let options = Options { label: false, clock: TimeSource::Input, linger_ms: 0 };

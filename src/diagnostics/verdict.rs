@@ -1,7 +1,7 @@
 //! The end of a load: it goes ahead with its warnings, or is refused with its errors.
 
+use std::fmt;
 use std::path::Path;
-use std::{fmt, io};
 
 use super::{Diagnostic, Sources, render};
 
@@ -10,8 +10,13 @@ use super::{Diagnostic, Sources, render};
 pub struct Rejected(String);
 
 impl Rejected {
-    pub fn unreadable(path: &Path, error: &io::Error) -> Self {
-        Self(format!("error: cannot read {}: {error}", path.display()))
+    pub fn unreadable(path: &Path, error: &impl fmt::Display) -> Self {
+        Self::because(format_args!("cannot read {}: {error}", path.display()))
+    }
+
+    /// For a cause that has no place in a source.
+    pub fn because(cause: impl fmt::Display) -> Self {
+        Self(format!("error: {cause}"))
     }
 }
 

@@ -7,6 +7,7 @@ use std::time::Instant;
 use jackfield_runtime_abi::exception::Kind;
 use jackfield_runtime_abi::{Arena, Budget, Message, Now, PayloadCache};
 
+use super::Outlet;
 use super::capture::Capture;
 use super::cascade::Cascade;
 use super::layout::Recurrence;
@@ -19,7 +20,6 @@ use super::rules::{CompiledRules, RuleCode, RuleSet};
 use super::store::Store;
 use super::timers::{Entry, Timers, on_steady_clock};
 use super::witness::Transcript;
-use super::{Inbound, Outlet};
 use crate::limits::{REENTRY_DEPTH, ROUTE_CACHE_BYTES};
 
 /// What one rule, and its earlier versions, have done since the engine started.
@@ -126,17 +126,15 @@ impl<O: Outlet> Machine<O> {
     #[inline]
     pub fn publish<R>(
         &mut self,
-        inbound: Inbound<'_>,
+        message: Message<'_>,
         deliver: impl FnOnce(&mut O, &mut O::Audience) -> R,
     ) -> Option<R> {
         let World { routes, outlet, .. } = &mut self.world;
         routes.trim();
-        let id = routes.resolve(inbound.subject, &self.tools.set)?;
+        let id = routes.resolve(message.subject, &self.tools.set)?;
         let route = &mut routes[id];
         let delivered = deliver(outlet, &mut route.audience);
         if !route.bindings.is_empty() {
-            let message =
-                Message { headers: inbound.headers, ..Message::plain(inbound.subject, inbound.payload) };
             self.begin().run_rules(id, message, None);
         }
         Some(delivered)
@@ -218,7 +216,7 @@ mod tests {
         let mut machine = Machine::new(&rules, &rules.code, Nowhere::default(), Now::default());
         for key in 0..1000 {
             machine.advance(Now::at(key));
-            machine.publish(Inbound::plain(key.to_string().as_bytes(), b""), |_, ()| ());
+            machine.publish(Message::plain(key.to_string().as_bytes(), b""), |_, ()| ());
             let live_timers = 2 * machine.world.rules[0].store.keys();
             assert!((live_timers..=2 * live_timers).contains(&machine.world.timers.len()));
         }

@@ -33,6 +33,7 @@ pub use restore::Restoration;
 pub use rules::{CompiledRules, EngineChoice, Identity, Rule, RuleSet, rule_title};
 pub use succession::{Changes, RuleShape};
 
+use jackfield_runtime_abi::{Message, Source};
 use machine::Machine;
 use witness::Shadow;
 
@@ -94,6 +95,18 @@ impl<O: Outlet> Engine<O> {
         message: Inbound<'_>,
         deliver: impl FnOnce(&mut O, &mut O::Audience) -> R,
     ) -> Option<R> {
+        self.publish_from(&Source::CLIENT, message, deliver)
+    }
+
+    /// As [`Self::publish`], for a message that is not from a client.
+    #[inline]
+    pub fn publish_from<R>(
+        &mut self,
+        source: &Source<'_>,
+        Inbound { subject, payload, headers }: Inbound<'_>,
+        deliver: impl FnOnce(&mut O, &mut O::Audience) -> R,
+    ) -> Option<R> {
+        let message = Message { subject, payload, headers, source };
         let delivered = self.machine.publish(message, deliver);
         if let Some(shadow) = &mut self.shadow {
             shadow.follow(&mut self.machine, |machine| _ = machine.publish(message, |_, _| ()));

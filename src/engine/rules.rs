@@ -4,12 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jackfield_jit::ir::{Site, Verified};
+use jackfield_jit::ir::{Builder, Invalid, Site, Verified};
 use jackfield_jit::{Backend, CompileError, Executable};
 use jackfield_runtime_abi::Budget;
 
 use super::Layout;
-use crate::diagnostics::{Sources, Span};
+use crate::diagnostics::{Diagnostic, Sources, Span};
+use crate::limits::MAX_FUNCTION_SIZE;
 use crate::subject::{Filter, FilterTree};
 
 /// What makes a rule the same rule, with the same state, after a reload or a restart.
@@ -36,6 +37,21 @@ pub struct Rule {
     pub ports: usize,
     /// The source of each [`Site`] in its functions.
     pub sites: Vec<Span>,
+}
+
+impl Rule {
+    /// Finishes one of a rule's functions, which was written at `span`.
+    pub fn verified(ir: Builder, span: Span) -> Result<Verified, Diagnostic> {
+        if ir.size() > MAX_FUNCTION_SIZE {
+            let problem =
+                Diagnostic::error(span, format!("this needs over {MAX_FUNCTION_SIZE} instructions"));
+            return Err(problem.help("split it into several rules"));
+        }
+        Verified::optimised(ir.finish()).map_err(|invalid: Invalid| {
+            Diagnostic::error(span, format!("jackfield made invalid code: {invalid}"))
+                .help("please report this as a bug")
+        })
+    }
 }
 
 /// The rules of one file, in order.

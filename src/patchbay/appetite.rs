@@ -1,6 +1,7 @@
 //! What kind of payload a rule expects, as far as its source shows, so that `bench` can make some up.
 
 use super::tree::{Bound, CheckedRule, Expr, Form};
+use crate::smeltr::Program;
 
 #[derive(Default)]
 pub struct Appetite {
@@ -16,6 +17,10 @@ impl Appetite {
         appetite
     }
 
+    pub fn of_program(program: &Program) -> Self {
+        Self { wants_integers: false, json_paths: program.declared_numbers() }
+    }
+
     fn learn(&mut self, expr: &Expr) {
         match &expr.form {
             Form::Bound(Bound::PayloadInt) => self.wants_integers = true,
@@ -24,6 +29,9 @@ impl Appetite {
                 let paths =
                     fields.iter().filter_map(|field| field.children().first().unwrap_or(field).as_text());
                 self.json_paths.extend(paths.map(str::to_owned));
+            }
+            Form::Call(call) if let Some(code) = &call.literals.smeltr => {
+                self.json_paths.extend(code.program.declared_numbers())
             }
             _ => {}
         }

@@ -2,7 +2,7 @@
 
 mod appetite;
 mod check;
-#[expect(dead_code, unused_imports, reason = "links are checked, but no bridge reads them yet")]
+#[expect(dead_code, reason = "links are checked, but no bridge reads them yet")]
 pub mod config;
 mod kinds;
 mod lower;
@@ -22,7 +22,7 @@ use self::config::{Config, Environment};
 use self::read::Format;
 use self::tree::CheckedRule;
 use crate::diagnostics::{self, Diagnostic, FileId, Rejected, Sources};
-use crate::engine::{RuleSet, rule_title};
+use crate::engine::RuleSet;
 
 /// A rule file that loaded.
 pub struct Patchbay {
@@ -55,25 +55,24 @@ impl Patchbay {
         let mut problems = Vec::new();
         let format = Format::of_path(Path::new(sources.name(file)), sources.text(file));
         let forms = read::read(&sources, file, format, &mut problems);
-        let check::CheckedFile { rules: checked, config } = check::check(&forms, environment, &mut problems);
+        let mut loader = check::Loader::new(sources, file, &forms, &mut problems);
+        let check::CheckedFile { rules: checked, config } =
+            check::check(&forms, environment, &mut loader, &mut problems);
+        let (sources, files) = (loader.sources, loader.files);
         let mut rules = Vec::new();
         if !problems.iter().any(Diagnostic::is_error) {
             for (index, rule) in checked.iter().enumerate() {
-                let lowered = lower::lower(rule, &rule_title(index, rule.name.as_deref()));
+                let lowered = lower::lower(rule, index);
                 rules.extend(lowered.map_err(|problem| problem.report(&mut problems)));
             }
         }
         let warnings = diagnostics::verdict(&sources, &problems)?;
         Ok(Self {
-            rules: Arc::new(RuleSet::new(
-                rules,
-                Arc::new(sources),
-                jackfield_runtime_abi::Budget::default().time,
-            )),
+            rules: Arc::new(RuleSet::new(rules, Arc::new(sources), crate::smeltr::loop_time()?)),
             config,
             warnings,
             checked,
-            files: Vec::new(),
+            files,
         })
     }
 

@@ -1,11 +1,13 @@
 //! Rules once checked: every name resolved, every literal parameter read, every expression typed.
 
 use jackfield_runtime_abi::state::Span as Window;
+use jackfield_smeltr_library::record::{Charset, Policy};
 
 use super::kinds::Kinds;
 use super::operators::{Nature, Operator};
 use crate::diagnostics::Span;
 use crate::engine::Identity;
+use crate::smeltr::{Format, Program};
 use crate::subject::Filter;
 
 pub struct CheckedRule {
@@ -99,6 +101,15 @@ pub struct Literals {
     pub choice: usize,
     /// Whether the operator's optional keyword was written.
     pub flag: bool,
+    pub smeltr: Option<Embedded>,
+}
+
+/// A Smeltr program in a rule, with its options.
+pub struct Embedded {
+    pub program: Program,
+    pub format: Format,
+    pub charset: Charset,
+    pub policy: Policy,
 }
 
 impl Call {

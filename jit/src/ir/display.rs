@@ -25,6 +25,7 @@ impl fmt::Display for Constant {
             Self::Bytes(bytes) => write!(f, "\"{}\"", bytes.escape_ascii()),
             Self::Str(text) => write!(f, "{text:?}"),
             Self::Null => f.write_str("null"),
+            Self::EmptyObject => f.write_str("{}"),
             Self::Prepared(resource) => write!(f, "<{resource}>"),
         }
     }

@@ -52,6 +52,8 @@ pub enum Constant {
     Str(Arc<str>),
     /// The tagged null.
     Null,
+    /// A tagged object with no members.
+    EmptyObject,
     Prepared(Arc<dyn Resource>),
 }
 
@@ -63,7 +65,7 @@ impl Constant {
             Self::Float(_) => Type::Float,
             Self::Bytes(_) => Type::Bytes,
             Self::Str(_) => Type::Str,
-            Self::Null => Type::Any,
+            Self::Null | Self::EmptyObject => Type::Any,
             Self::Prepared(resource) => Type::Prepared((&**resource as &dyn Any).type_id()),
         }
     }
@@ -77,6 +79,7 @@ impl Constant {
             Self::Bytes(bytes) => Register::of_bytes(bytes),
             Self::Str(text) => Register::of_bytes(text.as_bytes()),
             Self::Null => Value::NULL.to_register(),
+            Self::EmptyObject => Value::object(&[]).to_register(),
             Self::Prepared(resource) => {
                 Register(Arc::as_ptr(resource).cast::<()>().expose_provenance() as u64, 0)
             }

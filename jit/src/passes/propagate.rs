@@ -110,6 +110,7 @@ impl Propagation<'_> {
             }
             (Operation::HasTag(tag), _, Some((Relation::Boxed(held), _))) => Constant::Bool(tag == held),
             (Operation::HasTag(tag), Some(Constant::Null), _) => Constant::Bool(tag == Tag::Null),
+            (Operation::HasTag(tag), Some(Constant::EmptyObject), _) => Constant::Bool(tag == Tag::Object),
             (Operation::Length, Some(Constant::Bytes(bytes)), _) => Constant::Int(bytes.len() as i64),
             (Operation::Length, Some(Constant::Str(text)), _) => Constant::Int(text.len() as i64),
             _ => return None,

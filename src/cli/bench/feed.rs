@@ -7,10 +7,12 @@ use serde_json::{Map, Value};
 
 use crate::cli::Failure;
 use crate::cli::lines::{self, Batch, Batches, Lines};
+use crate::cli::program::Loaded;
 use crate::cli::rows::{self, LONGEST_ROW, Row};
-use crate::engine::{Engine, Now, Outlet};
+use crate::engine::{Engine, Inbound, Now, Outlet};
 use crate::limits::MAX_BENCH_INPUT_BYTES;
-use crate::patchbay::{Appetite, Patchbay};
+use crate::patchbay::Appetite;
+use crate::smeltr::Script;
 
 const MADE_UP_MESSAGES: usize = 50_000;
 const SUBJECTS_PER_WILDCARD: usize = 100;
@@ -41,9 +43,9 @@ impl Feed {
     }
 
     /// Random walks on subjects that match each rule in turn.
-    pub fn made_up(patchbay: &Patchbay) -> Self {
-        let rules = patchbay.rules.rules();
-        let appetites: Vec<_> = (0..rules.len()).map(|rule| patchbay.appetite(rule)).collect();
+    pub fn made_up(loaded: &Loaded) -> Self {
+        let rules = loaded.rules().rules();
+        let appetites: Vec<_> = (0..rules.len()).map(|rule| loaded.appetite(rule)).collect();
         let (mut text, mut cents, mut random) = (Vec::new(), [5000; SUBJECTS_PER_WILDCARD], 1u64);
         for (number, (rule, appetite)) in
             rules.iter().zip(&appetites).cycle().take(MADE_UP_MESSAGES).enumerate()
@@ -75,7 +77,7 @@ impl Feed {
     }
 
     /// Every line that is not blank, with its number.
-    pub fn lines(&self) -> Result<impl Iterator<Item = (u64, &[u8])>, Failure> {
+    fn lines(&self) -> Result<impl Iterator<Item = (u64, &[u8])>, Failure> {
         let whole = self.batches.iter().map(|batch| match batch {
             Batch::Lines(lines) => Ok(lines),
             Batch::TooLong(number) => Err(self.refusal(*number, &rows::too_long())),
@@ -86,7 +88,21 @@ impl Feed {
 
     pub fn rows(&self) -> Result<Rows<'_>, Failure> {
         let parse = |(number, line)| Row::parse(line).map_err(|problem| self.refusal(number, &problem));
-        let rows = self.lines()?.map(parse).collect::<Result<Vec<_>, _>>()?;
+        Rows::new(self.lines()?.map(parse).collect::<Result<_, _>>()?)
+    }
+
+    /// Each line as the input of a program.
+    pub fn records(&self) -> Result<Rows<'_>, Failure> {
+        Rows::new(
+            self.lines()?
+                .map(|(_, line)| Row::Message(Inbound::plain(Script::INPUT.as_bytes(), line)))
+                .collect(),
+        )
+    }
+}
+
+impl<'f> Rows<'f> {
+    fn new(rows: Vec<Row<'f>>) -> Result<Self, Failure> {
         match rows.iter().filter(|row| matches!(row, Row::Message(_))).count() {
             0 => Err(Failure::new("there is nothing to time: give at least one rule and one message")),
             messages => Ok(Rows { rows, messages }),
@@ -117,7 +133,10 @@ impl Rows<'_> {
         let (mut first_ms, mut now_ms) = (None, start_ms);
         for &row in &self.rows {
             match row {
-                Row::Message(message) => _ = engine.publish(message, |_, _| ()),
+                Row::Message(message) => {
+                    first_ms.get_or_insert(0);
+                    engine.publish(message, |_, _| ());
+                }
                 Row::Time(ms) => {
                     now_ms = now_ms.max(start_ms + ms - *first_ms.get_or_insert(ms));
                     engine.advance(Now::at(now_ms));

@@ -8,9 +8,11 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use self::feed::Feed;
+use super::program::{Loaded, ProgramArgs};
 use super::rules::{self, counted};
 use super::{Failure, note};
 use crate::engine::{CompiledRules, Engine, EngineChoice, Incident, Now, Outlet};
+use crate::smeltr::Format;
 
 /// Each engine runs for about this long, and its fastest pass counts.
 const TIME_EACH: Duration = Duration::from_millis(500);
@@ -18,15 +20,18 @@ const LEAST_PASSES: usize = 3;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A rule file
+    /// A rule file, or a Smeltr program ending in .smeltr
     rules: PathBuf,
 
-    /// Rows as `soundcheck --clock input` reads them, or - for standard input [default: made up to suit the rules]
+    /// Rows as `soundcheck --clock input` reads them, or a program's lines; - for standard input [default: made up to suit the rules]
     rows: Option<PathBuf>,
 
     /// What to time
     #[arg(long, value_enum, default_value = "both")]
     engine: EngineChoice,
+
+    #[command(flatten)]
+    loading: ProgramArgs,
 }
 
 /// Takes every emission, formatted, as a subscriber would.
@@ -65,21 +70,26 @@ struct Entrant<'a> {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let patchbay = rules::load(&args.rules)?;
+    let loaded = args.loading.load(&args.rules)?;
     let feed = match &args.rows {
         Some(path) => Feed::read(path)?,
-        None => Feed::made_up(&patchbay),
+        None if args.loading.input == Format::Text => {
+            return Err(Failure::Usage(
+                "text cannot be made up: name a file of lines after the program".into(),
+            ));
+        }
+        None => Feed::made_up(&loaded),
     };
-    let rows = feed.rows()?;
+    let rows =
+        if let (Loaded::Script(_), Some(_)) = (&loaded, &args.rows) { feed.records() } else { feed.rows() }?;
     let start = |rules: &CompiledRules| Engine::new(&rules.counting_steps(), Sink::default(), Now::default());
 
-    let mut trial = start(&rules::compile(&patchbay, args.engine)?);
+    let mut trial = start(&rules::compile(loaded.rules(), args.engine)?);
     rows.play(&mut trial, 0);
     let (emitted, errors) =
         trial.counts().fold((0, 0), |sum, rule| (sum.0 + rule.emitted, sum.1 + rule.errors));
-    let (rule_count, messages) =
-        (counted(patchbay.rules.rules().len(), "rule"), counted(rows.messages, "message"));
-    writeln!(io::stdout(), "{rule_count}, {messages} in, {emitted} out")?;
+    let (summary, messages) = (loaded.summary(), counted(rows.messages, "message"));
+    writeln!(io::stdout(), "{summary}, {messages} in, {emitted} out")?;
     if let Some(first) = &trial.outlet().first_error {
         note(format_args!(
             "warning: {} along the way, the first being {first}",
@@ -91,7 +101,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     }
 
     race(args.engine, rows.messages, |choice| {
-        let (mut engine, mut start_ms, rows) = (start(&rules::compile(&patchbay, choice)?), 0, &rows);
+        let (mut engine, mut start_ms, rows) = (start(&rules::compile(loaded.rules(), choice)?), 0, &rows);
         Ok(Box::new(move || start_ms = rows.play(&mut engine, start_ms)))
     })
 }

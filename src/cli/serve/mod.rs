@@ -77,7 +77,9 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let MonoblokModes { validate, soundcheck, soundcheck_label: label, soundcheck_linger_ms: linger_ms } =
         args.monoblok;
     let rules = match args.rules.or(args.patchbay) {
-        Some(rules) if validate => return check::run(check::Args { files: vec![rules] }),
+        Some(rules) if validate => {
+            return check::run(check::Args { files: vec![rules], loading: Default::default() });
+        }
         Some(rules) if soundcheck || label => {
             let options = soundcheck::Options { label, clock: TimeSource::Real, linger_ms };
             return soundcheck::run(soundcheck::Args { rules, options, engine: args.engine });

@@ -15,6 +15,7 @@ use crate::patchbay::kinds::Kinds;
 use crate::patchbay::operators::Operator;
 use crate::patchbay::syntax::Node;
 use crate::patchbay::tree::{Call, Expr, Literals};
+use crate::smeltr::Program;
 
 pub struct Arguments<'a, 'p> {
     checker: &'a mut Checker<'p>,
@@ -169,6 +170,29 @@ impl<'a, 'p> Arguments<'a, 'p> {
             self.written.push_front(value);
         }
         self.value(&format!("after `:{keyword}`"), want);
+    }
+
+    /// Takes an optional `:keyword VALUE` from anywhere, and gives the value as it was written.
+    pub fn setting(&mut self, keyword: &str) -> Option<&'a Node> {
+        let position = self.floating_keyword(keyword)?;
+        let value = self.written.remove(position);
+        if value.is_none() {
+            self.misshapen(Diagnostic::error(self.span, format!("`:{keyword}` needs a value after it")));
+        }
+        value
+    }
+
+    /// Takes Smeltr code, and parses it.
+    pub fn program(&mut self, name: &str) -> Option<Program> {
+        if self.written.front().is_some_and(|next| next.as_keyword().is_some()) {
+            self.refuse_stray_keywords();
+            self.written.clear();
+        }
+        let Some(code) = self.written.pop_front() else {
+            self.missing(&format!("another argument, {name}"));
+            return None;
+        };
+        self.checker.loader.program(code, self.checker.problems)
     }
 
     /// Takes an optional `:dp N` from anywhere.

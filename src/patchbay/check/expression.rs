@@ -2,7 +2,7 @@
 
 use std::mem::discriminant;
 
-use super::Arguments;
+use super::{Arguments, Loader};
 use crate::diagnostics::{Diagnostic, Span};
 use crate::patchbay::kinds::Kinds;
 use crate::patchbay::operators::{self, Nature};
@@ -11,6 +11,7 @@ use crate::patchbay::tree::{Bound, Call, Expr, Form, Slot};
 
 pub(super) struct Checker<'p> {
     pub problems: &'p mut Vec<Diagnostic>,
+    pub loader: &'p mut Loader,
     pub slots: Vec<Slot>,
     has_key: bool,
     is_per_call: bool,
@@ -21,8 +22,13 @@ pub(super) fn invalid(span: Span) -> Expr {
 }
 
 impl<'p> Checker<'p> {
-    pub fn new(has_key: bool, is_per_call: bool, problems: &'p mut Vec<Diagnostic>) -> Self {
-        Self { problems, slots: Vec::new(), has_key, is_per_call }
+    pub fn new(
+        has_key: bool,
+        is_per_call: bool,
+        loader: &'p mut Loader,
+        problems: &'p mut Vec<Diagnostic>,
+    ) -> Self {
+        Self { problems, loader, slots: Vec::new(), has_key, is_per_call }
     }
 
     fn refuse(&mut self, problem: Diagnostic) -> Expr {
@@ -172,6 +178,8 @@ fn unknown_operator(head: &Node) -> Diagnostic {
             .help("for a vector of values, write `[...]`"),
         Some("env") => error("`env` cannot be used inside a rule".into())
             .help("it is read at load, and only in the strings of `export`, `import` and `lvc`"),
+        Some("file") => error("`file` is only for the code of `smeltr` and `smeltr!`".into())
+            .help("write `(smeltr (file \"PATH\"))`"),
         Some("on") => {
             error("a rule cannot be inside another".into()).help("close the rule before it with `)`")
         }

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod expression;
+mod loader;
 mod rule;
 #[cfg(test)]
 mod tests;
@@ -10,6 +11,7 @@ mod want;
 use std::collections::HashMap;
 
 pub use arguments::Arguments;
+pub use loader::Loader;
 pub use want::Want;
 
 use super::config::{self, Config, Environment};
@@ -24,14 +26,20 @@ pub struct CheckedFile {
     pub config: Config,
 }
 
-pub fn check(forms: &[Node], environment: Environment<'_>, problems: &mut Vec<Diagnostic>) -> CheckedFile {
+pub fn check(
+    forms: &[Node],
+    environment: Environment<'_>,
+    loader: &mut Loader,
+    problems: &mut Vec<Diagnostic>,
+) -> CheckedFile {
     let mut file = CheckedFile::default();
     let mut names: HashMap<String, Span> = HashMap::new();
     for form in forms {
         match form.as_call() {
             Some(("on", arguments)) => {
-                file.rules.extend(rule::check(form.span, arguments, &mut names, problems))
+                file.rules.extend(rule::check(form.span, arguments, &mut names, loader, problems))
             }
+            Some(("table", _)) => {}
             _ if file.config.read_form(form, environment, problems) => {}
             _ => refuse_form(form, problems),
         }
@@ -48,7 +56,7 @@ fn refuse_form(form: &Node, problems: &mut Vec<Diagnostic>) {
                 .help("wrap it in `(on \"FILTER\" ...)`, or look for an early `)` in the rule before it")
         }
         (Some((name, _)), Some(head)) => {
-            let known: Vec<_> = ["on"].into_iter().chain(config::FORMS).collect();
+            let known: Vec<_> = ["on", "table"].into_iter().chain(config::FORMS).collect();
             Diagnostic::error(head.span, format!("unknown top-level form `{name}`"))
                 .suggest_or_list(name, &known)
         }

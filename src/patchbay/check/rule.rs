@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::expression::Checker;
-use super::{Want, whole_number};
+use super::{Loader, Want, whole_number};
 use crate::diagnostics::{Diagnostic, Span};
 use crate::engine::Identity;
 use crate::limits::{MAX_INTERVAL_MS, MAX_RULE_NAME_BYTES};
@@ -18,6 +18,7 @@ pub(super) fn check(
     span: Span,
     arguments: &[Node],
     names: &mut HashMap<String, Span>,
+    loader: &mut Loader,
     problems: &mut Vec<Diagnostic>,
 ) -> Option<CheckedRule> {
     let Some((filter, rest)) = arguments.split_first() else {
@@ -35,7 +36,7 @@ pub(super) fn check(
         option(":per-call-state").is_some_and(|node| check_flag(node, ":per-call-state", problems));
     let idle_ms =
         option(":idle-ms").and_then(|node| whole_number(node, "`:idle-ms`", 1..=MAX_INTERVAL_MS, problems));
-    let key = option(":key").map(|node| check_key(node, problems));
+    let key = option(":key").map(|node| check_key(node, loader, problems));
 
     if let [_, second, ..] = bodies[..] {
         Diagnostic::error(second.span, "a rule has exactly one body")
@@ -50,7 +51,7 @@ pub(super) fn check(
         Some(name) => Identity::Named { name: name.clone(), key: option(":key").map(Node::to_string) },
         None => Identity::Unnamed { form: canonical_form(filter_node, &options, &bodies) },
     };
-    let mut checker = Checker::new(key.is_some(), is_per_call, problems);
+    let mut checker = Checker::new(key.is_some(), is_per_call, loader, problems);
     let body = bodies.into_iter().map(|body| checker.expression(body)).reduce(|first, _| first);
     Some(CheckedRule {
         span,
@@ -157,11 +158,13 @@ fn check_name(
     None
 }
 
-fn check_key(node: &Node, problems: &mut Vec<Diagnostic>) -> Expr {
-    let key = Checker::new(false, true, problems).expression(node);
+fn check_key(node: &Node, loader: &mut Loader, problems: &mut Vec<Diagnostic>) -> Expr {
+    let key = Checker::new(false, true, loader, problems).expression(node);
     Want::Scalar.check(&key, "`:key`", problems);
     key.for_each_call(&mut |call, span| {
-        if call.operator.nature.has_state_or_effects() {
+        let sends_dead_letters =
+            call.literals.smeltr.as_ref().is_some_and(|code| code.policy.dead_letter.is_some());
+        if call.operator.nature.has_state_or_effects() || sends_dead_letters {
             Diagnostic::error(span, format!("`{}` cannot be part of a key", call.operator.name))
                 .help("a key has no state and no effects: move this into the rule's body")
                 .report(problems);

@@ -9,7 +9,9 @@ fn check(format: Format, marked: &str, expected: &[&str]) {
     let (mut sources, mut problems) = (Sources::default(), Vec::new());
     let file = sources.add("rules", marked.replace('^', ""));
     let forms = read(&sources, file, format, &mut problems);
-    super::check(&forms, &|_| None, &mut problems);
+    let mut loader = super::Loader::new(sources, file, &forms, &mut problems);
+    super::check(&forms, &|_| None, &mut loader, &mut problems);
+    let sources = loader.sources;
 
     let places = marked.lines().zip(1..).flat_map(|(text, line)| {
         text.match_indices('^').enumerate().map(move |(earlier, (at, _))| (line, at - earlier + 1))

@@ -7,7 +7,7 @@ mod options;
 #[cfg(test)]
 mod tests;
 
-pub use link::{Link, Login, Secret, Tls};
+use link::Link;
 use options::{Options, Values};
 
 use super::syntax::Node;

@@ -1,3 +1,4 @@
+use super::link::{Login, Secret, Tls};
 use std::time::Duration;
 
 use super::*;

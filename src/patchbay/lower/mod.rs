@@ -7,7 +7,7 @@ mod emit;
 mod state;
 mod values;
 
-use jackfield_jit::ir::{Builder, Invalid, Label, Primitive, Site, Var, Verified};
+use jackfield_jit::ir::{Builder, Label, Primitive, Site, Var};
 use jackfield_runtime_abi::{Field, Tag, functions};
 
 pub use emit::Destination;
@@ -16,12 +16,13 @@ pub use state::Place;
 use super::kinds::Kinds;
 use super::tree::{Bound, CheckedRule, Expr, Form};
 use crate::diagnostics::{Diagnostic, Span};
-use crate::engine::{Layout, Rule};
-use crate::limits::MAX_FUNCTION_SIZE;
+use crate::engine::{Layout, Rule, rule_title};
 
 pub struct Lowering<'r> {
     pub ir: Builder,
     rule: &'r CheckedRule,
+    /// The rule's name, or else its number.
+    route: String,
     layout: Layout,
     /// By slot: its number in the layout, once the first of its calls has been lowered.
     places: Vec<Option<usize>>,
@@ -37,48 +38,39 @@ pub struct Lowering<'r> {
     threaded: Option<Var>,
 }
 
-pub fn lower(rule: &CheckedRule, title: &str) -> Result<Rule, Diagnostic> {
-    let mut lowering = Lowering::new(rule, title, vec![rule.span]);
+pub fn lower(rule: &CheckedRule, number: usize) -> Result<Rule, Diagnostic> {
+    let title = rule_title(number, rule.name.as_deref());
+    let mut lowering = Lowering::new(rule, number, &title, vec![rule.span]);
     let start = lowering.ir.label();
     let entry = lowering.ir.enter(start);
     lowering.discard(&rule.body);
     lowering.ir.enter(entry);
     lowering.dispatch_timers(start);
     let Lowering { ir, layout, ports, mut sites, .. } = lowering;
-    let body = verified(ir, rule.span)?;
+    let body = Rule::verified(ir, rule.span)?;
 
     let mut key = None;
     if let Some(expression) = &rule.key {
-        let mut lowering = Lowering::new(rule, &format!("the key of {title}"), sites);
+        let mut lowering = Lowering::new(rule, number, &format!("the key of {title}"), sites);
         let skip = lowering.ir.label();
         let value = lowering.present(expression, skip);
         let text = lowering.canonical_text(value);
         lowering.ir.perform(&functions::SET_RESULT, &[text]);
-        (key, sites) = (Some(verified(lowering.ir, expression.span)?), lowering.sites);
+        (key, sites) = (Some(Rule::verified(lowering.ir, expression.span)?), lowering.sites);
     }
     let layout = layout.finish(key.is_some(), rule.idle_ms);
     let (filter, name, is_reentrant) = (rule.filter.clone(), rule.name.clone(), rule.is_reentrant);
     Ok(Rule { filter, identity: rule.identity.clone(), name, is_reentrant, body, key, layout, ports, sites })
 }
 
-fn verified(ir: Builder, span: Span) -> Result<Verified, Diagnostic> {
-    if ir.size() > MAX_FUNCTION_SIZE {
-        let problem = Diagnostic::error(span, format!("this needs over {MAX_FUNCTION_SIZE} instructions"));
-        return Err(problem.help("split it into several rules"));
-    }
-    Verified::optimised(ir.finish()).map_err(|invalid: Invalid| {
-        Diagnostic::error(span, format!("jackfield made invalid code: {invalid}"))
-            .help("please report this as a bug")
-    })
-}
-
 impl<'r> Lowering<'r> {
-    fn new(rule: &'r CheckedRule, name: &str, sites: Vec<Span>) -> Self {
+    fn new(rule: &'r CheckedRule, number: usize, name: &str, sites: Vec<Span>) -> Self {
         let mut ir = Builder::new(name);
         let payload = ir.get(Field::Payload);
         Self {
             ir,
             rule,
+            route: rule.name.clone().unwrap_or_else(|| number.to_string()),
             layout: Layout::default(),
             places: vec![None; rule.slots.len()],
             timer_entries: Vec::new(),
@@ -88,6 +80,14 @@ impl<'r> Lowering<'r> {
             payload,
             threaded: None,
         }
+    }
+
+    pub fn route(&self) -> &str {
+        &self.route
+    }
+
+    pub fn payload(&self) -> Var {
+        self.payload
     }
 
     /// The value of `expr`, which is not nil: for nil, the code goes to `nil` instead.

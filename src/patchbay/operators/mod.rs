@@ -10,6 +10,7 @@ mod json;
 mod publishing;
 #[cfg(test)]
 mod reference;
+mod smeltr;
 mod text;
 mod windows;
 
@@ -48,7 +49,8 @@ pub struct Manual {
 pub enum Nature {
     /// Its value follows from its arguments and the subject.
     Pure,
-    ReadsClock,
+    /// It also reads the clock or the rest of the message.
+    Reads,
     /// It publishes or prints, and remembers nothing.
     Effect,
     /// Its calls in one rule share a slot for each kind of window, unless the rule says otherwise.
@@ -59,7 +61,7 @@ pub enum Nature {
 
 impl Nature {
     pub fn has_state_or_effects(self) -> bool {
-        !matches!(self, Self::Pure | Self::ReadsClock)
+        !matches!(self, Self::Pure | Self::Reads)
     }
 }
 
@@ -70,7 +72,7 @@ impl PartialEq for Operator {
 }
 
 /// With the heading that each has in the manual.
-static FAMILIES: [(&str, &[Operator]); 9] = [
+static FAMILIES: [(&str, &[Operator]); 10] = [
     ("Choosing and comparing", control::OPERATORS),
     ("Arithmetic", arithmetic::OPERATORS),
     ("Text and subjects", text::OPERATORS),
@@ -80,6 +82,7 @@ static FAMILIES: [(&str, &[Operator]); 9] = [
     ("Bars", bars::OPERATORS),
     ("Clock forms", clocks::OPERATORS),
     ("JSON", json::OPERATORS),
+    ("Records", smeltr::OPERATORS),
 ];
 
 pub fn all() -> impl Iterator<Item = &'static Operator> {

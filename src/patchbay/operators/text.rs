@@ -148,7 +148,7 @@ pub const OPERATORS: &[Operator] = &[
         name: "now",
         aliases: &[],
         usage: "(now :date|:hour|:minute)",
-        nature: Nature::ReadsClock,
+        nature: Nature::Reads,
         check: |arguments| {
             arguments.choice("unit", &UNITS.map(|(unit, _)| unit));
             Kinds::TEXT

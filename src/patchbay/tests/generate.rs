@@ -35,7 +35,7 @@ const GRAMMAR: &[(char, &[&str], &[&str])] = &[
         "$n", "$n", "$t", "$b", "(json-get \"o.k\" $T)", "(json-get (str-concat $T) payload)", "(squelch $s)", "(hold-off 15 $s)",
         "(throttle $w 2 $s)", "(deadband 0.5 $N)", "(rising-edge $a)", "(falling-edge $a)", "(transition $a $s $s)",
         "(if $a $s)", "(if $a $s $s)", "(when $a $e $s)", "(and $s $s $s)", "(or $s $s)", "(or)", "(print! $s)",
-        "(print! $T $s)", "(-> $s $p $p)", "(-> $N $q $q $p)",
+        "(smeltr \"v: f64; if (v < 0) drop(); 6 / v\" $T)", "(print! $T $s)", "(-> $s $p $p)", "(-> $N $q $q $p)",
     ]),
     // A step that takes any scalar, and one that takes and gives a number.
     ('p', &["squelch", "(changed?)", "not", "(rising-edge)", "(throttle $w 1)"], &["(hold-off $N)", "(= $a)", "(or $s)", "(if $a $s)"]),
@@ -49,7 +49,7 @@ const GRAMMAR: &[(char, &[&str], &[&str])] = &[
         "(-> $s (publish! $j))", "(count! $a)", "(count! :subject $j $a)", "(bar! $w $N)", "(when $a $e)", "(do $e $e)",
         "(json-demux! \"v\" [\"o.k\" \"k\"] payload)", "(json-demux! :leaf \"o.k\" (str-concat $T) payload)",
         "(on-silence $m $e $e)", "(dropout $m :lost $e :found $e)", "(debounce! $m $j $s)", "(sample! $m $j $s)",
-        "(aggregate! $m $j $g $N)", "(aggregate! $m $j :count $a)",
+        "(aggregate! $m $j $g $N)", "(aggregate! $m $j :count $a)", "(smeltr! $j \"v: i64; w = v * 2;\")",
     ]),
     // A subject.
     ('j', &["\"out\"", "(subject-append \"x\")", "(subject-append \"y\")"], &[

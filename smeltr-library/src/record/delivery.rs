@@ -1,0 +1,209 @@
+//! The end of a record: its exceptions are counted and answered, and it is written out or not.
+
+use std::fmt::{self, Write};
+use std::sync::Arc;
+
+use jackfield_runtime_abi::exception::{Exception, Kind, Rescue};
+use jackfield_runtime_abi::{Context, Fault, Payload, Quoted, Value, View, subject};
+
+use super::exceptions::mask_of;
+use super::{Answer, Answers};
+use crate::json::{self, RecordLayout, write_string};
+use crate::limits::EXCEPTIONS_SHOWN;
+
+/// How one program's exceptions are answered, and what its tags say of it.
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    pub answers: Answers,
+    /// Where `deliver` sends. It must be publishable.
+    pub dead_letter: Option<String>,
+    pub route: Option<String>,
+    pub pipeline: String,
+}
+
+/// A policy, and the layout of the records that it is applied to.
+pub struct Delivery {
+    pub policy: Arc<Policy>,
+    pub layout: RecordLayout,
+}
+
+impl fmt::Display for Policy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "exception answers of {:?}", self.pipeline)
+    }
+}
+
+impl fmt::Display for Delivery {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.layout.fmt(f)
+    }
+}
+
+impl Policy {
+    #[inline]
+    fn answer(&self, exceptions: &[Exception<'_>]) -> Answer {
+        exceptions.iter().map(|exception| self.answers.of(exception.kind)).max().unwrap_or(Answer::Ignore)
+    }
+
+    /// The value of the `smeltr` field. Past a limit, it lists only the first exception of each kind.
+    #[cold]
+    fn tag(&self, exceptions: &[Exception<'_>], from_input: usize) -> String {
+        let mut out = String::from("{\"exception\":{");
+        for (key, text) in [("route", self.route.as_deref()), ("pipeline", Some(&*self.pipeline))] {
+            if let Some(text) = text {
+                _ = write!(out, "\"{key}\":");
+                write_string(&mut out, text);
+                out.push(',');
+            }
+        }
+        out += "\"exceptions\":[";
+        let mut kinds_shown = 0;
+        for (index, Exception { kind, message }) in exceptions.iter().enumerate() {
+            let is_repeat = index >= EXCEPTIONS_SHOWN && kinds_shown & mask_of([*kind]) != 0;
+            if is_repeat || self.answers.of(*kind) == Answer::Ignore {
+                continue;
+            }
+            let (comma, step) = (
+                if kinds_shown == 0 { "" } else { "," },
+                if index < from_input { "" } else { "\"step\":\"code\"," },
+            );
+            _ = write!(out, "{comma}{{{step}\"kind\":\"{}\",\"message\":", kind.name());
+            write_string(&mut out, message);
+            out.push('}');
+            kinds_shown |= mask_of([*kind]);
+        }
+        out + "]}}"
+    }
+
+    /// Sends `record`, or if there is none that fits in a message, as much of `input` as does, with the tag.
+    #[cold]
+    fn send_dead_letter(
+        &self,
+        cx: &mut Context<'_>,
+        record: Option<&str>,
+        tag: &str,
+        input: &[u8],
+    ) -> Result<(), Fault> {
+        let Some(subject) = &self.dead_letter else { return Ok(()) };
+        let room = cx.host().max_payload();
+        if let Some(record) = record.filter(|record| record.len() <= room) {
+            return cx.host().publish(None, subject.as_bytes(), Payload::Bytes(record.as_bytes()));
+        }
+        let (mut stand_in, mut kept) = (String::new(), input.len());
+        while stand_in.is_empty() || stand_in.len() > room && kept > 0 {
+            stand_in.replace_range(.., "{\"_raw\":");
+            write_string(&mut stand_in, &String::from_utf8_lossy(&input[..kept]));
+            _ = write!(stand_in, ",\"smeltr\":{tag}}}");
+            kept /= 2;
+        }
+        cx.host().publish(None, subject.as_bytes(), Payload::Bytes(stand_in.as_bytes()))
+    }
+}
+
+/// The arena is full, so nothing here may use it.
+impl Rescue for Policy {
+    fn rescue(&self, cx: &mut Context<'_>, input: &[u8], fault: &Fault) -> Result<(), Fault> {
+        discard(cx);
+        cx.host().count_exception(Kind::Unprocessable);
+        let message = fault.to_string();
+        let exceptions =
+            [cx.exceptions(), &[Exception { kind: Kind::Unprocessable, message: &message }]].concat();
+        if self.answer(&exceptions) != Answer::Deliver {
+            return Ok(());
+        }
+        let tag = self.tag(&exceptions, 0);
+        self.send_dead_letter(cx, None, &tag, input)
+    }
+}
+
+pub fn begin<'m>(cx: &mut Context<'m>, policy: &'m Policy, input: &'m [u8]) {
+    cx.begin_record();
+    cx.set_rescue(Some((policy, input)));
+}
+
+pub fn end(cx: &mut Context<'_>) {
+    cx.set_rescue(None);
+}
+
+#[inline]
+pub fn discard(cx: &mut Context<'_>) {
+    for index in 0..cx.exceptions().len() {
+        let kind = cx.exceptions()[index].kind;
+        cx.host().count_exception(kind);
+    }
+}
+
+/// `room` is the most bytes that the record may take where it is going.
+#[inline]
+fn answer_and_write<'m>(
+    cx: &mut Context<'m>,
+    Delivery { policy, layout }: &Delivery,
+    leaves: Value<'m>,
+    from_input: i64,
+    room: usize,
+) -> Result<Option<&'m str>, Fault> {
+    loop {
+        let answer = policy.answer(cx.exceptions());
+        let tag = match answer {
+            Answer::Ignore => None,
+            Answer::Tag | Answer::Deliver => Some(policy.tag(cx.exceptions(), from_input as usize)),
+            Answer::Drop | Answer::Block => {
+                discard(cx);
+                return Ok(None);
+            }
+        };
+        let record = json::write_record_with(cx, layout, leaves, tag.as_deref().map(|tag| ("smeltr", tag)))?;
+        if answer.lets_through() && record.len() > room {
+            cx.raise(
+                Kind::Refused,
+                format_args!("the record takes {} bytes, and a message holds {room}", record.len()),
+            );
+            if cx.has_failed() {
+                return Ok(None);
+            }
+            continue;
+        }
+        discard(cx);
+        if let (Answer::Deliver, Some(tag)) = (answer, &tag) {
+            return policy.send_dead_letter(cx, Some(record), tag, cx.payload()).map(|()| None);
+        }
+        return Ok(Some(record));
+    }
+}
+
+pub fn render<'m>(
+    cx: &mut Context<'m>,
+    delivery: &Delivery,
+    leaves: Value<'m>,
+    from_input: i64,
+) -> Result<Option<&'m str>, Fault> {
+    answer_and_write(cx, delivery, leaves, from_input, usize::MAX)
+}
+
+pub fn deliver<'m>(
+    cx: &mut Context<'m>,
+    delivery: &Delivery,
+    leaves: Value<'m>,
+    from_input: i64,
+    subject: &[u8],
+) -> Result<(), Fault> {
+    if let Some(flaw) = subject::flaw(subject) {
+        cx.raise(Kind::Refused, format_args!("cannot publish to {}: {flaw}", Quoted(subject)));
+    }
+    let room = cx.host().max_payload();
+    match answer_and_write(cx, delivery, leaves, from_input, room)?.filter(|_| !cx.has_failed()) {
+        Some(record) => cx.host().publish(None, subject, Payload::Bytes(record.as_bytes())),
+        None => Ok(()),
+    }
+}
+
+pub fn for_rule<'m>(cx: &mut Context<'m>, value: Value<'m>) -> Result<Value<'m>, Fault> {
+    let is_container = matches!(value.view(), View::Json(text) if text.starts_with(['[', '{']));
+    let value = if is_container { value } else { json::open(cx, value)? };
+    Ok(match value.view() {
+        View::Null | View::Bool(_) | View::Float(_) => value,
+        View::Int(number) => Value::float(number as f64),
+        View::Str(text) => Value::bytes(text.as_bytes()),
+        _ => Value::bytes(json::to_json(cx, value)?.as_bytes()),
+    })
+}

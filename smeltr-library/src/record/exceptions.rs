@@ -1,0 +1,97 @@
+//! Raising and catching.
+//!
+//! Exceptions that a `try` has taken off the record travel as an array: a kind's number, its message, and so on.
+
+use jackfield_runtime_abi::exception::{Exception, Kind};
+use jackfield_runtime_abi::{Context, Fault, Value, View};
+
+use crate::limits::{BOUNDED_LOOP_BUDGETS, EXCEPTIONS_SHOWN};
+use crate::list::List;
+use crate::spell::Shown;
+use crate::types::Type;
+
+/// A set of kinds as one integer.
+pub fn mask_of(kinds: impl IntoIterator<Item = Kind>) -> i64 {
+    kinds.into_iter().fold(0, |mask, kind| mask | 1 << kind as usize)
+}
+
+fn is_in(mask: i64, exception: &Exception<'_>) -> bool {
+    mask & mask_of([exception.kind]) != 0
+}
+
+pub fn refuel(cx: &mut Context<'_>) -> bool {
+    refuel_within(cx, 1)
+}
+
+pub fn refuel_bounded(cx: &mut Context<'_>) -> bool {
+    refuel_within(cx, BOUNDED_LOOP_BUDGETS)
+}
+
+fn refuel_within(cx: &mut Context<'_>, budgets: u32) -> bool {
+    let may_go_on = cx.refuel(budgets);
+    if !may_go_on {
+        let ms = cx.host().budget().time.as_millis() * u128::from(budgets);
+        cx.raise(Kind::LoopBudgetExceeded, format_args!("a loop was still running after {ms} ms"));
+    }
+    may_go_on
+}
+
+pub fn raise(cx: &mut Context<'_>, kind: i64, message: &str) {
+    cx.raise(Kind::ALL[kind as usize], message);
+}
+
+pub fn raise_out_of_range(cx: &mut Context<'_>, index: i64, length: i64) {
+    cx.raise(Kind::IndexOutOfRange, format_args!("an array of length {length} has no position {index}"));
+}
+
+pub fn name_refusal<'m>(cx: &mut Context<'m>, source: &str, value: Value<'m>, ty: &Type, target: &str) {
+    if cx.edit_exceptions(|all| all.pop_if(|latest| latest.kind == Kind::CoercionRefused)).is_some() {
+        let message =
+            format_args!("{source} is {}, which could not convert to {ty} in {target}", Shown(value));
+        cx.raise(Kind::CoercionRefused, message);
+    }
+}
+
+fn unpacked(taken: Value<'_>) -> impl Iterator<Item = Exception<'_>> {
+    taken.items().chunks_exact(2).filter_map(|pair| match (pair[0].view(), pair[1].view()) {
+        (View::Int(kind), View::Str(message)) => Some(Exception { kind: Kind::ALL[kind as usize], message }),
+        _ => None,
+    })
+}
+
+/// Null if there are none.
+fn packed<'m>(cx: &Context<'m>, exceptions: impl Iterator<Item = Exception<'m>>) -> Result<Value<'m>, Fault> {
+    let items =
+        exceptions.flat_map(|exception| [Value::int(exception.kind as i64), Value::str(exception.message)]);
+    let items = List::collect(cx.arena(), items)?;
+    Ok(if items.is_empty() { Value::NULL } else { Value::array(items) })
+}
+
+pub fn take_exceptions<'m>(cx: &mut Context<'m>, first: i64, mask: i64) -> Result<Value<'m>, Fault> {
+    let first = (first as usize).min(cx.exceptions().len());
+    let taken =
+        packed(cx, cx.exceptions()[first..].iter().copied().filter(|exception| is_in(mask, exception)))?;
+    cx.edit_exceptions(|all| all.extract_if(first.., |exception| is_in(mask, exception)).count());
+    Ok(taken)
+}
+
+pub fn select_exceptions<'m>(cx: &mut Context<'m>, taken: Value<'m>, mask: i64) -> Result<Value<'m>, Fault> {
+    packed(cx, unpacked(taken).filter(|exception| is_in(mask, exception)))
+}
+
+pub fn restore_exceptions<'m>(cx: &mut Context<'m>, taken: Value<'m>) {
+    cx.edit_exceptions(|all| all.extend(unpacked(taken)));
+}
+
+pub fn caught_kind(_: &mut Context<'_>, taken: Value<'_>) -> &'static str {
+    unpacked(taken).next().map_or("", |first| first.kind.name())
+}
+
+pub fn caught_message<'m>(cx: &mut Context<'m>, taken: Value<'m>) -> Result<&'m str, Fault> {
+    Ok(cx.arena().write(|out| {
+        for (index, exception) in unpacked(taken).take(EXCEPTIONS_SHOWN).enumerate() {
+            out.push_str(if index == 0 { "" } else { "; " });
+            out.push_str(exception.message);
+        }
+    })?)
+}

@@ -1,0 +1,68 @@
+//! A record's life around its program: reading it, its exceptions, and what is done with it at the end.
+
+mod answers;
+mod delivery;
+mod exceptions;
+mod input;
+
+use jackfield_runtime_abi::abi::{Any, Bool, Bytes, Int, Maybe, Prepared, Str, Unit};
+
+pub use answers::{Answer, Answers};
+pub use delivery::{Delivery, Policy};
+pub use exceptions::mask_of;
+pub use input::Charset;
+
+use crate::types::Type;
+
+jackfield_runtime_abi::runtime_functions! {
+    Internal {
+        /// Starts a record with a whole budget. Running out of memory is `Unprocessable`, answered by `policy`.
+        BEGIN = delivery::begin(policy: Prepared<Policy>, input: Bytes) -> Unit, Acts;
+        /// Ends what `BEGIN` began.
+        END = delivery::end() -> Unit, Acts;
+        /// The input as text. Raises the encoding exceptions.
+        DECODE = input::decode(charset: Prepared<Charset>, input: Bytes) -> Str, Acts;
+        /// `rest`, with the text as `_raw` if it did not parse.
+        KEEP_UNPARSED = input::keep_unparsed(rest: Any, text: Str) -> Any, Acts;
+        /// An undeclared key's value as a declared field. A refusal is null, and raises `UnparsableField`.
+        DECLARE_FIELD = input::declare_field(name: Str, ty: Prepared<Type>, value: Any) -> Any, Acts;
+        /// The message's subject. A line of a file has none.
+        SUBJECT_TEXT = input::subject_text() -> Maybe<Str>, Pure;
+        /// An object of each header's first value.
+        HEADERS = input::headers() -> Any, Pure;
+        SOURCE_KIND = input::source_kind() -> Str, Pure;
+        SOURCE_NAME = input::source_name() -> Maybe<Str>, Pure;
+        NOW = input::now() -> Int, Pure;
+
+        /// For a `while` loop whose fuel has run out: whether it may go on. If not, raises.
+        REFUEL = exceptions::refuel() -> Bool, Acts;
+        /// The same for a loop over an array, which is allowed several budgets since it must end.
+        REFUEL_BOUNDED = exceptions::refuel_bounded() -> Bool, Acts;
+        /// Raises the kind with this position in `Kind::ALL`.
+        RAISE = exceptions::raise(kind: Int, message: Str) -> Unit, Acts;
+        RAISE_OUT_OF_RANGE = exceptions::raise_out_of_range(index: Int, length: Int) -> Unit, Acts;
+        /// Rewords the latest exception as the failed conversion of `source`, in a write to `target`.
+        NAME_REFUSAL = exceptions::name_refusal(source: Str, value: Any, ty: Prepared<Type>, target: Str) -> Unit, Acts;
+        /// Takes off the record the exceptions from position `first` on whose kinds are in `mask`.
+        TAKE_EXCEPTIONS = exceptions::take_exceptions(first: Int, mask: Int) -> Any, Acts;
+        /// Those of some taken exceptions whose kinds are in `mask`, or null if none are.
+        SELECT_EXCEPTIONS = exceptions::select_exceptions(taken: Any, mask: Int) -> Any, Pure;
+        /// Puts taken exceptions back on the record.
+        RESTORE_EXCEPTIONS = exceptions::restore_exceptions(taken: Any) -> Unit, Acts;
+        /// The name of the first taken exception's kind.
+        CAUGHT_KIND = exceptions::caught_kind(taken: Any) -> Str, Pure;
+        /// The messages of all the taken exceptions.
+        CAUGHT_MESSAGE = exceptions::caught_message(taken: Any) -> Str, Pure;
+
+        /// Answers the record's exceptions, and gives its JSON if it is to go on. The first
+        /// `from_input` of them were raised while it was read.
+        RENDER = delivery::render(delivery: Prepared<Delivery>, leaves: Any, from_input: Int) -> Maybe<Str>, Acts;
+        /// As `RENDER`, and publishes the record to `subject`.
+        DELIVER = delivery::deliver(delivery: Prepared<Delivery>, leaves: Any, from_input: Int, subject: Bytes)
+            -> Unit, Acts;
+        /// Counts the exceptions of a record that its program dropped.
+        DISCARD = delivery::discard() -> Unit, Acts;
+        /// A value as a rule takes it: a double, bytes, a boolean or null, and anything else as JSON.
+        FOR_RULE = delivery::for_rule(value: Any) -> Any, Pure;
+    }
+}

@@ -1,0 +1,111 @@
+//! The flags that say how a Smeltr program is loaded, and loading a file of either language.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use jackfield_smeltr_library::record::{Answer, Answers, Charset};
+
+use super::{Failure, rules};
+use crate::engine::RuleSet;
+use crate::patchbay::{Appetite, Patchbay};
+use crate::smeltr::{self, Format, Script, Setup};
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Smeltr programs")]
+pub struct ProgramArgs {
+    /// How each line is read
+    #[arg(long, value_enum, default_value_t)]
+    pub input: Format,
+
+    /// A CSV or MaxMind table for `lookup`; may be repeated
+    #[arg(long, value_name = "NAME=FILE", value_parser = table)]
+    table: Vec<(String, PathBuf)>,
+}
+
+fn table(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let (name, path) = text.split_once('=').ok_or("write the table's name, `=` and its file")?;
+    Ok((name.to_owned(), path.into()))
+}
+
+pub fn charset(label: &str) -> Result<Charset, &'static str> {
+    Charset::named(label).ok_or("write a WHATWG label such as utf-8, latin1 or utf-16le, or auto")
+}
+
+/// An answer for every exception, or for one kind or category.
+pub type Setting = (Option<String>, Answer);
+
+pub fn setting(text: &str) -> Result<Setting, String> {
+    let (target, answer) =
+        text.split_once('=').map_or((None, text), |(target, answer)| (Some(target.trim()), answer));
+    let answer = Answer::named(answer.trim())
+        .ok_or_else(|| format!("the answers are {}", Answer::NAMES.join(", ")))?;
+    if let Some(target) = target {
+        let unknown = || format!("the categories and kinds are {}", Answers::targets().join(", "));
+        Answers::default().set(target, answer).ok_or_else(unknown)??;
+    }
+    Ok((target.map(str::to_owned), answer))
+}
+
+pub fn answers(settings: &[Setting]) -> Answers {
+    let for_all = settings.iter().rfind(|(target, _)| target.is_none());
+    let mut answers = for_all.map(|&(_, answer)| Answers::all(answer)).unwrap_or_default();
+    for (target, answer) in settings {
+        target.iter().for_each(|target| _ = answers.set(target, *answer));
+    }
+    answers
+}
+
+impl ProgramArgs {
+    pub fn load_script(&self, path: &Path, charset: Charset, answers: Answers) -> Result<Script, Failure> {
+        let script =
+            Script::load(path, Setup { format: self.input, charset, answers, tables: self.table.clone() })?;
+        rules::show_warnings(&script.warnings);
+        Ok(script)
+    }
+
+    /// Loads a Smeltr program or a rule file, by its extension.
+    pub fn load(&self, path: &Path) -> Result<Loaded, Failure> {
+        if smeltr::is_program_path(path) {
+            self.load_script(path, Charset::default(), Answers::default())
+                .map(|script| Loaded::Script(Box::new(script)))
+        } else {
+            rules::load(path).map(|patchbay| Loaded::Patchbay(Box::new(patchbay)))
+        }
+    }
+}
+
+pub enum Loaded {
+    Patchbay(Box<Patchbay>),
+    Script(Box<Script>),
+}
+
+impl Loaded {
+    pub fn rules(&self) -> &Arc<RuleSet> {
+        match self {
+            Self::Patchbay(patchbay) => &patchbay.rules,
+            Self::Script(script) => &script.rules,
+        }
+    }
+
+    /// `2 rules`, or `a program`.
+    pub fn summary(&self) -> String {
+        match self {
+            Self::Patchbay(_) => rules::counted(self.rules().rules().len(), "rule"),
+            Self::Script(_) => "a program".into(),
+        }
+    }
+
+    pub fn types(&self, rule: usize) -> String {
+        match self {
+            Self::Patchbay(patchbay) => patchbay.outline(rule),
+            Self::Script(script) => format!("writes {}", script.record_type),
+        }
+    }
+
+    pub fn appetite(&self, rule: usize) -> Appetite {
+        match self {
+            Self::Patchbay(patchbay) => patchbay.appetite(rule),
+            Self::Script(script) => Appetite::of_program(&script.program),
+        }
+    }
+}

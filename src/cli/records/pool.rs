@@ -1,0 +1,92 @@
+//! Batches of lines through any number of threads, with their output in the order of the input.
+//!
+//! Batches go to the threads in turn, and are collected in the same turn. Every queue is short, so
+//! memory does not grow with the input.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+
+use super::runner::{Output, Runner, Tally};
+use crate::cli::lines::Batch;
+use crate::cli::{Failure, note};
+use crate::engine::CompiledRules;
+use crate::limits::{COMMAND_STACK_BYTES, MAX_RECORD_LINE_BYTES};
+
+/// Output beyond this is handed on before its batch is finished.
+const HELD_BYTES: usize = 1 << 20;
+const QUEUED: usize = 2;
+
+/// Some lines and the name of their file, or why the input ends early.
+pub type Job = Result<(Arc<str>, Batch), Failure>;
+
+/// Gives `take` the output of `job`, in one piece or several.
+fn work(
+    runner: &mut Runner,
+    job: Job,
+    mut take: impl FnMut(Output) -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    let (name, lines) = match job? {
+        (name, Batch::Lines(lines)) => (name, lines),
+        (name, Batch::TooLong(number)) => {
+            note(format_args!(
+                "warning: {name} line {number} is over {} MiB, and was skipped",
+                MAX_RECORD_LINE_BYTES >> 20
+            ));
+            return take(Output { tally: Tally::unprocessable(), ..Output::default() });
+        }
+    };
+    runner.tick();
+    for (_, line) in lines.iter().filter(|(_, line)| !line.trim_ascii().is_empty()) {
+        runner.run(&name, line);
+        if runner.bytes_held() > HELD_BYTES {
+            take(runner.take_output())?;
+        }
+    }
+    take(runner.take_output())
+}
+
+pub fn run(
+    rules: &CompiledRules,
+    threads: usize,
+    mut jobs: impl Iterator<Item = Job> + Send + 'static,
+    mut take: impl FnMut(Output) -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    if threads == 1 {
+        let mut runner = Runner::new(rules);
+        return jobs.try_for_each(|job| work(&mut runner, job, &mut take));
+    }
+    let (senders, queues): (Vec<_>, Vec<_>) = (0..threads).map(|_| mpsc::sync_channel(QUEUED)).unzip();
+    let outputs =
+        queues.into_iter().map(|queue| start_worker(rules.clone(), queue)).collect::<Result<Vec<_>, _>>()?;
+    thread::spawn(move || {
+        jobs.zip(senders.iter().cycle()).try_for_each(|(job, sender)| sender.send(job).ok())
+    });
+    for output in outputs.iter().cycle() {
+        loop {
+            match output.recv() {
+                Ok(Piece::Output(piece)) => take(*piece)?,
+                Ok(Piece::EndOfJob(outcome)) => break outcome?,
+                Err(_) => return Ok(()),
+            }
+        }
+    }
+    Ok(())
+}
+
+enum Piece {
+    Output(Box<Output>),
+    EndOfJob(Result<(), Failure>),
+}
+
+fn start_worker(rules: CompiledRules, jobs: Receiver<Job>) -> Result<Receiver<Piece>, Failure> {
+    let (sender, pieces) = mpsc::sync_channel(2 * QUEUED);
+    thread::Builder::new().stack_size(COMMAND_STACK_BYTES).spawn(move || {
+        let (mut runner, send) =
+            (Runner::new(&rules), |piece| sender.send(piece).map_err(|_| Failure::ClosedPipe));
+        jobs.into_iter().try_for_each(|job| {
+            send(Piece::EndOfJob(work(&mut runner, job, |output| send(Piece::Output(Box::new(output))))))
+        })
+    })?;
+    Ok(pieces)
+}

@@ -1,0 +1,133 @@
+//! One thread's engine for a Smeltr program, and the lines that it has written.
+
+use std::fmt;
+use std::ops::AddAssign;
+
+use jackfield_runtime_abi::Source;
+use jackfield_runtime_abi::exception::Kind;
+
+use crate::clock::Clock;
+use crate::engine::{CompiledRules, Engine, Inbound, Incident, Outlet};
+use crate::smeltr::Script;
+
+/// What a stretch of input came to.
+#[derive(Default)]
+pub struct Output {
+    /// JSON lines.
+    pub records: Vec<u8>,
+    pub dead_letters: Vec<u8>,
+    pub tally: Tally,
+    /// The first thing that went wrong other than an exception: the engines disagreeing, for one.
+    pub failure: Option<String>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    pub read: u64,
+    written: u64,
+    dead_letters: u64,
+    exceptions: [u64; Kind::ALL.len()],
+}
+
+impl Tally {
+    /// One line that was too long to be read.
+    pub fn unprocessable() -> Self {
+        let mut tally = Self { read: 1, ..Self::default() };
+        tally.exceptions[Kind::Unprocessable as usize] = 1;
+        tally
+    }
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, more: Self) {
+        self.read += more.read;
+        self.written += more.written;
+        self.dead_letters += more.dead_letters;
+        self.exceptions.iter_mut().zip(more.exceptions).for_each(|(count, more)| *count += more);
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "records: {} in, {} out", self.read, self.written)?;
+        if self.dead_letters > 0 {
+            write!(f, ", {} to the dead letters", self.dead_letters)?;
+        }
+        write!(f, "; exceptions: {}", self.exceptions.iter().sum::<u64>())?;
+        let raised = Kind::ALL.iter().zip(self.exceptions).filter(|&(_, count)| count > 0);
+        let kinds: Vec<_> = raised.map(|(kind, count)| format!("{count} {}", kind.name())).collect();
+        if kinds.is_empty() { Ok(()) } else { write!(f, " ({})", kinds.join(", ")) }
+    }
+}
+
+impl Outlet for Output {
+    type Audience = ();
+
+    fn listens(&mut self, _: &[u8], (): &mut ()) -> bool {
+        true
+    }
+
+    fn emit(&mut self, subject: &[u8], (): &mut (), payload: &[u8]) {
+        let (lines, count) = if subject == Script::OUTPUT.as_bytes() {
+            (&mut self.records, &mut self.tally.written)
+        } else {
+            (&mut self.dead_letters, &mut self.tally.dead_letters)
+        };
+        lines.extend_from_slice(payload);
+        lines.push(b'\n');
+        *count += 1;
+    }
+
+    fn max_payload(&self) -> usize {
+        usize::MAX
+    }
+
+    fn report(&mut self, incident: &Incident<'_>) {
+        self.failure.get_or_insert_with(|| incident.to_string());
+    }
+}
+
+pub struct Runner {
+    engine: Engine<Output>,
+    clock: Clock,
+    /// The engine's counts of exceptions when output was last taken.
+    counted: [u64; Kind::ALL.len()],
+}
+
+impl Runner {
+    pub fn new(rules: &CompiledRules) -> Self {
+        let clock = Clock::start();
+        Self {
+            engine: Engine::new(rules, Output::default(), clock.now()),
+            clock,
+            counted: Default::default(),
+        }
+    }
+
+    /// Brings `now()` up to date.
+    pub fn tick(&mut self) {
+        self.engine.advance(self.clock.now());
+    }
+
+    /// Runs the program on one line of the file `name`.
+    pub fn run(&mut self, name: &str, line: &[u8]) {
+        let source = Source { kind: Source::FILE, name: Some(name), is_replaying: false };
+        self.engine.publish_from(&source, Inbound::plain(Script::INPUT.as_bytes(), line), |output, ()| {
+            output.tally.read += 1
+        });
+    }
+
+    pub fn bytes_held(&self) -> usize {
+        self.engine.outlet().records.len() + self.engine.outlet().dead_letters.len()
+    }
+
+    pub fn take_output(&mut self) -> Output {
+        let fresh =
+            Output { records: Vec::with_capacity(self.engine.outlet().records.len()), ..Output::default() };
+        let mut output = std::mem::replace(self.engine.outlet_mut(), fresh);
+        let counts = self.engine.counts().next().unwrap_or_default().exceptions;
+        output.tally.exceptions = std::array::from_fn(|kind| counts[kind] - self.counted[kind]);
+        self.counted = counts;
+        output
+    }
+}

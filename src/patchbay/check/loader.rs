@@ -1,0 +1,76 @@
+//! The other files that a rule file names: Smeltr programs and lookup tables.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use jackfield_smeltr_library::parse::Tables;
+
+use crate::diagnostics::{Diagnostic, FileId, Sources};
+use crate::patchbay::syntax::{Node, NodeKind};
+use crate::smeltr::Program;
+
+pub struct Loader {
+    pub sources: Sources,
+    /// Of the rule file, which paths are relative to.
+    folder: PathBuf,
+    tables: Arc<Tables>,
+    /// Every file named so far, whether or not it could be read.
+    pub files: Vec<PathBuf>,
+}
+
+impl Loader {
+    /// Loads the tables of the `table` forms among `forms`, wherever in the file they stand.
+    pub fn new(sources: Sources, rule_file: FileId, forms: &[Node], problems: &mut Vec<Diagnostic>) -> Self {
+        let folder = Path::new(sources.name(rule_file)).parent().unwrap_or(Path::new("")).to_owned();
+        let (mut loader, mut tables) =
+            (Self { sources, folder, tables: Arc::default(), files: Vec::new() }, Tables::default());
+        for form in forms {
+            let problem = match form.as_call() {
+                Some(("table", arguments)) if arguments.iter().any(Node::is_invalid) => continue,
+                Some(("table", [name, file]))
+                    if let (Some(name), Some(path)) = (name.as_text(), file.as_text()) =>
+                {
+                    let path = loader.locate(path);
+                    let Err(why) = tables.load(name, &path) else { continue };
+                    Diagnostic::error(file.span, format!("cannot load the table {}", path.display()))
+                        .help(why)
+                }
+                Some(("table", _)) => {
+                    Diagnostic::error(form.span, "`table` needs a name and a file, both strings")
+                        .help("write `(table \"NAME\" \"FILE\")`")
+                }
+                _ => continue,
+            };
+            problem.report(problems);
+        }
+        Self { tables: Arc::new(tables), ..loader }
+    }
+
+    fn locate(&mut self, path: &str) -> PathBuf {
+        let path = self.folder.join(path);
+        if !self.files.contains(&path) {
+            self.files.push(path.clone());
+        }
+        path
+    }
+
+    /// Parses the Smeltr in a string literal, or in `(file "path")`.
+    pub fn program(&mut self, code: &Node, problems: &mut Vec<Diagnostic>) -> Option<Program> {
+        let file = match (&code.kind, code.as_call()) {
+            (NodeKind::Invalid, _) => return None,
+            (NodeKind::Text(literal), _) => Ok(self.sources.embed(literal)),
+            (_, Some(("file", [name]))) if let Some(path) = name.as_text() => {
+                let path = self.locate(path);
+                self.sources.read(&path).map_err(|error| {
+                    Diagnostic::error(name.span, format!("cannot read {}: {error}", path.display()))
+                        .help("the path is relative to the rule file")
+                })
+            }
+            _ => Err(Diagnostic::error(code.span, "Smeltr code must be a string, or `(file \"PATH\")`")
+                .label(format!("this is {}", code.describe()))
+                .help("it is compiled at load, so it cannot be computed")),
+        };
+        let file = file.map_err(|problem| problem.report(problems)).ok()?;
+        Some(Program::parse(&self.sources, file, Arc::clone(&self.tables), problems))
+    }
+}

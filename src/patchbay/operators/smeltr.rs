@@ -1,0 +1,178 @@
+//! Smeltr inside rules. The program is lowered into the rule's own function.
+
+use std::sync::Arc;
+
+use jackfield_jit::ir::{Builder, Label, Var};
+use jackfield_runtime_abi::subject;
+use jackfield_smeltr_library::record::{Answer, Answers, Charset, Policy};
+use jackfield_smeltr_library::types::Type;
+
+use super::{Manual, Nature, Operator};
+use crate::diagnostics::Diagnostic;
+use crate::patchbay::check::{Arguments, Want};
+use crate::patchbay::kinds::Kinds;
+use crate::patchbay::lower::Lowering;
+use crate::patchbay::syntax::Node;
+use crate::patchbay::tree::{Call, Embedded};
+use crate::smeltr::{Format, Output};
+
+pub const OPERATORS: &[Operator] = &[
+    Operator {
+        name: "smeltr",
+        aliases: &[],
+        usage: "(smeltr OPTIONS... CODE [TEXT])",
+        nature: Nature::Reads,
+        check: |arguments| {
+            let options = options(arguments);
+            let kinds = match program(arguments, options, |ir| Output::Yield { nil: ir.label() }) {
+                Some(Type::Int | Type::Float) => Kinds::NUMBER,
+                Some(Type::Bool) => Kinds::BOOLEAN,
+                Some(Type::Variant) => Kinds::SCALAR,
+                Some(Type::Null) => Kinds::NONE,
+                Some(_) => Kinds::TEXT,
+                None => Kinds::ANY,
+            };
+            kinds | Kinds::NIL
+        },
+        lower: |lowering, call, nil| {
+            let text = text_argument(lowering, call, 0);
+            let value = lower_program(lowering, call, text, Output::Yield { nil });
+            lowering.unless_null(value, nil)
+        },
+        manual: Manual {
+            text: "Runs a [Smeltr](smeltr.md#in-rules) program on TEXT, by default the payload. Gives the program's \
+                   last, unterminated expression, or without one the record as JSON. A dropped record gives nil.",
+            example: r#"(-> payload (smeltr "bid: f64; ask: f64; ask - bid") (publish! "spread"))"#,
+            given: &[r#"{"bid":99.5,"ask":100}"#],
+            emits: &["spread|0.5"],
+        },
+    },
+    Operator {
+        name: "smeltr!",
+        aliases: &[],
+        usage: "(smeltr! SUBJECT OPTIONS... CODE [TEXT])",
+        nature: Nature::Effect,
+        check: |arguments| {
+            let options = options(arguments);
+            arguments.value("SUBJECT", Want::Subject);
+            program(arguments, options, |ir| Output::Publish { subject: ir.bytes("any"), follows_to: true });
+            Kinds::NIL
+        },
+        lower: lower_publishing,
+        manual: Manual {
+            text: "Runs a [Smeltr](smeltr.md#in-rules) program on TEXT, by default the payload, and publishes each \
+                   record as JSON: to its `__to` if the program set one, and otherwise to SUBJECT. Gives nil.",
+            example: r#"(smeltr! "parsed" :input "text" "$ = kv(_raw);")"#,
+            given: &["door=7 state=open"],
+            emits: &[r#"parsed|{"door":"7","state":"open"}"#],
+        },
+    },
+];
+
+fn options(arguments: &mut Arguments<'_, '_>) -> (Format, Charset, Policy) {
+    let mut setting = |keyword: &str, wanted: &str, read: &mut dyn FnMut(&str) -> bool| {
+        let node = arguments.setting(keyword)?;
+        if !node.is_invalid() && !node.as_text().is_some_and(read) {
+            arguments.report(
+                Diagnostic::error(node.span, format!("this is no value for `:{keyword}`"))
+                    .help(format!("write {wanted}")),
+            );
+        }
+        Some(node.span)
+    };
+    let (mut format, mut charset, mut policy) = (Format::default(), Charset::default(), Policy::default());
+    setting("input", "\"json\" or \"text\"", &mut |text| {
+        Format::named(text).map(|named| format = named).is_some()
+    });
+    setting("encoding", "a WHATWG label such as \"utf-8\" or \"latin1\", or \"auto\"", &mut |text| {
+        Charset::named(text).map(|named| charset = named).is_some()
+    });
+    let dead_letter =
+        setting("dead-letter", "a subject in quotes, with no spaces or wildcards", &mut |text| {
+            subject::flaw(policy.dead_letter.insert(text.to_owned()).as_bytes()).is_none()
+        });
+    let exceptions = arguments.setting("exceptions");
+    match exceptions.map(answers).transpose() {
+        Ok(answers) => policy.answers = answers.unwrap_or_default(),
+        Err(problem) => arguments.report(problem),
+    }
+    match (exceptions, dead_letter, policy.answers.delivers_any()) {
+        (Some(node), None, true) => arguments.report(
+            Diagnostic::error(node.span, "`deliver` has nowhere to send to")
+                .help("add `:dead-letter \"SUBJECT\"`"),
+        ),
+        (None, Some(span), _) => arguments.report(
+            Diagnostic::warning(span, "nothing is sent to this subject")
+                .help("add `:exceptions \"deliver\"`"),
+        ),
+        _ => {}
+    }
+    (format, charset, policy)
+}
+
+/// One answer, or a vector of kinds or categories that are each followed by theirs.
+fn answers(node: &Node) -> Result<Answers, Diagnostic> {
+    let word = |node: &Node| {
+        node.as_text().or(node.as_keyword()).or(node.as_symbol()).unwrap_or_default().to_owned()
+    };
+    let answer = |node: &Node| {
+        let unknown = || Diagnostic::error(node.span, format!("`{node}` is no answer to an exception"));
+        Answer::named(&word(node)).ok_or_else(|| unknown().suggest_or_list(&word(node), &Answer::NAMES))
+    };
+    let Some(items) = node.as_sequence() else { return answer(node).map(Answers::all) };
+    let mut answers = Answers::default();
+    for pair in items.chunks(2) {
+        let error = |message: String| Diagnostic::error(pair[0].span, message);
+        let unpaired = || {
+            error(format!("`{}` has no answer", pair[0]))
+                .help("write pairs, as in `[\"parse\" \"drop\" \"Overflow\" \"tag\"]`")
+        };
+        match answers.set(&word(&pair[0]), answer(pair.get(1).ok_or_else(unpaired)?)?) {
+            Some(Ok(())) => {}
+            Some(Err(why)) => return Err(error(why).help("answer it with `drop`, `deliver` or `block`")),
+            None => {
+                let unknown = error(format!("`{}` is no kind or category of exception", pair[0]));
+                return Err(unknown.suggest_or_list(&word(&pair[0]), &Answers::targets()));
+            }
+        }
+    }
+    Ok(answers)
+}
+
+/// Takes CODE and TEXT, checks the program, and gives the type of its value unless it has errors.
+fn program(
+    arguments: &mut Arguments<'_, '_>,
+    (format, charset, policy): (Format, Charset, Policy),
+    output: fn(&mut Builder) -> Output,
+) -> Option<Type> {
+    let program = arguments.program("CODE");
+    arguments.optional(Want::Text);
+    let (program, mut scratch, mut problems) = (program?, Builder::new("a check"), Vec::new());
+    let (input, output) = (format.input(scratch.bytes(""), charset), output(&mut scratch));
+    let ty = program.lower(&mut scratch, input, output, &Arc::default(), &mut problems).ty;
+    let is_sound = !problems.iter().any(Diagnostic::is_error);
+    problems.into_iter().for_each(|problem| arguments.report(problem));
+    let policy = Policy { pipeline: program.name.clone(), ..policy };
+    arguments.literals.smeltr = Some(Embedded { program, format, charset, policy });
+    is_sound.then_some(ty)
+}
+
+/// The argument at `position` as text, or the payload if there is none.
+fn text_argument(lowering: &mut Lowering<'_>, call: &Call, position: usize) -> Var {
+    lowering.texts(&call.arguments[position..]).pop().unwrap_or(lowering.payload())
+}
+
+fn lower_publishing(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var {
+    let (subject, text) = (lowering.value(&call.arguments[0]), text_argument(lowering, call, 1));
+    let subject = lowering.text(subject);
+    lower_program(lowering, call, text, Output::Publish { subject, follows_to: true });
+    lowering.nil(nil)
+}
+
+fn lower_program(lowering: &mut Lowering<'_>, call: &Call, text: Var, output: Output) -> Var {
+    let Embedded { program, format, charset, policy } =
+        call.literals.smeltr.as_ref().expect("checked to have a program");
+    let policy = Arc::new(Policy { route: Some(lowering.route().to_owned()), ..policy.clone() });
+    // The check has reported all that this finds.
+    program.lower(&mut lowering.ir, format.input(text, *charset), output, &policy, &mut Vec::new()).value
+}

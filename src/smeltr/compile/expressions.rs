@@ -1,0 +1,298 @@
+//! Expressions: which code lowers each kind, and the kinds that need little.
+
+use jackfield_jit::ir::{Primitive, Var};
+use jackfield_smeltr_library::types::Type;
+use jackfield_smeltr_library::{record, values};
+
+use super::convert::{GIVE_A_TYPE, describe, mismatch};
+use super::names::{Access, fixed_key, not_indexable};
+use super::value::{Scalar, Tagged, Val};
+use super::{Compiler, types};
+use crate::diagnostics::{Diagnostic, Span};
+use crate::smeltr::syntax::{BinaryOperator, Expr, ExprKind, UnaryOperator};
+
+impl<'a> Compiler<'a> {
+    /// An expression whose result is data.
+    pub(super) fn value(&mut self, expr: &'a Expr) -> Val<'a> {
+        match self.value_or_function(expr, Access::Whole) {
+            Val::Function(_) => self.refuse(
+                Diagnostic::error(expr.span, "a function is not a value")
+                    .help("call it, bind it with `let`, or pass it to a function"),
+            ),
+            value => value,
+        }
+    }
+
+    pub(super) fn value_or_function(&mut self, expr: &'a Expr, access: Access) -> Val<'a> {
+        if !self.may_go_on(expr.span) {
+            return Val::Invalid;
+        }
+        if let Some(path) = self.path(expr) {
+            return self.read(&path, access);
+        }
+        if let Some((object, key)) = fixed_key(expr) {
+            let object = self.value(object);
+            return self.member(&object, &key);
+        }
+        let (ty, constant) = match &expr.kind {
+            ExprKind::Bool(value) => (Type::Bool, if *value { self.yes } else { self.no }),
+            ExprKind::Integer(value) => (Type::Int, self.ir.int(*value)),
+            ExprKind::Float(value) => (Type::Float, self.ir.float(*value)),
+            ExprKind::Text(text) => (Type::Str, self.ir.str(text)),
+            _ => return self.computed(expr),
+        };
+        self.scalar(ty, constant)
+    }
+
+    fn computed(&mut self, expr: &'a Expr) -> Val<'a> {
+        match &expr.kind {
+            ExprKind::Null => Val::Null,
+            ExprKind::Template(parts) => self.template(parts),
+            ExprKind::Array(items) => self.array_literal(items),
+            ExprKind::Object(entries) => self.object_literal(entries),
+            ExprKind::Index { object, index } => {
+                let (holder, key) = (self.value_or_function(object, Access::Part), self.value(index));
+                self.index(&holder, object.span, &key, index.span)
+            }
+            ExprKind::Call { name, arguments } => self.call_by_name(name, arguments, expr.span),
+            ExprKind::Unary { operator: UnaryOperator::Not, operand } => {
+                let holds = self.condition(operand);
+                let negated = self.ir.unary(Primitive::Not, holds);
+                self.scalar(Type::Bool, negated)
+            }
+            ExprKind::Unary { operator, operand } => {
+                let value = self.value(operand);
+                self.unary(*operator, &value, operand.span)
+            }
+            ExprKind::Binary { operator, operator_span, left, right } => {
+                self.binary(*operator, *operator_span, left, right)
+            }
+            ExprKind::Cast { value: source, ty } => {
+                let value = self.value(source);
+                let Some(ty) = types::resolve(ty) else { return Val::Invalid };
+                let value = if value.is_invalid() { Val::Null } else { value };
+                self.naming_refusal(source, &value, |this| this.convert(&value, &ty))
+            }
+            ExprKind::Conditional { condition, then, otherwise } => {
+                let holds = self.condition(condition);
+                let other_path = self.split_unless(holds);
+                let value = self.value(then);
+                let first_path = self.leave(value);
+                self.resume(other_path);
+                let value = self.value(otherwise);
+                self.merge_with(vec![first_path], value)
+            }
+            ExprKind::Arrow(function) => self.closure(None, function),
+            ExprKind::Pattern(_) => self.refuse(
+                Diagnostic::error(expr.span, "a pattern is not a value")
+                    .help("write it where it is used, as in `text.test(/pattern/)`"),
+            ),
+            _ => Val::Invalid,
+        }
+    }
+
+    fn binary(&mut self, operator: BinaryOperator, span: Span, left: &'a Expr, right: &'a Expr) -> Val<'a> {
+        use BinaryOperator::*;
+        match operator {
+            And | Or => {
+                let holds = self.condition(left);
+                let mut decided =
+                    if operator == Or { self.split_if(holds) } else { self.split_unless(holds) };
+                decided.value = self.scalar(Type::Bool, if operator == Or { self.yes } else { self.no });
+                let holds = self.condition(right);
+                self.merge_with(vec![decided], self.scalar(Type::Bool, holds))
+            }
+            Coalesce => {
+                let value = self.value(left);
+                let is_null = self.is_null(&value);
+                let mut present = self.split_unless(is_null);
+                present.value = if let Val::Scalar(scalar) = value {
+                    self.scalar(scalar.ty, scalar.value)
+                } else {
+                    value
+                };
+                let fallback = self.value(right);
+                self.merge_with(vec![present], fallback)
+            }
+            _ => {
+                let operands = Operands {
+                    operator,
+                    span,
+                    values: [self.value(left), self.value(right)],
+                    spans: [left.span, right.span],
+                };
+                match operator {
+                    Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual => {
+                        let holds = self.compare(&operands);
+                        self.scalar(Type::Bool, holds)
+                    }
+                    _ => self.arithmetic(&operands),
+                }
+            }
+        }
+    }
+
+    /// Whether `expr` is true. Null counts as false.
+    pub(super) fn condition(&mut self, expr: &'a Expr) -> Var {
+        let value = self.value(expr);
+        self.truth(&value, expr.span)
+    }
+
+    pub(super) fn truth(&mut self, value: &Val<'a>, span: Span) -> Var {
+        match (value, value.ty()) {
+            (Val::Scalar(scalar), Type::Bool) => return self.unless(scalar.value, scalar.is_null),
+            (_, Type::Null) => {}
+            (_, ty) => {
+                let fix = if ty == Type::Variant {
+                    GIVE_A_TYPE
+                } else {
+                    "compare it, as in `x != 0` or `x != null`"
+                };
+                self.refuse(
+                    Diagnostic::error(span, "a condition must be a `bool`").label(describe(&ty)).help(fix),
+                );
+            }
+        }
+        self.no
+    }
+
+    /// `value`, which must be null or of the scalar type `ty`.
+    pub(super) fn expect_scalar(&mut self, value: &Val<'a>, ty: &Type, span: Span) -> Option<Scalar> {
+        match if let Val::Null = value { self.null_of(ty) } else { value.clone() } {
+            Val::Scalar(scalar) if scalar.ty == *ty => return Some(scalar),
+            Val::Invalid => {}
+            other => _ = self.refuse(mismatch(span, ty, &other.ty())),
+        }
+        None
+    }
+
+    fn template(&mut self, parts: &'a [Expr]) -> Val<'a> {
+        let mut joined = Scalar { ty: Type::Str, value: self.ir.str(""), is_null: self.no };
+        for (index, part) in parts.iter().enumerate() {
+            let value = self.value(part);
+            if let Val::Scalar(text) = self.convert(&value, &Type::Str) {
+                joined.is_null = self.either(joined.is_null, text.is_null);
+                joined.value = if index == 0 {
+                    text.value
+                } else {
+                    self.call(&values::STR_CONCAT, &[joined.value, text.value])
+                };
+            }
+        }
+        Val::Scalar(joined)
+    }
+
+    fn array_literal(&mut self, items: &'a [Expr]) -> Val<'a> {
+        let values: Vec<_> = items.iter().map(|item| self.value(item)).collect();
+        let mut ty = Type::Null;
+        for (value, item) in values.iter().zip(items) {
+            let Some(wider) = types::meet(&ty, &value.ty()) else {
+                let problem = Diagnostic::error(item.span, "the items of an array must have one type");
+                let label = format!("this is `{}`, after `{ty}`", value.ty());
+                return self.refuse(problem.label(label).help(format!("convert it with `as {ty}`")));
+            };
+            ty = wider;
+        }
+        let array = self.array_of(&values, &ty);
+        self.tagged(Type::array_of(ty), array)
+    }
+
+    /// A packed array of `values`, each widened to `ty`.
+    pub(super) fn array_of(&mut self, values: &[Val<'a>], ty: &Type) -> Var {
+        let pack = |value| {
+            let widened = self.convert(value, ty);
+            self.pack(&widened)
+        };
+        let items: Vec<_> = values.iter().map(pack).collect();
+        self.ir.array(&items)
+    }
+
+    /// `holder[key]`
+    pub(super) fn index(
+        &mut self,
+        holder: &Val<'a>,
+        holder_span: Span,
+        key: &Val<'a>,
+        span: Span,
+    ) -> Val<'a> {
+        let (reader, key_type) = match (holder, holder.ty(), key.ty()) {
+            (Val::Invalid | Val::Null, ..) => return holder.clone(),
+            (Val::Tagged(array), Type::Array(item_type), _) => {
+                return self.item(array, &item_type, key, span);
+            }
+            (_, Type::Str, _) if self.expect_scalar(key, &Type::Int, span).is_some() => {
+                return self.call_on_values("at", &[holder.clone(), key.clone()], span);
+            }
+            (_, Type::Str, _) => return Val::Invalid,
+            (_, Type::Variant, Type::Int) => (&values::ELEMENT, Type::Int),
+            (_, Type::Variant | Type::Object(_), _) => (&values::MEMBER, Type::Str),
+            (_, ty, _) => return self.refuse(not_indexable(holder_span, &ty)),
+        };
+        let Some(key) = self.expect_scalar(key, &key_type, span) else { return Val::Invalid };
+        let packed = self.pack(holder);
+        let found = self.call(reader, &[packed, key.value]);
+        let found = self.ir.select(key.is_null, self.null, found);
+        self.tagged(Type::Variant, found)
+    }
+
+    fn item(&mut self, array: &Tagged, item_type: &Type, index: &Val<'a>, span: Span) -> Val<'a> {
+        let Some(index) = self.expect_scalar(index, &Type::Int, span) else { return Val::Invalid };
+        let position = self.position_in(array.value, &index);
+        let packed = self.ir.item(array.value, position);
+        self.unpack(packed, item_type)
+    }
+
+    /// The position from the start that `index` means. If there is no such item it is out of range,
+    /// and has raised an exception unless the array or the index is null.
+    pub(super) fn position_in(&mut self, array: Var, index: &Scalar) -> Var {
+        let ir = &mut *self.ir;
+        let (length, nowhere) = (ir.length(array), ir.int(-1));
+        let (is_from_end, from_end) = (
+            ir.with_int(Primitive::IntLt, index.value, 0),
+            ir.binary(Primitive::IntAdd, length, index.value),
+        );
+        let position = ir.select(is_from_end, from_end, index.value);
+        let (is_before, is_after) =
+            (ir.with_int(Primitive::IntLt, position, 0), ir.binary(Primitive::IntLe, length, position));
+        let is_outside = ir.binary(Primitive::Or, is_before, is_after);
+        self.note_possible_exception();
+        self.rarely(is_outside, |this| {
+            let is_array = this.ir.has_tag(jackfield_runtime_abi::Tag::Array, array);
+            let raises = this.unless(is_array, index.is_null);
+            this.rarely(raises, |this| this.ir.perform(&record::RAISE_OUT_OF_RANGE, &[index.value, length]));
+        });
+        self.ir.select(index.is_null, nowhere, position)
+    }
+}
+
+/// Both sides of an operator, evaluated.
+pub(super) struct Operands<'a> {
+    pub operator: BinaryOperator,
+    /// Of the operator.
+    pub span: Span,
+    pub values: [Val<'a>; 2],
+    pub spans: [Span; 2],
+}
+
+impl Operands<'_> {
+    /// The error for operands whose types the operator does not take. `usual` is the fix if none is more apt.
+    pub fn refusal(&self, usual: &str) -> Diagnostic {
+        let [left, right] = self.values.each_ref().map(Val::ty);
+        let symbol = self.operator.symbol();
+        let is_number = |ty: &Type| matches!(ty, Type::Int | Type::Float);
+        let fix = match (&left, &right) {
+            (Type::Variant, _) | (_, Type::Variant) => GIVE_A_TYPE,
+            (Type::Str, other) | (other, Type::Str) if is_number(other) && symbol == "+" => {
+                "to join, make the number text with `.toString()`; to add, read the text with `.parseFloat()`"
+            }
+            (Type::Str, other) | (other, Type::Str) if is_number(other) => {
+                "read the text as a number first, with `.parseInt()` or `.parseFloat()`"
+            }
+            _ => usual,
+        };
+        Diagnostic::error(self.span, format!("`{symbol}` does not work on `{left}` and `{right}`"))
+            .secondary(self.spans[0], describe(&left))
+            .secondary(self.spans[1], describe(&right))
+            .help(fix)
+    }
+}

@@ -1,0 +1,261 @@
+//! Paths through the program: leaving one, merging several, and jumping out of enclosing statements.
+//!
+//! Code after a jump is still checked, and its path still takes part in merges. The IR drops it.
+
+use jackfield_jit::ir::{Label, Var};
+
+use super::Compiler;
+use super::merge::{Moves, Sharing, have_one_shape};
+use super::names::Env;
+use super::value::Val;
+use crate::diagnostics::{Diagnostic, Span};
+use crate::limits::MAX_LOOP_PASSES;
+
+/// A path that has been left: a block that has no exit yet, and what is true at its end.
+#[derive(Clone)]
+pub(super) struct Edge<'a> {
+    pub label: Label,
+    pub env: Env<'a>,
+    pub value: Val<'a>,
+    /// Where the value was written, if it is a function's result.
+    pub origin: Option<Span>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Jump {
+    Break,
+    Continue,
+    Return,
+    /// A function's tail call of itself.
+    Recur,
+    Raise,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Enclosure {
+    Loop,
+    Switch,
+    /// The function whose body has this span, or the program.
+    Body(Span),
+    /// The block of a `try`, `catch` or `finally`, which ends when the record has more exceptions than this.
+    Guard(Var),
+    /// Where a `catch` has taken these exceptions, and bound them to the local in this slot.
+    Catch {
+        slot: usize,
+        taken: Var,
+    },
+    /// What a `finally` follows, and so any jump out must pass through.
+    BeforeFinally,
+}
+
+impl Enclosure {
+    fn stops(self, jump: Jump) -> bool {
+        match self {
+            Self::Loop => matches!(jump, Jump::Break | Jump::Continue),
+            Self::Switch => jump == Jump::Break,
+            Self::Body(_) => matches!(jump, Jump::Return | Jump::Recur),
+            Self::Guard(_) => jump == Jump::Raise,
+            Self::Catch { .. } => false,
+            Self::BeforeFinally => true,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Frame<'a> {
+    pub enclosure: Enclosure,
+    /// How many slots were in use outside it.
+    slots: usize,
+    jumps: Vec<(Jump, Edge<'a>)>,
+}
+
+impl<'a> Frame<'a> {
+    /// The paths that left by `jump`.
+    pub fn take(&mut self, jump: Jump) -> Vec<Edge<'a>> {
+        self.jumps.extract_if(.., |(each, _)| *each == jump).map(|(_, edge)| edge).collect()
+    }
+}
+
+/// Enough to lower something again as if for the first time. The earlier code is never reached.
+pub(super) struct Checkpoint<'a> {
+    pub entry: Edge<'a>,
+    frames: Vec<Frame<'a>>,
+    pub problems: usize,
+}
+
+impl<'a> Compiler<'a> {
+    /// Leaves the current path with `value`. What is lowered next is unreachable.
+    pub(super) fn leave(&mut self, value: Val<'a>) -> Edge<'a> {
+        let unreachable = self.ir.label();
+        Edge { label: self.ir.enter(unreachable), env: self.env.clone(), value, origin: None }
+    }
+
+    /// A path that nothing takes, but whose types count.
+    pub(super) fn imagined(&mut self) -> Edge<'a> {
+        Edge { label: self.ir.label(), env: self.env.clone(), value: Val::Null, origin: None }
+    }
+
+    /// Goes on where `condition` is false, and gives the path on which it is true.
+    pub(super) fn split_if(&mut self, condition: Var) -> Edge<'a> {
+        let edge = self.imagined();
+        self.ir.jump_if(condition, edge.label);
+        edge
+    }
+
+    /// Goes on where `condition` is true, and gives the path on which it is false.
+    pub(super) fn split_unless(&mut self, condition: Var) -> Edge<'a> {
+        let edge = self.imagined();
+        self.ir.jump_unless(condition, edge.label);
+        edge
+    }
+
+    /// Runs `lower`'s code, which must change no name, where `condition` holds.
+    pub(super) fn rarely(&mut self, condition: Var, lower: impl FnOnce(&mut Self)) {
+        let (rare, next) = (self.ir.cold_label(), self.ir.label());
+        self.ir.branch(condition, rare, next);
+        self.ir.enter(rare);
+        lower(self);
+        self.ir.continue_at(next);
+    }
+
+    /// Goes on along `edge`.
+    pub(super) fn resume(&mut self, edge: Edge<'a>) -> Val<'a> {
+        self.ir.enter(edge.label);
+        self.env = edge.env;
+        edge.value
+    }
+
+    /// Goes on from where the current path, with `value`, meets `others`, which come before it in the source.
+    pub(super) fn merge_with(&mut self, mut others: Vec<Edge<'a>>, value: Val<'a>) -> Val<'a> {
+        others.push(self.leave(value));
+        self.merge(others)
+    }
+
+    /// Goes on from where `edges` meet. There must be at least one.
+    pub(super) fn merge(&mut self, mut edges: Vec<Edge<'a>>) -> Val<'a> {
+        if edges.len() == 1 {
+            return self.resume(edges.remove(0));
+        }
+        let meeting = self.meeting_point(&edges, Sharing::WherePossible);
+        edges.into_iter().for_each(|edge| self.transfer(edge, &meeting));
+        let mut value = self.resume(meeting);
+        self.settle(&mut value);
+        value
+    }
+
+    fn meeting_point(&mut self, edges: &[Edge<'a>], sharing: Sharing) -> Edge<'a> {
+        let mut env = edges[0].env.clone();
+        env.may_have_raised = edges.iter().any(|edge| edge.env.may_have_raised);
+        for (index, slot) in env.slots.iter_mut().enumerate() {
+            let values: Vec<_> = edges.iter().map(|edge| &edge.env.slots[index].value).collect();
+            slot.value = self.unify(&values, sharing);
+        }
+        let value = self.unify(&edges.iter().map(|edge| &edge.value).collect::<Vec<_>>(), sharing);
+        Edge { label: self.ir.label(), env, value, origin: None }
+    }
+
+    fn transfer(&mut self, edge: Edge<'a>, meeting: &Edge<'a>) {
+        self.ir.enter(edge.label);
+        let mut moves = Moves::new();
+        for (target, slot) in meeting.env.slots.iter().zip(&edge.env.slots) {
+            self.plan_moves(&target.value, &slot.value, &mut moves);
+        }
+        self.plan_moves(&meeting.value, &edge.value, &mut moves);
+        self.make_moves(moves);
+        self.ir.jump(meeting.label);
+    }
+
+    /// Lowers `inner` within `enclosure`, and gives also the jumps that it stopped.
+    pub(super) fn within<R>(
+        &mut self,
+        enclosure: Enclosure,
+        inner: impl FnOnce(&mut Self) -> R,
+    ) -> (R, Frame<'a>) {
+        self.frames.push(Frame { enclosure, slots: self.env.slots.len(), jumps: Vec::new() });
+        let result = inner(self);
+        (result, self.frames.pop().expect("pushed above"))
+    }
+
+    /// Hands `edge` to the innermost enclosure that stops `jump`.
+    pub(super) fn send(&mut self, jump: Jump, mut edge: Edge<'a>) {
+        if let Some(frame) = self.frames.iter_mut().rfind(|frame| frame.enclosure.stops(jump)) {
+            edge.env.slots.truncate(frame.slots);
+            frame.jumps.push((jump, edge));
+        }
+    }
+
+    pub(super) fn jump(&mut self, jump: Jump, value: Val<'a>) {
+        let edge = self.leave(value);
+        self.send(jump, edge);
+    }
+
+    /// What encloses this point within the current function, innermost first.
+    pub(super) fn enclosures(&self) -> impl Iterator<Item = Enclosure> {
+        let all = self.frames.iter().rev().map(|frame| frame.enclosure);
+        all.take_while(|enclosure| !matches!(enclosure, Enclosure::Body(_)))
+    }
+
+    /// Lowers an `if`, a loop, a `switch` or a `try`. The fields that it binds are then bound outside it.
+    pub(super) fn construct<R>(&mut self, inner: impl FnOnce(&mut Self) -> R) -> R {
+        self.depth += 1;
+        let result = inner(self);
+        self.depth -= 1;
+        self.adopt_inner_fields();
+        result
+    }
+
+    /// Leaves the current path. What follows is reached only if it is joined to `entry` later.
+    pub(super) fn checkpoint(&mut self, value: Val<'a>) -> Checkpoint<'a> {
+        Checkpoint { entry: self.leave(value), frames: self.frames.clone(), problems: self.problems.len() }
+    }
+
+    /// Lets the path that was left at `entry` go on into code that was lowered from `start`.
+    pub(super) fn join_to(&mut self, entry: Edge<'a>, start: &Edge<'a>) {
+        let here = self.ir.enter(entry.label);
+        self.ir.jump(start.label);
+        self.ir.enter(here);
+    }
+
+    pub(super) fn roll_back(&mut self, checkpoint: &Checkpoint<'a>) {
+        self.frames.clone_from(&checkpoint.frames);
+    }
+
+    /// Lowers a loop. `trip` is given the value that the loop carries, and gives the paths that go round again.
+    ///
+    /// A trip can bind a field, or give a type to what was null. Then it is lowered again, from a head
+    /// that has room for that.
+    pub(super) fn repeat<R>(
+        &mut self,
+        span: Span,
+        carried: Val<'a>,
+        mut trip: impl FnMut(&mut Self, Val<'a>) -> (Vec<Edge<'a>>, R),
+    ) -> R {
+        let start = self.checkpoint(carried);
+        let mut head = self.meeting_point(std::slice::from_ref(&start.entry), Sharing::Never);
+        for pass in 1.. {
+            let carried = self.resume(head.clone());
+            let (again, result) = trip(self, carried);
+            let wider = self.meeting_point(&[&[head.clone()], &again[..]].concat(), Sharing::Never);
+            let slots =
+                head.env.slots.iter().zip(&wider.env.slots).map(|(old, new)| (&old.value, &new.value));
+            let is_stable = head.env.may_have_raised == wider.env.may_have_raised
+                && slots.chain([(&head.value, &wider.value)]).all(|(old, new)| have_one_shape(old, new));
+            if is_stable {
+                let after = self.leave(Val::Null);
+                [start.entry].into_iter().chain(again).for_each(|edge| self.transfer(edge, &head));
+                self.resume(after);
+                return result;
+            }
+            if pass == MAX_LOOP_PASSES {
+                let problem = Diagnostic::error(span, "a type in this loop grows with every trip");
+                self.refuse(problem.help("declare the types of the names that it writes, before the loop"));
+            }
+            if self.has_given_up || self.problems[start.problems..].iter().any(Diagnostic::is_error) {
+                return result;
+            }
+            self.roll_back(&start);
+            head = wider;
+        }
+        unreachable!("the last pass reports an error")
+    }
+}

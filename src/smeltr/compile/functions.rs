@@ -1,0 +1,274 @@
+//! Functions and arrows. Every call is inlined, and a function's tail call of itself is a loop.
+
+use std::rc::Rc;
+
+use jackfield_smeltr_library::types::Type;
+use jackfield_smeltr_library::{builtins, parse, record};
+
+use super::Compiler;
+use super::flow::{Edge, Enclosure, Jump};
+use super::names::{Access, Scope};
+use super::statements::Ending;
+use super::types::{self, Variants};
+use super::value::{Object, Openness, Val};
+use crate::diagnostics::{Diagnostic, Span};
+use crate::limits::MAX_CALL_DEPTH;
+use crate::smeltr::syntax::{self, Expr, ExprKind, Function, Name};
+
+pub(super) struct Closure<'a> {
+    function: &'a Function,
+    /// The locals that it can see. It cannot be returned or stored, so they outlive it.
+    visible: Vec<usize>,
+}
+
+impl Closure<'_> {
+    pub fn body_span(&self) -> Span {
+        self.function.body.span
+    }
+}
+
+/// An argument, and where it was written.
+type Argument<'a> = (Val<'a>, Span);
+
+impl<'a> Compiler<'a> {
+    /// A function that sees what is visible here, and also the local in `own_slot`, which is itself.
+    pub(super) fn closure(&mut self, own_slot: Option<usize>, function: &'a Function) -> Val<'a> {
+        let written =
+            function.parameters.iter().filter_map(|parameter| parameter.ty.as_ref()).chain(&function.result);
+        for ty in written.filter(|ty| types::resolve(ty) == Some(Type::Variant)) {
+            let problem = Diagnostic::error(ty.span, "a parameter or result cannot be declared `variant`");
+            self.refuse(problem.help("leave the type out, to take that of each call"));
+        }
+        Val::Function(Rc::new(Closure {
+            function,
+            visible: self.scope.visible.iter().copied().chain(own_slot).collect(),
+        }))
+    }
+
+    pub(super) fn bind_function(&mut self, name: &Name, function: Val<'a>) {
+        if builtins::find(&name.text).is_some() || parse::NAMES.contains(&&*name.text) {
+            let problem = Diagnostic::error(name.span, format!("`{}` is a built-in function", name.text));
+            self.refuse(problem.help("choose another name"));
+        }
+        self.bind_local(name, function.clone());
+        if let Val::Function(closure) = function {
+            self.check_uncalled(&closure, name.span);
+        }
+    }
+
+    /// A body is checked where it is called. This checks it in code that never runs, in case nothing does.
+    fn check_uncalled(&mut self, closure: &Rc<Closure<'a>>, span: Span) {
+        if self.unless_called.contains_key(&closure.body_span()) {
+            return;
+        }
+        let start = self.checkpoint(Val::Null);
+        self.call_closure(closure, vec![(Val::Invalid, span); closure.function.parameters.len()], span);
+        let problems = if self.has_given_up { Vec::new() } else { self.problems.split_off(start.problems) };
+        self.unless_called.insert(closure.body_span(), problems);
+        self.roll_back(&start);
+        self.resume(start.entry);
+    }
+
+    fn function_named(&self, name: &Name) -> Option<Rc<Closure<'a>>> {
+        let locals = self.scope.visible.iter().rev().map(|&slot| &self.env.slots[slot]);
+        locals.filter(|local| *local.name == name.text).find_map(|local| match &local.value {
+            Val::Function(closure) => Some(Rc::clone(closure)),
+            _ => None,
+        })
+    }
+
+    pub(super) fn call_by_name(&mut self, name: &Name, arguments: &'a [Expr], span: Span) -> Val<'a> {
+        if let Some(builtin) = builtins::find(&name.text) {
+            return self.call_builtin(builtin, name, arguments, span);
+        }
+        if parse::NAMES.contains(&&*name.text) {
+            let problem =
+                Diagnostic::error(span, format!("`{}` must be the whole value of a write", name.text));
+            return self
+                .refuse(problem.help(format!("bind it first, as in `let parsed = {}(...);`", name.text)));
+        }
+        let arguments = self.arguments(arguments);
+        match self.function_named(name) {
+            Some(closure) if self.current_function() == Some(closure.body_span()) => {
+                self.refuse(not_a_tail_call(span))
+            }
+            Some(closure) => self.call_closure(&closure, arguments, span),
+            None if self.local(&name.text).is_some_and(|slot| self.env.slots[slot].value.is_invalid()) => {
+                Val::Invalid
+            }
+            None => {
+                let locals = self.scope.visible.iter().map(|&slot| self.env.slots[slot].name.to_string());
+                let built_in =
+                    builtins::all().map(|builtin| builtin.name).chain(parse::NAMES).map(String::from);
+                let known: Vec<_> = locals.chain(built_in).filter(|known| *known != name.text).collect();
+                let problem = Diagnostic::error(name.span, format!("unknown function `{}`", name.text));
+                self.refuse(match crate::diagnostics::closest(&name.text, &known) {
+                    Some(_) => problem.suggest(&name.text, &known),
+                    None => problem.help("declare a function before its first call; docs/smeltr-functions.md lists the built-in ones"),
+                })
+            }
+        }
+    }
+
+    fn arguments(&mut self, written: &'a [Expr]) -> Vec<Argument<'a>> {
+        written.iter().map(|expr| (self.value_or_function(expr, Access::Whole), expr.span)).collect()
+    }
+
+    /// The bodies being lowered, innermost first. The last is the program's own.
+    fn bodies(&self) -> impl Iterator<Item = Span> {
+        self.frames
+            .iter()
+            .rev()
+            .filter_map(|frame| if let Enclosure::Body(span) = frame.enclosure { Some(span) } else { None })
+    }
+
+    /// The body of the innermost function, unless this is outside all functions.
+    pub(super) fn current_function(&self) -> Option<Span> {
+        self.bodies().next().filter(|_| self.bodies().nth(1).is_some())
+    }
+
+    /// The arguments in their parameters' types, as the fields of one object, which a loop can carry.
+    fn parameters(
+        &mut self,
+        function: &Function,
+        arguments: Vec<Argument<'a>>,
+        span: Span,
+    ) -> Option<Val<'a>> {
+        let (wanted, given) = (function.parameters.len(), arguments.len());
+        if wanted != given {
+            let problem = Diagnostic::error(
+                span,
+                format!("the function takes {wanted} argument(s), and is given {given}"),
+            );
+            self.refuse(
+                problem
+                    .secondary(function.body.span, "this is its body")
+                    .help("pass one argument for each parameter"),
+            );
+            return None;
+        }
+        let mut fields = Vec::new();
+        for (parameter, (value, span)) in function.parameters.iter().zip(arguments) {
+            let value = self.as_written_type(value, parameter.ty.as_ref(), span);
+            fields.push(self.new_field(&parameter.name.text, value));
+        }
+        Some(Object { fields, rest: self.null, openness: Openness::Closed }.into())
+    }
+
+    fn as_written_type(&mut self, value: Val<'a>, written: Option<&syntax::Type>, span: Span) -> Val<'a> {
+        match (written.and_then(types::resolve), &value) {
+            (Some(ty), Val::Function(_)) => {
+                let problem = Diagnostic::error(span, format!("expected `{ty}`, found a function"));
+                self.refuse(problem.help("a parameter that takes a function has no written type"))
+            }
+            (Some(ty), _) => self.conform(&value, &ty, Variants::Refused, span),
+            (None, _) => value,
+        }
+    }
+
+    pub(super) fn call_closure(
+        &mut self,
+        closure: &Rc<Closure<'a>>,
+        arguments: Vec<Argument<'a>>,
+        span: Span,
+    ) -> Val<'a> {
+        if self.bodies().count() > MAX_CALL_DEPTH {
+            return self
+                .give_up(not_a_tail_call(span).label(format!("calls nest over {MAX_CALL_DEPTH} deep here")));
+        }
+        let Some(parameters) = self.parameters(closure.function, arguments, span) else {
+            return Val::Invalid;
+        };
+        self.unless_called.entry(closure.body_span()).and_modify(Vec::clear);
+
+        let start = self.checkpoint(parameters);
+        let (first_try, mut first_trip) = (self.imagined(), start.entry.value.clone());
+        self.resume(first_try.clone());
+        let (mut returns, recurs) = self.body(closure, &first_trip);
+        if recurs.is_empty() {
+            self.join_to(start.entry, &first_try);
+        } else {
+            self.roll_back(&start);
+            first_trip = self.resume(start.entry);
+            returns = self.repeat(span, first_trip, |this, parameters| {
+                let stopped = this.spend(&record::REFUEL);
+                let ((mut returns, recurs), _) =
+                    this.within(Enclosure::Loop, |this| this.body(closure, &parameters));
+                returns.push(stopped);
+                (recurs, returns)
+            });
+        }
+        let result = self.results(returns, closure.function);
+        self.adopt_inner_fields();
+        result
+    }
+
+    /// Lowers a function's body once, and gives the paths that return and those that call it again.
+    fn body(&mut self, closure: &Closure<'a>, parameters: &Val<'a>) -> (Vec<Edge<'a>>, Vec<Edge<'a>>) {
+        let function = closure.function;
+        let caller =
+            std::mem::replace(&mut self.scope, Scope { visible: closure.visible.clone(), block_start: 0 });
+        let destination = self.destination.take();
+        let ((), mut frame) = self.within(Enclosure::Body(function.body.span), |this| {
+            this.scoped(|this| {
+                for parameter in &function.parameters {
+                    let value = this.member(parameters, &parameter.name);
+                    this.bind_local(&parameter.name, value);
+                }
+                this.block(&function.body, Ending::Result);
+                this.jump(Jump::Return, Val::Null);
+            });
+        });
+        (self.scope, self.destination) = (caller, destination);
+        (frame.take(Jump::Return), frame.take(Jump::Recur))
+    }
+
+    /// Merges the paths that return, each with its value in the result's written type.
+    fn results(&mut self, returns: Vec<Edge<'a>>, function: &Function) -> Val<'a> {
+        let Some(written) = &function.result else { return self.merge(returns) };
+        let conform = |edge: Edge<'a>| {
+            let span = edge.origin.unwrap_or(written.span);
+            let value = self.resume(edge);
+            let value = self.as_written_type(value, Some(written), span);
+            self.leave(value)
+        };
+        let returns = returns.into_iter().map(conform).collect();
+        self.merge(returns)
+    }
+
+    /// Ends the current function, or the program, with the value of `expr`.
+    pub(super) fn give(&mut self, expr: &'a Expr) {
+        match &expr.kind {
+            ExprKind::Conditional { condition, then, otherwise } if self.current_function().is_some() => {
+                let holds = self.condition(condition);
+                let other_path = self.split_unless(holds);
+                self.give(then);
+                self.resume(other_path);
+                self.give(otherwise);
+            }
+            ExprKind::Call { name, arguments }
+                if let Some(closure) = self.function_named(name)
+                    && self.current_function() == Some(closure.body_span())
+                    && !self.enclosures().any(|enclosure| matches!(enclosure, Enclosure::Guard(_))) =>
+            {
+                let arguments = self.arguments(arguments);
+                if let Some(parameters) = self.parameters(closure.function, arguments, expr.span) {
+                    self.jump(Jump::Recur, parameters);
+                }
+            }
+            _ => {
+                let value = self.value(expr);
+                if self.enclosures().any(|enclosure| matches!(enclosure, Enclosure::Guard(_))) {
+                    self.stop_if_raised();
+                }
+                let edge = Edge { origin: Some(expr.span), ..self.leave(value) };
+                self.send(Jump::Return, edge);
+            }
+        }
+    }
+}
+
+fn not_a_tail_call(span: Span) -> Diagnostic {
+    Diagnostic::error(span, "a function can call itself only as the last thing it does, outside any `try`")
+        .help("carry the result so far in a parameter and write `return f(...);`, or use a loop")
+}

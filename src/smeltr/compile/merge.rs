@@ -1,0 +1,137 @@
+//! Where paths meet: one set of variables that each path's values are moved into.
+
+use jackfield_jit::ir::Var;
+use jackfield_smeltr_library::types::Type;
+
+use super::value::{Field, Object, Openness, Scalar, Tagged, Val};
+use super::{Compiler, types};
+
+/// Whether a variable that all paths have in common can stand for them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Sharing {
+    WherePossible,
+    /// At the head of a loop, where paths that have not been lowered yet will arrive too.
+    Never,
+}
+
+/// Assignments that are to happen all at once: each a variable and its value.
+pub(super) type Moves = Vec<(Var, Var)>;
+
+impl<'a> Compiler<'a> {
+    /// A value that can hold any of `values`. Types that do not meet make a variant.
+    pub(super) fn unify(&mut self, values: &[&Val<'a>], sharing: Sharing) -> Val<'a> {
+        let typed: Vec<_> = values.iter().copied().filter(|value| !matches!(value, Val::Null)).collect();
+        let sharing = if typed.len() == values.len() { sharing } else { Sharing::Never };
+        match typed.first() {
+            None => return Val::Null,
+            Some(function @ Val::Function(_)) => return Val::clone(function),
+            _ if typed.iter().any(|value| value.is_invalid()) => return Val::Invalid,
+            _ => {}
+        }
+        let objects =
+            typed.iter().map(|value| if let Val::Object(object) = value { Some(&**object) } else { None });
+        if let Some(objects) = objects.collect::<Option<Vec<_>>>() {
+            return self.unify_objects(&objects, sharing).into();
+        }
+        let types: Vec<_> = typed.iter().map(|value| value.ty()).collect();
+        let ty =
+            types.iter().try_fold(Type::Null, |so_far, ty| types::meet(&so_far, ty)).unwrap_or(Type::Variant);
+        let sharing = if types.iter().all(|each| *each == ty) { sharing } else { Sharing::Never };
+        let blank = self.null_of(&ty);
+        let [value, flag] = [0, 1].map(|part| {
+            let each = typed.iter().filter_map(|value| Some(parts(value)?[part]));
+            self.common_variable(each, parts(&blank).expect("neither null nor an object")[part], sharing)
+        });
+        match blank {
+            Val::Scalar(_) => Val::Scalar(Scalar { ty, value, is_null: flag }),
+            _ => Val::Tagged(Tagged { ty, value, is_private: flag }),
+        }
+    }
+
+    /// The variable that all of `vars` are, or else a new one of `model`'s type.
+    fn common_variable(&mut self, mut vars: impl Iterator<Item = Var>, model: Var, sharing: Sharing) -> Var {
+        match vars.next() {
+            Some(first) if sharing == Sharing::WherePossible && vars.all(|var| var == first) => first,
+            _ => self.ir.variable(self.ir.ty(model)),
+        }
+    }
+
+    fn unify_objects(&mut self, objects: &[&Object<'a>], sharing: Sharing) -> Object<'a> {
+        let mut unified = Object {
+            fields: Vec::new(),
+            rest: self.common_variable(objects.iter().map(|object| object.rest), self.null, sharing),
+            openness: objects.iter().map(|object| object.openness).max().unwrap_or(Openness::Growing),
+        };
+        for (index, field) in objects.iter().flat_map(|object| object.fields.iter().enumerate()) {
+            if same_field(&unified, index, field).is_some() {
+                continue;
+            }
+            let each: Vec<_> = objects.iter().map(|object| same_field(object, index, field)).collect();
+            let values: Vec<_> =
+                each.iter().map(|field| field.map_or(&Val::Null, |field| &field.value)).collect();
+            let lingers = |(object, field): (&&Object<'a>, &Option<&Field<'a>>)| {
+                field.map_or(object.is_open(), |field| field.may_linger)
+            };
+            unified.fields.push(Field {
+                name: field.name.clone(),
+                value: self.unify(&values, sharing),
+                depth: each.iter().flatten().map(|field| field.depth).min().unwrap_or(0),
+                is_declared: each.iter().flatten().all(|field| field.is_declared),
+                may_linger: objects.iter().zip(&each).any(lingers),
+            });
+        }
+        unified
+    }
+
+    /// Adds the moves that put `value` into `target`, which `unify` made to hold it.
+    pub(super) fn plan_moves(&mut self, target: &Val<'a>, value: &Val<'a>, moves: &mut Moves) {
+        if let Val::Object(target) = target {
+            let object = if let Val::Object(object) = value { Some(&**object) } else { None };
+            for (index, field) in target.fields.iter().enumerate() {
+                let held = object.and_then(|object| same_field(object, index, field));
+                self.plan_moves(&field.value, held.map_or(&Val::Null, |held| &held.value), moves);
+            }
+            moves.push((target.rest, object.map_or(self.null, |object| object.rest)));
+        } else if let Some(targets) = parts(target) {
+            let widened =
+                if value.ty() == target.ty() { value.clone() } else { self.convert(value, &target.ty()) };
+            moves.extend(targets.into_iter().zip(parts(&widened).into_iter().flatten()));
+        }
+    }
+
+    pub(super) fn make_moves(&mut self, mut moves: Moves) {
+        moves.retain(|(target, value)| target != value);
+        // Around a loop, one move's target can be another's value.
+        let targets: std::collections::HashSet<_> = moves.iter().map(|&(target, _)| target).collect();
+        for (_, value) in moves.iter_mut().filter(|(_, value)| targets.contains(value)) {
+            *value = self.ir.copy_as(self.ir.ty(*value), *value);
+        }
+        moves.into_iter().for_each(|(target, value)| self.ir.assign(target, value));
+    }
+}
+
+/// The two variables of a scalar, an array or a variant.
+fn parts(value: &Val<'_>) -> Option<[Var; 2]> {
+    match value {
+        Val::Scalar(scalar) => Some([scalar.value, scalar.is_null]),
+        Val::Tagged(tagged) => Some([tagged.value, tagged.is_private]),
+        _ => None,
+    }
+}
+
+/// The field of `object` that has `field`'s name, which is usually at the same `index`.
+fn same_field<'o, 'a>(object: &'o Object<'a>, index: usize, field: &Field<'a>) -> Option<&'o Field<'a>> {
+    object.fields.get(index).filter(|held| held.name == field.name).or_else(|| object.field(&field.name))
+}
+
+/// Whether code that was lowered for one of these would be right for the other.
+pub(super) fn have_one_shape(left: &Val<'_>, right: &Val<'_>) -> bool {
+    let (Val::Object(left), Val::Object(right)) = (left, right) else { return left.ty() == right.ty() };
+    let fields_match = |(left, right): (&Field<'_>, &Field<'_>)| {
+        left.name == right.name
+            && left.may_linger == right.may_linger
+            && have_one_shape(&left.value, &right.value)
+    };
+    (left.openness, left.fields.len()) == (right.openness, right.fields.len())
+        && left.fields.iter().zip(&right.fields).all(fields_match)
+}

@@ -1,0 +1,123 @@
+//! Checks a program and lowers it to IR, in one pass.
+//!
+//! The compiler carries an [`Env`]: for every name, its type and the IR variables that hold it just
+//! now. A write makes a new `Env` and emits nothing. Where paths meet, their `Env`s are merged, and
+//! that is where a field gets the type that all its writes meet at. So a record is never a map: its
+//! known fields are variables, and only undeclared keys are in a structure at run time.
+
+mod arithmetic;
+mod builtins;
+mod comparison;
+mod convert;
+mod exceptions;
+mod expressions;
+mod fields;
+mod flow;
+mod functions;
+mod intrinsics;
+mod loops;
+mod merge;
+mod names;
+mod objects;
+mod parsers;
+mod record;
+mod statements;
+mod types;
+mod value;
+mod write;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use jackfield_jit::ir::{Builder, Label, Var};
+use jackfield_runtime_abi::abi::{self, Effect};
+use jackfield_smeltr_library::builtins::Regex;
+use jackfield_smeltr_library::parse::{Plan, Tables};
+
+use self::flow::Frame;
+pub use self::names::spelling;
+use self::names::{Env, Scope};
+pub use self::record::{Input, Output, Yielded, compile};
+use self::value::Val;
+use crate::diagnostics::{Diagnostic, Span};
+use crate::limits::MAX_FUNCTION_SIZE;
+
+/// What was slow to make at load. A loop or a function is lowered more than once, and so is a program.
+#[derive(Default)]
+pub struct Prepared {
+    patterns: HashMap<Span, Arc<Regex>>,
+    /// By call, and the type at its target.
+    plans: HashMap<(Span, String), Arc<Plan>>,
+}
+
+struct Compiler<'a> {
+    ir: &'a mut Builder,
+    tables: &'a Tables,
+    prepared: &'a mut Prepared,
+    problems: Vec<Diagnostic>,
+    env: Env<'a>,
+    scope: Scope,
+    /// The enclosing statements that a jump can leave, innermost last.
+    frames: Vec<Frame<'a>>,
+    /// How many `if`s, loops, `switch`es and `try`s enclose this point.
+    depth: u32,
+    /// The name being written, for the message of a failed conversion.
+    destination: Option<String>,
+    /// Under JSON input, what `_raw` reads as.
+    raw_text: Option<Val<'a>>,
+    /// Where a dropped record goes.
+    on_drop: Label,
+    /// Where a finished record goes: on to the next item if it was unrolled, and else to the end.
+    next_record: Label,
+    may_unroll: bool,
+    /// Errors in functions that count only if nothing calls them, by the function's body.
+    unless_called: HashMap<Span, Vec<Diagnostic>>,
+    /// Expressions and statements lowered so far.
+    work: usize,
+    has_given_up: bool,
+    yes: Var,
+    no: Var,
+    null: Var,
+}
+
+impl<'a> Compiler<'a> {
+    /// Reports `problem`, and gives the value of whatever had it.
+    fn refuse(&mut self, problem: Diagnostic) -> Val<'a> {
+        if !self.has_given_up {
+            problem.report(&mut self.problems);
+        }
+        Val::Invalid
+    }
+
+    /// Reports `problem`, and lowers nothing more.
+    fn give_up(&mut self, problem: Diagnostic) -> Val<'a> {
+        self.refuse(problem);
+        self.has_given_up = true;
+        Val::Invalid
+    }
+
+    /// Counts one more piece of the program. Inlining can make a short program enormous.
+    fn may_go_on(&mut self, span: Span) -> bool {
+        self.work += 1;
+        if self.work.max(self.ir.size()) > MAX_FUNCTION_SIZE {
+            let problem = Diagnostic::error(
+                span,
+                format!("by here the program needs over {MAX_FUNCTION_SIZE} instructions"),
+            );
+            self.give_up(
+                problem.help(
+                    "each call is inlined: call large functions from fewer places, or split the program",
+                ),
+            );
+        }
+        !self.has_given_up
+    }
+
+    /// Calls a library function for its result.
+    fn call(&mut self, function: &'static abi::Function, arguments: &[Var]) -> Var {
+        if function.effect() == Effect::Acts {
+            self.note_possible_exception();
+        }
+        self.ir.call(function, arguments)
+    }
+}

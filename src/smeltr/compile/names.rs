@@ -1,0 +1,214 @@
+//! Names: what is in scope, what a path of them refers to, and reading it.
+
+use std::rc::Rc;
+
+use jackfield_smeltr_library::types::Type;
+use jackfield_smeltr_library::values;
+
+use super::Compiler;
+use super::convert::describe;
+use super::value::{Field, Object, Val};
+use crate::diagnostics::{Diagnostic, Span};
+use crate::smeltr::syntax::{Expr, ExprKind, Name};
+
+/// The slot of the record.
+pub(super) const RECORD: usize = 0;
+/// The slot of the `__` fields, which outlast the record's own and are never written out.
+pub(super) const METADATA: usize = 1;
+
+/// What every name holds at one point of one path.
+#[derive(Clone)]
+pub(super) struct Env<'a> {
+    /// The record, its metadata, and then the locals of all the calls in progress.
+    pub slots: Vec<Field<'a>>,
+    /// Within a `try`: whether an exception may have been raised since it last looked.
+    pub may_have_raised: bool,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Scope {
+    /// The slots of the locals that can be named here, innermost last.
+    pub visible: Vec<usize>,
+    /// The first slot of the innermost block.
+    pub block_start: usize,
+}
+
+/// A name, or a field beneath one, with every key known.
+pub(super) struct Path {
+    pub slot: usize,
+    pub keys: Vec<Name>,
+}
+
+/// How much of an array a read lets out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Access {
+    Whole,
+    /// Only an item or the length, so the name may go on writing to it in place.
+    Part,
+}
+
+/// The object and key of `object.key` or `object["key"]`.
+pub(super) fn fixed_key(expr: &Expr) -> Option<(&Expr, Name)> {
+    match &expr.kind {
+        ExprKind::Member { object, name } => Some((object, name.clone())),
+        ExprKind::Index { object, index } if let ExprKind::Text(text) = &index.kind => {
+            Some((object, Name { text: text.clone(), span: index.span }))
+        }
+        _ => None,
+    }
+}
+
+/// `a.b.c`, if `expr` is a name or a field beneath one.
+pub fn spelling(expr: &Expr) -> Option<String> {
+    match (&expr.kind, fixed_key(expr)) {
+        (ExprKind::Name(name), _) => Some(name.clone()),
+        (_, Some((Expr { kind: ExprKind::Record, .. }, key))) => Some(key.text),
+        (_, Some((object, key))) => Some(format!("{}.{}", spelling(object)?, key.text)),
+        _ => None,
+    }
+}
+
+impl<'a> Compiler<'a> {
+    pub(super) fn local(&self, name: &str) -> Option<usize> {
+        self.scope.visible.iter().copied().rfind(|&slot| &*self.env.slots[slot].name == name)
+    }
+
+    /// Binds a local until the end of the current block.
+    pub(super) fn bind_local(&mut self, name: &Name, value: Val<'a>) -> usize {
+        if self.local(&name.text).is_some_and(|slot| slot >= self.scope.block_start) {
+            let problem =
+                Diagnostic::error(name.span, format!("`{}` is already bound in this block", name.text));
+            self.refuse(problem.help("choose another name, or leave out `let` to give this one a new value"));
+        }
+        let mut local = self.new_field(&name.text, value);
+        self.mark_bound(&mut local, true);
+        self.env.slots.push(local);
+        self.scope.visible.push(self.env.slots.len() - 1);
+        self.env.slots.len() - 1
+    }
+
+    /// Lowers `inner` as a block, whose locals end with it.
+    pub(super) fn scoped<R>(&mut self, inner: impl FnOnce(&mut Self) -> R) -> R {
+        let (outer, slots) = (self.scope.clone(), self.env.slots.len());
+        self.scope.block_start = slots;
+        let result = inner(self);
+        self.scope = outer;
+        self.env.slots.truncate(slots);
+        result
+    }
+
+    pub(super) fn path(&self, expr: &Expr) -> Option<Path> {
+        let (mut path, key) = match &expr.kind {
+            ExprKind::Record => return Some(Path { slot: RECORD, keys: Vec::new() }),
+            ExprKind::Name(name) if let Some(slot) = self.local(name) => {
+                return Some(Path { slot, keys: Vec::new() });
+            }
+            ExprKind::Name(name) => {
+                (Path { slot: RECORD, keys: Vec::new() }, Name { text: name.clone(), span: expr.span })
+            }
+            _ => fixed_key(expr).and_then(|(object, key)| Some((self.path(object)?, key)))?,
+        };
+        if path.slot == RECORD && path.keys.is_empty() && key.text.starts_with("__") {
+            path.slot = METADATA;
+        }
+        path.keys.push(key);
+        Some(path)
+    }
+
+    /// The field or local at `path`, if it is bound.
+    pub(super) fn binding(&self, path: &Path) -> Option<&Field<'a>> {
+        path.keys.iter().try_fold(&self.env.slots[path.slot], |field, key| match &field.value {
+            Val::Object(object) => object.field(&key.text),
+            _ => None,
+        })
+    }
+
+    /// Whether `path` is the `_raw` that JSON input can read but does not have as a field.
+    pub(super) fn is_raw_text(&self, path: &Path) -> bool {
+        let is_named_so = matches!((path.slot, &path.keys[..]), (RECORD, [key]) if key.text == "_raw");
+        is_named_so && self.raw_text.is_some() && self.binding(path).is_none()
+    }
+
+    pub(super) fn read(&mut self, path: &Path, access: Access) -> Val<'a> {
+        if let Some(raw) = self.raw_text.clone().filter(|_| self.is_raw_text(path)) {
+            return raw;
+        }
+        let mut root = self.env.slots[path.slot].value.clone();
+        let value = match (&root, path.keys.first()) {
+            (Val::Object(object), Some(key))
+                if path.slot <= METADATA && !object.is_open() && object.field(&key.text).is_none() =>
+            {
+                self.unknown_name(object, key)
+            }
+            _ => self.read_within(&mut root, &path.keys, access),
+        };
+        self.env.slots[path.slot].value = root;
+        value
+    }
+
+    fn read_within(&mut self, holder: &mut Val<'a>, keys: &[Name], access: Access) -> Val<'a> {
+        match (holder, keys.split_first()) {
+            (holder, None) => {
+                self.settle(holder);
+                if access == Access::Whole {
+                    self.share(holder);
+                }
+                holder.clone()
+            }
+            (Val::Object(object), Some((key, deeper))) if let Some(index) = object.position(&key.text) => {
+                let object = Rc::make_mut(object);
+                self.settle_field(object, index);
+                self.read_within(&mut object.fields[index].value, deeper, access)
+            }
+            (holder, _) => keys.iter().fold(holder.clone(), |value, key| self.member(&value, key)),
+        }
+    }
+
+    /// `value.key`
+    pub(super) fn member(&mut self, value: &Val<'a>, key: &Name) -> Val<'a> {
+        let holder = match value {
+            Val::Invalid | Val::Null => return value.clone(),
+            Val::Object(object) if let Some(field) = object.field(&key.text) => return field.value.clone(),
+            Val::Object(object) if object.is_open() => object.rest,
+            Val::Object(object) => {
+                let names: Vec<_> = object.fields.iter().map(|field| &*field.name).collect();
+                let problem =
+                    Diagnostic::error(key.span, format!("`{}` has no field `{}`", object.ty(), key.text));
+                return self.refuse(
+                    problem.suggest(&key.text, names).help("only an open object, `{...}`, has other keys"),
+                );
+            }
+            Val::Tagged(tagged) if tagged.ty == Type::Variant => tagged.value,
+            _ => return self.refuse(no_fields(&value.ty(), key)),
+        };
+        let key = self.ir.str(&key.text);
+        let member = self.call(&values::MEMBER, &[holder, key]);
+        self.tagged(Type::Variant, member)
+    }
+
+    fn unknown_name(&mut self, record: &Object<'a>, name: &Name) -> Val<'a> {
+        let locals = self.scope.visible.iter().map(|&slot| &self.env.slots[slot]);
+        let known: Vec<_> = locals.chain(&record.fields).map(|field| field.name.clone()).collect();
+        let problem = Diagnostic::error(name.span, format!("unknown name `{}`", name.text));
+        self.refuse(match crate::diagnostics::closest(&name.text, &known) {
+            Some(_) => problem.suggest(&name.text, &known),
+            None => problem.help(format!("write to it first, or declare it, as in `{}: str;`", name.text)),
+        })
+    }
+}
+
+pub(super) fn no_fields(ty: &Type, key: &Name) -> Diagnostic {
+    let problem = Diagnostic::error(key.span, format!("`{ty}` has no fields"));
+    match jackfield_smeltr_library::builtins::find(&key.text) {
+        Some(function) => problem.help(format!("to call the function, write `.{}()`", function.name)),
+        None => {
+            problem.help("only an object has fields; a name holds an object or a single value, never both")
+        }
+    }
+}
+
+pub(super) fn not_indexable(span: Span, ty: &Type) -> Diagnostic {
+    Diagnostic::error(span, format!("`{ty}` cannot be indexed"))
+        .label(describe(ty))
+        .help("`[...]` works on arrays, text, objects and variants")
+}

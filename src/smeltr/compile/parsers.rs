@@ -1,0 +1,136 @@
+//! Calls of the parsers and of `lookup`, planned at load from their literal arguments and their target.
+
+use std::sync::Arc;
+
+use jackfield_jit::ir::Var;
+use jackfield_smeltr_library::parse::{self, Literal, LiteralValue, Plan, PlanError};
+use jackfield_smeltr_library::types::{ObjectType, Type};
+
+use super::Compiler;
+use super::convert::{GIVE_A_TYPE, describe};
+use super::value::{Openness, Val};
+use crate::diagnostics::{Diagnostic, Span};
+use crate::smeltr::syntax::{Entry, Expr, ExprKind, Name};
+
+/// The name and arguments of `expr`, if it calls a parser.
+pub(super) fn as_parse(expr: &Expr) -> Option<(&Name, &[Expr])> {
+    match &expr.kind {
+        ExprKind::Call { name, arguments } if parse::NAMES.contains(&&*name.text) => Some((name, arguments)),
+        _ => None,
+    }
+}
+
+/// The declared fields of a parse into a name that holds `held`. Only a closed object refuses other keys.
+pub(super) fn declared_at(held: &Val<'_>) -> ObjectType {
+    let Val::Object(object) = held else { return ObjectType { fields: Vec::new(), is_open: true } };
+    let ty = |value: &Val<'_>| match value {
+        Val::Object(_) => Type::Object(Arc::new(declared_at(value))),
+        Val::Null => Type::Variant,
+        _ => value.ty(),
+    };
+    let fields = object.fields.iter().map(|field| (field.name.to_string(), ty(&field.value))).collect();
+    ObjectType { fields, is_open: object.openness != Openness::Closed }
+}
+
+impl<'a> Compiler<'a> {
+    pub(super) fn parse(
+        &mut self,
+        name: &Name,
+        arguments: &'a [Expr],
+        span: Span,
+        declared: &ObjectType,
+    ) -> Val<'a> {
+        let is_lookup = name.text == "lookup";
+        let Some(input) = arguments.get(usize::from(is_lookup)) else {
+            let usage = if is_lookup {
+                "lookup(table, key, {...})".to_owned()
+            } else {
+                format!("{}(text, ...)", name.text)
+            };
+            let problem = Diagnostic::error(span, format!("too few arguments for `{}`", name.text));
+            return self.refuse(problem.help(format!("write `{usage}`")));
+        };
+        let value = self.value(input);
+        if !is_lookup {
+            self.expect_scalar(&value, &Type::Str, input.span);
+        } else if !value.ty().is_scalar() {
+            let problem = Diagnostic::error(input.span, "a lookup's key must be a single typed value");
+            self.refuse(problem.label(describe(&value.ty())).help(GIVE_A_TYPE));
+        }
+        let literals = arguments.iter().filter(|&argument| !std::ptr::eq(argument, input));
+        let Some(plan) = self.plan(&name.text, literals, span, declared) else { return Val::Invalid };
+        let text = self.pack(&value);
+        self.run_plan(plan, text)
+    }
+
+    pub(super) fn run_plan(&mut self, plan: Arc<Plan>, text: Var) -> Val<'a> {
+        let prepared = self.ir.prepared(Arc::<Plan>::clone(&plan));
+        let leaves = self.call(&parse::PARSE, &[prepared, text]);
+        self.object_from_leaves(leaves, plan.result(), &mut 0)
+    }
+
+    pub(super) fn plan<'e>(
+        &mut self,
+        name: &str,
+        arguments: impl Iterator<Item = &'e Expr>,
+        span: Span,
+        declared: &ObjectType,
+    ) -> Option<Arc<Plan>> {
+        let key = (span, declared.to_string());
+        if let Some(plan) = self.prepared.plans.get(&key) {
+            return Some(Arc::clone(plan));
+        }
+        let mut places = vec![span];
+        let literals: Vec<_> = arguments.map(|argument| self.literal(argument, &mut places)).collect();
+        match parse::plan(name, 0, &literals.into_iter().collect::<Option<Vec<_>>>()?, declared, self.tables)
+        {
+            Ok(plan) => Some(Arc::clone(self.prepared.plans.entry(key).or_insert(Arc::new(plan)))),
+            Err(errors) => {
+                for PlanError { place, message, help, suggestion } in errors {
+                    let mut problem = Diagnostic::error(places[place as usize], message);
+                    if let Some((word, candidates)) = suggestion {
+                        problem = problem.suggest_or_list(&word, &candidates);
+                    }
+                    self.refuse(help.into_iter().fold(problem, Diagnostic::help));
+                }
+                None
+            }
+        }
+    }
+
+    /// `places` gathers the spans that literals refer to by number.
+    fn literal(&mut self, expr: &Expr, places: &mut Vec<Span>) -> Option<Literal> {
+        let place_of = |span, places: &mut Vec<Span>| {
+            places.push(span);
+            places.len() as u32 - 1
+        };
+        let value = match &expr.kind {
+            ExprKind::Null => LiteralValue::Null,
+            ExprKind::Bool(value) => LiteralValue::Bool(*value),
+            ExprKind::Integer(value) => LiteralValue::Int(*value),
+            ExprKind::Float(value) => LiteralValue::Float(*value),
+            ExprKind::Text(text) => LiteralValue::Str(text.clone()),
+            ExprKind::Array(items) => LiteralValue::Array(
+                items.iter().map(|item| self.literal(item, places)).collect::<Option<_>>()?,
+            ),
+            ExprKind::Object(entries) => {
+                let entry = |entry: &Entry| match entry {
+                    Entry::Field { key, value } => {
+                        Some((key.text.clone(), place_of(key.span, places), self.literal(value, places)?))
+                    }
+                    Entry::Spread(spread) => self.not_literal(spread.span),
+                };
+                LiteralValue::Object(entries.iter().map(entry).collect::<Option<_>>()?)
+            }
+            ExprKind::Invalid => return None,
+            _ => return self.not_literal(expr.span),
+        };
+        Some(Literal { place: place_of(expr.span, places), value })
+    }
+
+    fn not_literal<T>(&mut self, span: Span) -> Option<T> {
+        let problem = Diagnostic::error(span, "this must be a literal");
+        self.refuse(problem.help("a parse is planned at load, so only its text or key can be computed; write a pattern as a string"));
+        None
+    }
+}

@@ -1,0 +1,358 @@
+//! Writing to a name, to a field beneath it, or to an item or a computed key.
+//!
+//! A write builds the new value of its slot, gives a `try` its chance to stop it, and only then takes effect.
+
+use std::rc::Rc;
+
+use jackfield_runtime_abi::Tag;
+use jackfield_smeltr_library::types::Type;
+use jackfield_smeltr_library::values;
+
+use super::Compiler;
+use super::convert::{GIVE_A_TYPE, describe, mismatch};
+use super::flow::Enclosure;
+use super::names::{Path, RECORD, fixed_key, no_fields, not_indexable};
+use super::types::{self, Variants};
+use super::value::{Field, Object, Openness, Tagged, Val};
+use crate::diagnostics::{Diagnostic, Span};
+use crate::smeltr::syntax::{Expr, ExprKind, Name};
+
+/// Somewhere that can be written.
+pub(super) struct Place<'a> {
+    slot: usize,
+    steps: Vec<Step<'a>>,
+    pub span: Span,
+}
+
+#[derive(Clone)]
+enum Step<'a> {
+    Key(Name),
+    /// A position or a key that is known only at run time.
+    Computed(Val<'a>, Span),
+}
+
+/// What is put at the end of a place.
+pub(super) struct Write<'a> {
+    pub value: Val<'a>,
+    /// Of the value.
+    pub span: Span,
+    pub binding: Binding,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Binding {
+    /// The value must fit the name's type, if it has one.
+    Keep,
+    /// The name takes the value's type, as a first write would give it.
+    Replace,
+    /// The name takes the value's type, which was written out.
+    Declare,
+    /// The value is what the name held, changed within.
+    Update,
+}
+
+impl Path {
+    pub(super) fn place<'a>(&self, span: Span) -> Place<'a> {
+        Place { slot: self.slot, steps: self.keys.iter().cloned().map(Step::Key).collect(), span }
+    }
+}
+
+impl<'a> Compiler<'a> {
+    /// Evaluates the computed parts of `target`. Reports it if it cannot be written.
+    pub(super) fn place(&mut self, target: &'a Expr) -> Option<Place<'a>> {
+        let (object, step) = match (self.path(target), fixed_key(target), &target.kind) {
+            (Some(path), ..) => return self.is_writable(&path, target.span).then(|| path.place(target.span)),
+            (_, Some((object, key)), _) => (self.place(object), Step::Key(key)),
+            (.., ExprKind::Index { object, index }) => {
+                (self.place(object), Step::Computed(self.value(index), index.span))
+            }
+            (.., ExprKind::Invalid) => return None,
+            _ => {
+                let problem = Diagnostic::error(target.span, "this cannot be written to");
+                self.refuse(
+                    problem.help("write to a name, a field such as `a.b`, or an item such as `a[0]`"),
+                );
+                return None;
+            }
+        };
+        let mut place = object?;
+        place.steps.push(step);
+        Some(Place { span: target.span, ..place })
+    }
+
+    pub(super) fn is_writable(&mut self, path: &Path, span: Span) -> bool {
+        let name = &self.env.slots[path.slot].name;
+        let is_caught = |frame: &super::Frame<'a>| matches!(frame.enclosure, Enclosure::Catch { slot, .. } if slot == path.slot);
+        let what = match &self.env.slots[path.slot].value {
+            Val::Function(_) => "a function",
+            _ if self.frames.iter().any(is_caught) => "a caught exception",
+            _ => return true,
+        };
+        let problem = Diagnostic::error(span, format!("`{name}` is {what}, and cannot be changed"));
+        self.refuse(problem.help("use another name"));
+        false
+    }
+
+    pub(super) fn write(&mut self, place: &Place<'a>, write: Write<'a>) {
+        let mut slot = self.env.slots[place.slot].clone();
+        if place.slot == RECORD && place.steps.is_empty() {
+            slot.value = self.as_record(&write);
+            if write.binding != Binding::Update {
+                self.mark_bound(&mut slot, write.binding == Binding::Declare);
+            }
+        } else {
+            self.write_to_field(&mut slot, &place.steps, &write);
+        }
+        self.stop_if_raised();
+        self.env.slots[place.slot] = slot;
+    }
+
+    /// What the record becomes under `$ = value`.
+    fn as_record(&mut self, write: &Write<'a>) -> Val<'a> {
+        match (&write.value, write.value.ty()) {
+            (Val::Object(_), _) => write.value.clone(),
+            (Val::Null, _) => self.empty_object(Openness::Growing).into(),
+            (Val::Invalid, _) => Val::Invalid,
+            (_, Type::Variant) => self.convert(&write.value, &Type::object(Vec::new(), true)),
+            (_, ty) => {
+                let problem = Diagnostic::error(write.span, "the record can only be replaced by an object");
+                self.refuse(problem.label(describe(&ty)).help("give it a field, as in `$ = {value: ...};`"))
+            }
+        }
+    }
+
+    fn write_to_field(&mut self, field: &mut Field<'a>, steps: &[Step<'a>], write: &Write<'a>) {
+        if !steps.is_empty() {
+            field.value = self.written_within(field.value.clone(), steps, write);
+            return;
+        }
+        let kept = match write.binding {
+            Binding::Update => return field.value = write.value.clone(),
+            Binding::Keep => self.as_held(&field.value, &write.value),
+            Binding::Replace | Binding::Declare => None,
+        };
+        let is_provisional = field.depth > 0 && !field.is_declared;
+        let (depth, is_declared) = (field.depth, field.is_declared || write.binding == Binding::Declare);
+        match kept {
+            None if write.binding == Binding::Keep && !is_provisional => {
+                let (held, given) = (field.value.ty(), write.value.ty());
+                let problem = match given {
+                    Type::Variant => mismatch(write.span, &held, &given),
+                    _ => mismatch(write.span, &held, &given)
+                        .help(format!("or change the name's type: `{}: {given} = ...`", field.name)),
+                };
+                self.refuse(problem);
+            }
+            kept => field.value = kept.unwrap_or_else(|| write.value.clone()),
+        }
+        // The name is no newer for being written, and neither is anything beneath it.
+        let here = std::mem::replace(&mut self.depth, depth);
+        self.mark_bound(field, is_declared);
+        self.depth = here;
+    }
+
+    /// `value` in the type of a name that holds `held`, unless it does not fit that.
+    fn as_held(&mut self, held: &Val<'a>, value: &Val<'a>) -> Option<Val<'a>> {
+        let (held_type, given) = (held.ty(), value.ty());
+        match (held, value) {
+            (Val::Invalid, _) => Some(Val::Invalid),
+            (Val::Null, _) => Some(value.clone()),
+            (_, Val::Invalid) => Some(held.clone()),
+            (Val::Object(object), _) if object.openness == Openness::Closed => {
+                types::fits(&given, &held_type, Variants::Refused).then(|| self.convert(value, &held_type))
+            }
+            _ => {
+                let ty = types::after_write(&held_type, &given, Variants::Refused)?;
+                let mut converted = self.convert(value, &ty);
+                keep_growing(held, &mut converted);
+                Some(converted)
+            }
+        }
+    }
+
+    /// `holder` once the write has been made at `steps` beneath it.
+    fn written_within(&mut self, holder: Val<'a>, steps: &[Step<'a>], write: &Write<'a>) -> Val<'a> {
+        let (step, deeper) = (&steps[0], &steps[1..]);
+        let span = match step {
+            Step::Key(Name { span, .. }) | Step::Computed(_, span) => *span,
+        };
+        let problem = match (&holder, step) {
+            (Val::Invalid, _) | (_, Step::Computed(Val::Invalid, _)) => return holder,
+            (Val::Null, _) => {
+                let blank = Object { fields: Vec::new(), rest: self.null, openness: Openness::Growing };
+                return self.written_within(blank.into(), steps, write);
+            }
+            (Val::Object(object), Step::Key(key)) => {
+                return self.written_at_key(Object::clone(object), key, deeper, write);
+            }
+            (Val::Object(_), Step::Computed(..)) if !deeper.is_empty() => beneath_variant(span),
+            (Val::Object(object), Step::Computed(key, _)) => {
+                return self.written_at_computed_key(object, key, span, write);
+            }
+            (Val::Tagged(Tagged { ty: Type::Variant, .. }), _) => beneath_variant(span),
+            (Val::Tagged(array), Step::Computed(index, _)) => {
+                return self.written_at_index(array, index, span, deeper, write);
+            }
+            (_, Step::Key(key)) => no_fields(&holder.ty(), key),
+            (_, Step::Computed(..)) if holder.ty() == Type::Str => {
+                Diagnostic::error(span, "text cannot be changed in place")
+                    .help("build the new text with `slice` and `+`")
+            }
+            (_, Step::Computed(..)) => not_indexable(span, &holder.ty()),
+        };
+        self.refuse(problem);
+        holder
+    }
+
+    fn written_at_key(
+        &mut self,
+        mut object: Object<'a>,
+        key: &Name,
+        deeper: &[Step<'a>],
+        write: &Write<'a>,
+    ) -> Val<'a> {
+        let index = match object.position(&key.text) {
+            _ if !deeper.is_empty() => self.object_field(&mut object, &key.text),
+            Some(index) if !std::mem::take(&mut object.fields[index].may_linger) => index,
+            found => {
+                self.take_from_rest(&mut object, &key.text);
+                found.unwrap_or_else(|| {
+                    object.fields.push(self.new_field(&key.text, Val::Null));
+                    object.fields.len() - 1
+                })
+            }
+        };
+        self.write_to_field(&mut object.fields[index], deeper, write);
+        object.into()
+    }
+
+    fn written_at_computed_key(
+        &mut self,
+        object: &Rc<Object<'a>>,
+        key: &Val<'a>,
+        span: Span,
+        write: &Write<'a>,
+    ) -> Val<'a> {
+        let mut holder = Val::Object(Rc::clone(object));
+        if object.openness == Openness::Closed {
+            let problem = Diagnostic::error(
+                span,
+                format!("a computed key cannot be written to the closed `{}`", object.ty()),
+            );
+            self.refuse(problem.help("open it first, as in `o: {...} = o as {...};`"));
+            return holder;
+        }
+        self.settle(&mut holder);
+        let (Some(key), Val::Object(object)) = (self.expect_scalar(key, &Type::Str, span), &holder) else {
+            return holder;
+        };
+        let opened = || Object { openness: Openness::Open, ..Object::clone(object) };
+        let mut outcomes = vec![self.split_if(key.is_null)];
+        outcomes[0].value = opened().into();
+        for (index, field) in object.fields.iter().enumerate() {
+            let name = self.ir.str(&field.name);
+            let is_this = self.texts_equal(key.value, name);
+            let (other, mut changed) = (self.split_unless(is_this), opened());
+            let ty = if let Val::Null = field.value { Type::Variant } else { field.value.ty() };
+            changed.fields[index].value = self.convert(&write.value, &ty);
+            outcomes.push(self.leave(changed.into()));
+            self.resume(other);
+        }
+        let packed = self.pack(&write.value);
+        let rest = self.call(&values::WITH_MEMBER, &[object.rest, key.value, packed]);
+        self.merge_with(outcomes, Object { rest, ..opened() }.into())
+    }
+
+    fn written_at_index(
+        &mut self,
+        array: &Tagged,
+        index: &Val<'a>,
+        span: Span,
+        deeper: &[Step<'a>],
+        write: &Write<'a>,
+    ) -> Val<'a> {
+        let holder = Val::Tagged(array.clone());
+        let (Some(index), Type::Array(item_type)) = (self.expect_scalar(index, &Type::Int, span), &array.ty)
+        else {
+            return holder;
+        };
+        let mut item = write.value.clone();
+        let position = self.position_in(array.value, &index);
+        if !deeper.is_empty() {
+            let packed = self.ir.item(array.value, position);
+            let held = self.unpack(packed, item_type);
+            item = self.written_within(held, deeper, write);
+        }
+        let Some(item_type) = types::after_write(item_type, &item.ty(), Variants::Refused) else {
+            self.refuse(mismatch(write.span, item_type, &item.ty()));
+            return holder;
+        };
+        let item = self.convert(&item, &item_type);
+        let item = self.pack(&item);
+        self.stop_if_raised();
+
+        let (private, done) = (self.ir.copy_as(self.ir.ty(array.value), array.value), self.ir.label());
+        self.ir.jump_if(array.is_private, done);
+        let length = self.ir.length(array.value);
+        let copy = self.call(&values::COPY_ARRAY, &[array.value, length]);
+        self.ir.assign(private, copy);
+        self.ir.continue_at(done);
+        self.ir.set_item(private, position, item);
+        Val::Tagged(Tagged { ty: Type::array_of(item_type), value: private, is_private: self.yes })
+    }
+
+    /// Unbinds the field at `path`, or removes the undeclared key there.
+    pub(super) fn remove(&mut self, path: &Path) {
+        let mut root = self.env.slots[path.slot].value.clone();
+        self.remove_within(&mut root, &path.keys);
+        self.env.slots[path.slot].value = root;
+    }
+
+    fn remove_within(&mut self, holder: &mut Val<'a>, keys: &[Name]) {
+        let Val::Object(object) = holder else { return };
+        let object = Rc::make_mut(object);
+        match object.position(&keys[0].text) {
+            Some(index) if keys.len() > 1 => {
+                self.settle_field(object, index);
+                self.remove_within(&mut object.fields[index].value, &keys[1..]);
+            }
+            Some(index) => {
+                if object.fields.remove(index).may_linger {
+                    self.take_from_rest(object, &keys[0].text);
+                }
+            }
+            None => object.rest = self.without_path(object.rest, keys),
+        }
+    }
+
+    fn without_path(&mut self, packed: jackfield_jit::ir::Var, keys: &[Name]) -> jackfield_jit::ir::Var {
+        let key = self.ir.str(&keys[0].text);
+        if keys.len() == 1 {
+            return self.call(&values::WITHOUT, &[packed, key]);
+        }
+        let inner = self.call(&values::MEMBER, &[packed, key]);
+        let (is_absent, inner) = (self.ir.has_tag(Tag::Null, inner), self.without_path(inner, &keys[1..]));
+        let changed = self.call(&values::WITH_MEMBER, &[packed, key, inner]);
+        self.ir.select(is_absent, packed, changed)
+    }
+}
+
+/// An object that was built without a declared type does not close by being assigned to.
+fn keep_growing(held: &Val<'_>, value: &mut Val<'_>) {
+    let Val::Object(object) = value else { return };
+    let object = Rc::make_mut(object);
+    let held = if let Val::Object(held) = held { Some(held) } else { None };
+    if !object.is_open() && held.is_none_or(|held| held.openness == Openness::Growing) {
+        object.openness = Openness::Growing;
+    }
+    for field in &mut object.fields {
+        keep_growing(
+            held.and_then(|held| held.field(&field.name)).map_or(&Val::Null, |held| &held.value),
+            &mut field.value,
+        );
+    }
+}
+
+fn beneath_variant(span: Span) -> Diagnostic {
+    Diagnostic::error(span, "nothing can be written beneath a variant").help(GIVE_A_TYPE)
+}

@@ -1,0 +1,118 @@
+//! The Smeltr record language: parsed into a tree, then checked and lowered to IR in one pass.
+
+mod compile;
+mod standalone;
+pub mod syntax;
+
+use std::cell::RefCell;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jackfield_jit::ir::Builder;
+use jackfield_runtime_abi::Budget;
+use jackfield_smeltr_library::parse::Tables;
+use jackfield_smeltr_library::record::{Charset, Policy};
+
+pub use self::compile::{Input, Output, Yielded};
+pub use self::standalone::{Script, Setup, is_program_path};
+use crate::diagnostics::{Diagnostic, FileId, Rejected, Sources};
+use crate::limits::MAX_LOOP_BUDGET_MS;
+
+const LOOP_BUDGET_VARIABLE: &str = "SMELTR_LOOP_BUDGET_MS";
+
+/// A parsed program, with the tables that it may look things up in.
+pub struct Program {
+    /// Of the file that it was written in, without its folder.
+    pub name: String,
+    tree: syntax::Block,
+    tables: Arc<Tables>,
+    prepared: RefCell<compile::Prepared>,
+    has_syntax_errors: bool,
+}
+
+impl Program {
+    pub fn parse(
+        sources: &Sources,
+        file: FileId,
+        tables: Arc<Tables>,
+        problems: &mut Vec<Diagnostic>,
+    ) -> Self {
+        let reported = problems.len();
+        let tree = syntax::parse(sources, file, problems);
+        let has_syntax_errors = problems[reported..].iter().any(Diagnostic::is_error);
+        let name = Path::new(sources.name(file)).file_name().unwrap_or_default().display().to_string();
+        Self { name, tree, tables, prepared: RefCell::default(), has_syntax_errors }
+    }
+
+    /// The dotted names of the declared fields that a number in the input would satisfy.
+    pub fn declared_numbers(&self) -> Vec<String> {
+        use syntax::TypeKind::{Datetime, Duration, F64, I64, Str};
+        let name = |statement: &syntax::Statement| match &statement.kind {
+            syntax::StatementKind::Declare { target, ty, value: None }
+                if matches!(ty.kind, I64 | F64 | Str | Datetime | Duration) =>
+            {
+                compile::spelling(target)
+            }
+            _ => None,
+        };
+        self.tree.statements.iter().filter_map(name).collect()
+    }
+
+    /// Checks it, and writes its code at the builder's position. The code is good only if there is no error.
+    pub fn lower(
+        &self,
+        ir: &mut Builder,
+        input: Input,
+        output: Output,
+        policy: &Arc<Policy>,
+        problems: &mut Vec<Diagnostic>,
+    ) -> Yielded {
+        let (yielded, found) = compile::compile(self, ir, input, output, policy);
+        // A statement that could not be read may be the one that binds a name.
+        let is_an_echo =
+            |problem: &Diagnostic| self.has_syntax_errors && problem.message.starts_with("unknown ");
+        found.into_iter().filter(|problem| !is_an_echo(problem)).for_each(|problem| problem.report(problems));
+        yielded
+    }
+}
+
+/// How each line or payload is read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    /// As a JSON object, whose keys are the record's fields
+    #[default]
+    Json,
+    /// As text, which is the field `_raw`
+    Text,
+}
+
+impl Format {
+    pub fn named(name: &str) -> Option<Self> {
+        clap::ValueEnum::from_str(name, true).ok()
+    }
+
+    pub fn input(self, bytes: jackfield_jit::ir::Var, charset: Charset) -> Input {
+        match self {
+            Self::Json => Input::Json(bytes, charset),
+            Self::Text => Input::Text(bytes, charset),
+        }
+    }
+}
+
+/// How long one record's loops may run, which the environment can set.
+pub fn loop_time() -> Result<Duration, Rejected> {
+    let Some(text) = std::env::var_os(LOOP_BUDGET_VARIABLE).filter(|text| !text.is_empty()) else {
+        return Ok(Budget::default().time);
+    };
+    let ms = text
+        .to_str()
+        .and_then(|text| text.trim().parse().ok())
+        .filter(|ms| (1..=MAX_LOOP_BUDGET_MS).contains(ms));
+    let refusal = || {
+        format!(
+            "{LOOP_BUDGET_VARIABLE} is {text:?}: set it to whole milliseconds from 1 to {MAX_LOOP_BUDGET_MS}"
+        )
+    };
+    ms.map(Duration::from_millis).ok_or_else(|| Rejected::because(refusal()))
+}

@@ -1,0 +1,102 @@
+//! A program on its own, made into a set of one rule so that the ordinary engine runs it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use jackfield_jit::ir::Builder;
+use jackfield_runtime_abi::Field;
+use jackfield_smeltr_library::parse::Tables;
+use jackfield_smeltr_library::record::{Answer, Answers, Charset, Policy};
+
+use super::{Format, Input, Output, Program};
+use crate::diagnostics::{self, Diagnostic, FileId, Rejected, Sources, Span};
+use crate::engine::{Identity, Layout, Rule, RuleSet};
+use crate::subject::Filter;
+
+pub fn is_program_path(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("smeltr"))
+}
+
+/// How a program reads its lines and answers their exceptions.
+#[derive(Default)]
+pub struct Setup {
+    pub format: Format,
+    pub charset: Charset,
+    pub answers: Answers,
+    pub tables: Vec<(String, PathBuf)>,
+}
+
+/// Its one rule takes each line as a message on [`Script::INPUT`].
+pub struct Script {
+    pub rules: Arc<RuleSet>,
+    /// Rendered for a terminal, or empty.
+    pub warnings: String,
+    /// The type of the records that it writes.
+    pub record_type: String,
+    pub program: Program,
+}
+
+impl Script {
+    pub const INPUT: &str = "in";
+    /// Where it publishes its records, or its value.
+    pub const OUTPUT: &str = "out";
+    pub const DEAD_LETTER: &str = "dead";
+
+    pub fn load(path: &Path, setup: Setup) -> Result<Self, Rejected> {
+        let (mut sources, mut tables) = (Sources::default(), Tables::default());
+        let file = sources.read(path).map_err(|error| Rejected::unreadable(path, &error))?;
+        for (name, path) in &setup.tables {
+            tables.load(name, path).map_err(|why| Rejected::unreadable(path, &why))?;
+        }
+        Self::new(sources, file, tables, setup.answers, |ir| {
+            let (line, subject) = (ir.get(Field::Payload), ir.bytes(Self::OUTPUT));
+            (setup.format.input(line, setup.charset), Output::Publish { subject, follows_to: false })
+        })
+    }
+
+    /// `code` on an empty record. Its value is published as JSON, and its exceptions as the tag of a dead letter.
+    pub fn expression(code: &str) -> Result<Self, Rejected> {
+        let mut sources = Sources::default();
+        let file = sources.add("code", code);
+        let ends = |ir: &mut Builder| (Input::None, Output::Value { subject: ir.bytes(Self::OUTPUT) });
+        Self::new(sources, file, Tables::default(), Answers::all(Answer::Deliver), ends)
+    }
+
+    fn new(
+        sources: Sources,
+        file: FileId,
+        tables: Tables,
+        answers: Answers,
+        ends: impl FnOnce(&mut Builder) -> (Input, Output),
+    ) -> Result<Self, Rejected> {
+        let (mut problems, start) = (Vec::new(), Span::new(file, 0..0));
+        let program = Program::parse(&sources, file, Arc::new(tables), &mut problems);
+        let policy = Policy {
+            answers,
+            dead_letter: Some(Self::DEAD_LETTER.into()),
+            route: None,
+            pipeline: program.name.clone(),
+        };
+        let mut ir = Builder::new("the program");
+        let (input, output) = ends(&mut ir);
+        let record_type =
+            program.lower(&mut ir, input, output, &Arc::new(policy), &mut problems).ty.to_string();
+        let is_sound = !problems.iter().any(Diagnostic::is_error);
+        let body =
+            is_sound.then(|| Rule::verified(ir, start).map_err(|problem| problem.report(&mut problems)));
+        let warnings = diagnostics::verdict(&sources, &problems)?;
+        let rule = body.into_iter().flatten().map(|body| Rule {
+            filter: Filter::parse(Self::INPUT.as_bytes()).expect("a plain word is a filter"),
+            identity: Identity::Unnamed { form: String::new() },
+            name: None,
+            is_reentrant: false,
+            body,
+            key: None,
+            layout: Layout::default().finish(false, None),
+            ports: 0,
+            sites: vec![start],
+        });
+        let rules = Arc::new(RuleSet::new(rule.collect(), Arc::new(sources), super::loop_time()?));
+        Ok(Self { rules, warnings, record_type, program })
+    }
+}

@@ -1,0 +1,86 @@
+//! Types as they are written in declarations and after `as`.
+
+use super::{Parsed, Parser};
+use crate::diagnostics::Diagnostic;
+use crate::smeltr::syntax::{Type, TypeKind};
+
+const NAMED: [(&str, TypeKind); 8] = [
+    ("bool", TypeKind::Bool),
+    ("i64", TypeKind::I64),
+    ("f64", TypeKind::F64),
+    ("str", TypeKind::Str),
+    ("bytes", TypeKind::Bytes),
+    ("datetime", TypeKind::Datetime),
+    ("duration", TypeKind::Duration),
+    ("variant", TypeKind::Variant),
+];
+
+impl Parser<'_> {
+    /// The type after a colon, if there is a colon.
+    pub(super) fn annotation(&mut self) -> Parsed<Option<Type>> {
+        self.eat(":").then(|| self.ty()).transpose()
+    }
+
+    pub(super) fn ty(&mut self) -> Parsed<Type> {
+        let start = self.peek().span;
+        let kind = if self.is("{") {
+            self.object_type()?
+        } else if self.eat("array") {
+            let opener = self.expect("<", "give the type of the elements, as in `array<str>`")?;
+            let element = self.nested(Self::ty)?;
+            self.close(opener, ">", "`>`")?;
+            TypeKind::Array(Box::new(element))
+        } else if self.peek().is_word() {
+            self.named_type()
+        } else {
+            return Err(
+                self.unexpected("a type", "write one such as `str`; an arrow returns an object as `({...})`")
+            );
+        };
+        let span = self.since(start);
+        if self.is("[") && self.ahead(1).text == "]" {
+            let (whole, fix) = (span.to(self.ahead(1).span), format!("array<{}>", self.source(span)));
+            let problem = Diagnostic::error(whole, "this is not how an array type is written");
+            return Err(self.report(problem.help(format!("write `{fix}`")).replace(whole, fix)));
+        }
+        Ok(Type { kind, span })
+    }
+
+    fn named_type(&mut self) -> TypeKind {
+        let name = self.take_name();
+        if let Some((_, kind)) = NAMED.into_iter().find(|(known, _)| *known == name.text) {
+            return kind;
+        }
+        let problem = Diagnostic::error(name.span, format!("`{}` is not a type", name.text));
+        self.report(match name.text.to_lowercase().as_str() {
+            "string" | "text" => problem.help("write `str`"),
+            "number" => problem.help("write `i64` or `f64`"),
+            "int" | "integer" | "long" | "i32" | "u32" | "u64" => problem.help("write `i64`"),
+            "float" | "double" | "f32" => problem.help("write `f64`"),
+            "any" | "unknown" => problem.help("write `variant`"),
+            "object" => problem.help("write `{...}`, or name its fields as in `{ip: str}`"),
+            "array" => problem.help("write `array<T>`"),
+            _ => problem.suggest_or_list(&name.text, &NAMED.map(|(known, _)| known)),
+        });
+        TypeKind::Invalid
+    }
+
+    fn object_type(&mut self) -> Parsed<TypeKind> {
+        let mut open = false;
+        let fields = self.list("}", |parser| {
+            if open {
+                return Err(parser.unexpected("`}`", "put `...` after the last field"));
+            }
+            open = parser.eat("...");
+            if open {
+                return Ok(None);
+            }
+            let key = parser.key()?;
+            parser.expect(":", "write `name: type`, and quote a name that holds a dot or a dash")?;
+            Ok(Some((key, parser.ty()?)))
+        })?;
+        let fields: Vec<_> = fields.into_iter().flatten().collect();
+        self.refuse_repeats(fields.iter().map(|(key, _)| key));
+        Ok(TypeKind::Object { fields, open })
+    }
+}
