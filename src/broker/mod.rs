@@ -129,11 +129,6 @@ impl Broker {
         }
     }
 
-    /// [`Self::connect_over`] plain TCP.
-    pub fn connect(&mut self, peer: SocketAddr, now: Now) -> ClientId {
-        self.connect_over(peer, Transport::default(), now)
-    }
-
     /// Greets a new client. One too many is greeted too, and then closed.
     pub fn connect_over(&mut self, peer: SocketAddr, transport: Transport, now: Now) -> ClientId {
         let id = self.clients_mut().add(peer, transport, now.steady_ms);

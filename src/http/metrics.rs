@@ -15,6 +15,8 @@ pub struct Sample {
     rules: Vec<RuleSample>,
     state_bytes: usize,
     state_limit: usize,
+    snapshots_written: u64,
+    snapshots_failed: u64,
 }
 
 struct RuleSample {
@@ -59,6 +61,8 @@ impl Sample {
             rules: rules.collect(),
             state_bytes: engine.state_bytes(),
             state_limit: engine.state_limit(),
+            snapshots_written: engine.snapshots.written,
+            snapshots_failed: engine.snapshots.failed,
         }
     }
 
@@ -108,6 +112,8 @@ impl Sample {
             ("cache_drops_total", "Values that the cache had no room for.", counters.cache_drops),
             ("state_bytes", "Memory that all rules' state takes.", self.state_bytes as u64),
             ("state_limit_bytes", "The value of --max-state.", self.state_limit as u64),
+            ("snapshots_total", "Snapshots written.", self.snapshots_written),
+            ("snapshot_failures_total", "Snapshots that could not be written.", self.snapshots_failed),
             (
                 "http_refused_connections_total",
                 "Connections past the limit.",

@@ -86,7 +86,9 @@ fn nats_server_accepts_and_refuses_the_same_files() {
 #[test]
 fn the_manuals_examples_load() {
     let site = Site::new();
-    let examples = include_str!("../../docs/configuration.md").split("```conf\n").skip(1);
+    let examples = [include_str!("../../docs/configuration.md"), include_str!("../../docs/operations.md")]
+        .into_iter()
+        .flat_map(|page| page.split("```conf\n").skip(1));
     let checked =
         examples.map(|example| test_config(&site, Program::Jackfield, example.split("```").next().unwrap()));
     let outcomes: Vec<_> = checked.map(|finished| (finished.status, finished.stderr)).collect();

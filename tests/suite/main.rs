@@ -3,9 +3,13 @@
 mod client_commands;
 mod configuration;
 mod examples;
+mod http_data;
+mod lagging;
 mod limits_page;
 mod logins;
 mod manual;
+mod monitoring;
+mod parity;
 mod rule_commands;
 mod served_rules;
 mod serving;

@@ -7,6 +7,7 @@ mod raw;
 mod scratch;
 mod server;
 mod site;
+mod web;
 
 use std::time::Duration;
 
@@ -16,6 +17,7 @@ pub use rustix::process::Signal;
 pub use scratch::Scratch;
 pub use server::{Server, next_message};
 pub use site::{CERTIFICATES, Program, Site};
+pub use web::{Web, WebServer, monitored};
 
 /// Long enough for a busy machine. Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(30);
