@@ -1,5 +1,6 @@
 //! A folder that holds a test's files, so that commands can name them by short, stable paths.
 
+use std::path::PathBuf;
 use std::process::Command;
 
 use tempfile::TempDir;
@@ -15,8 +16,12 @@ impl Scratch {
     }
 
     pub fn and(self, name: &str, contents: impl AsRef<[u8]>) -> Self {
-        std::fs::write(self.0.path().join(name), contents).unwrap();
+        std::fs::write(self.path(name), contents).unwrap();
         self
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
     }
 
     /// The binary under test with `args`, run from this folder.
