@@ -37,8 +37,6 @@ use jackfield_runtime_abi::{Message, Source};
 use machine::Machine;
 use witness::Shadow;
 
-use crate::subject::Filter;
-
 pub struct Engine<O: Outlet> {
     machine: Machine<O>,
     /// Under `--engine both`, the interpreter running beside it on state of its own.
@@ -56,7 +54,6 @@ pub struct SnapshotCounts {
 /// One rule, as a monitor sees it.
 pub struct RuleFigures<'e> {
     pub name: Option<&'e str>,
-    pub filter: &'e Filter,
     pub counts: RuleCounts,
     pub keys: usize,
     /// Over all its keys.
@@ -138,7 +135,6 @@ impl<O: Outlet> Engine<O> {
         let Machine { tools, world, .. } = &self.machine;
         tools.set.rules().iter().zip(&world.rules).map(|(rule, state)| RuleFigures {
             name: rule.name.as_deref(),
-            filter: &rule.filter,
             counts: state.counts,
             keys: state.store.keys(),
             slots: state.store.keys() * rule.layout.operator_slots().len(),
