@@ -38,7 +38,7 @@ struct Cli {
     serve: serve::Args,
 
     /// Print version
-    #[arg(short = 'v', long, action = ArgAction::Version)]
+    #[arg(short = 'v', long, action = ArgAction::Version, help_heading = None)]
     version: (),
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Flags override the file. What jackfield cannot do is refused by name, and no message shows a secret.
 
+mod client_certificates;
 mod file;
 mod flags;
 mod logins;
@@ -19,6 +20,7 @@ use tls::TlsRequest;
 pub use tls::{Order, Tls};
 
 use crate::broker::{self, Logins, Mapping};
+use crate::limits::MAX_CONFIGURED_LIMIT;
 use crate::subject::Filter;
 
 const DEFAULT_HOST: &str = "127.0.0.1";
@@ -167,18 +169,30 @@ impl Settings {
 impl Request {
     fn check(self, flags: &Flags, files: &mut Vec<PathBuf>) -> Result<Settings, String> {
         let Self { mut broker, websocket, lame_duck, allow_non_tls, mappings, logging, .. } = self;
-        let mut every_tls = self.tls.iter().chain(&websocket.tls);
-        let slowest_handshake = every_tls.clone().map(|tls| tls.timeout).max();
+        let slowest_handshake = self.tls.iter().chain(&websocket.tls).map(|tls| tls.timeout).max();
         let login_timeout =
             self.logins.timeout.or(slowest_handshake.map(|time| time + Duration::from_secs(1)));
         broker.auth_timeout_ms = login_timeout.map_or(broker.auth_timeout_ms, |time| time.as_millis() as i64);
-        let logins = self.logins.check(every_tls.any(|tls| tls.maps_users))?;
+        if broker.max_payload == MAX_CONFIGURED_LIMIT {
+            broker.max_payload = broker.max_payload.min(broker.max_pending);
+        }
 
+        let maps_users = |tls: &Option<TlsRequest>| tls.as_ref().is_some_and(|tls| tls.maps_users);
+        let logins = self.logins.check(maps_users(&self.tls))?;
         let needs_certificates = self.tls.as_ref().is_some_and(|tls| tls.verify) && !allow_non_tls;
-        if flags.http_data_port.is_some() && needs_certificates && logins.is_open() {
-            return Err("--http-port is plain HTTP, and would let in clients that have no certificate; \
-                        add a token or users, or leave it out"
-                .into());
+        let has_only_certificates =
+            logins.is_open() || logins.no_auth_user.is_some() || logins.maps_certificates;
+        if flags.http_data_port.is_some() && needs_certificates && has_only_certificates {
+            return Err(
+                "--http-port is plain HTTP, and so cannot check the certificates that clients log in with; \
+                        require a token or password too, or leave it out"
+                    .into(),
+            );
+        } else if websocket.listen.port.is_some() && maps_users(&websocket.tls) != logins.maps_certificates {
+            return Err(
+                "all clients log in the same way: set `verify_and_map` in both `tls` blocks, or in neither"
+                    .into(),
+            );
         } else if broker.max_payload > broker.max_pending {
             let broker::Settings { max_payload, max_pending, .. } = broker;
             return Err(format!(

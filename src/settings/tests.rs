@@ -24,6 +24,7 @@ fn load_files(files: &[(&str, &str)], flags: &[&str]) -> Result<Settings, String
     let environment = |name: &str| match name {
         "PORT" => Some("4300".into()),
         "PHRASE" => Some("with, punctuation }".into()),
+        "EMPTY" => Some(String::new()),
         "ITSELF" => Some("$ITSELF".into()),
         "SITES" => Some(r#"["http://a", "http://b"]"#.into()),
         _ => None,
@@ -108,6 +109,14 @@ fn flags_override_the_file() {
 }
 
 #[test]
+fn http_data_may_not_go_around_client_certificates() {
+    for logins in ["", "authorization { users: [{user: a}] }, no_auth_user: a"] {
+        let refusal = load_files(&[("a.conf", logins)], &["--tlsverify", "--http-port", "0"]).err().unwrap();
+        assert!(refusal.contains("--http-port is plain HTTP"), "{refusal}");
+    }
+}
+
+#[test]
 fn each_mistake_is_named() {
     for (text, expected) in [
         ("prot: 1", "did you mean `port`?"),
@@ -115,7 +124,12 @@ fn each_mistake_is_named() {
         ("port: \"1\"", "without quotes"),
         ("port:", "has no value"),
         ("port: 1 host: a", "a.conf:1:9"),
-        ("port: $NOWHERE", "`NOWHERE` is not defined"),
+        ("port: $NOWHERE", "`NOWHERE` has no value"),
+        ("authorization { user: a, password: $EMPTY }", "`EMPTY` has no value"),
+        (
+            "tls { verify_and_map: true }, websocket { port: 1, no_tls: true }, authorization { user: a }",
+            "in both `tls` blocks",
+        ),
         ("max_payload: 1.5MB", "a whole number"),
         ("max_payload: 99999999E", "a whole number"),
         ("max_payload: 65MB", "cannot be above `max_pending`"),

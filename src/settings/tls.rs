@@ -8,8 +8,11 @@ use rustls::crypto::{CryptoProvider, ring};
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
+use rustls::server::danger::ClientCertVerifier;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{InconsistentKeys, RootCertStore, ServerConfig, SupportedProtocolVersion};
+
+use super::client_certificates::Verifier;
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -78,12 +81,8 @@ impl TlsRequest {
         };
         let identity = identity(&certificate, &key, &provider)?;
         let provider = Arc::new(provider);
-        let verifier = match authority.as_deref().map(roots).transpose()? {
-            Some(roots) if verify => {
-                WebPkiClientVerifier::builder_with_provider(roots.into(), Arc::clone(&provider))
-                    .build()
-                    .map_err(|error| format!("cannot verify clients: {error}"))?
-            }
+        let verifier = match authority.map(|path| verifier(&path, &provider)).transpose()? {
+            Some(verifier) if verify => verifier,
             None if verify => {
                 return Err(
                     "verifying clients needs their authority's certificate: --tlscacert, or `ca_file`".into(),
@@ -118,12 +117,15 @@ fn identity(certificate: &Path, key: &Path, provider: &CryptoProvider) -> Result
     Ok(identity)
 }
 
-fn roots(path: &Path) -> Result<RootCertStore, String> {
-    let mut roots = RootCertStore::empty();
-    for certificate in certificates(path)? {
-        roots.add(certificate).map_err(|error| format!("cannot trust {}: {error}", path.display()))?;
+fn verifier(path: &Path, provider: &Arc<CryptoProvider>) -> Result<Arc<dyn ClientCertVerifier>, String> {
+    let distrust = |error: &dyn std::error::Error| format!("cannot trust {}: {error}", path.display());
+    let (authorities, mut roots) = (certificates(path)?, RootCertStore::empty());
+    for authority in &authorities {
+        roots.add(authority.clone()).map_err(|error| distrust(&error))?;
     }
-    Ok(roots)
+    let usual = WebPkiClientVerifier::builder_with_provider(roots.into(), Arc::clone(provider)).build();
+    let usual = usual.map_err(|error| distrust(&error))?;
+    Ok(Arc::new(Verifier::new(usual, &authorities, provider.signature_verification_algorithms)))
 }
 
 fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {

@@ -12,6 +12,7 @@ function open({ url, user, password, token, seed, ca, cert, key, first }) {
   const [authority, certificate, privateKey] = [ca, cert, key].map((file) => file && readFileSync(file, "utf8"));
   const tls = { ca: authority, cert: certificate, key: privateKey };
   if (url.startsWith("ws")) {
+    /** @returns {Promise<any>} since `ws` lacks a method of the browser's class that nats.js never calls */
     const wsFactory = async () => ({ socket: new WebSocket(url, tls), encrypted: url.startsWith("wss") });
     return wsconnect({ ...options, wsFactory });
   }

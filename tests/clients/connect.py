@@ -6,7 +6,7 @@ import ssl
 import sys
 from typing import Any
 
-import nats
+from nats.aio.client import Client
 
 
 async def ignore(_error: Exception) -> None:
@@ -17,9 +17,11 @@ async def gets_through(attempt: dict[str, Any]) -> bool:
     context = None
     if "ca" in attempt:
         context = ssl.create_default_context(cafile=attempt["ca"])
+        if attempt.get("tls12"):
+            context.maximum_version = ssl.TLSVersion.TLSv1_2
         if "cert" in attempt:
             context.load_cert_chain(attempt["cert"], attempt["key"])
-    client = nats.NATS()
+    client = Client()
     try:
         await client.connect(
             attempt["url"],

@@ -15,6 +15,7 @@ const VALID: &[&str] = &[
     "server_name: $FROM_ENVIRONMENT",
     "server_name: (\nlong\n)\n",
     "debug: yes, trace: off, logtime: false, log_file: \"a.log\", logfile_size_limit: 1MB, pid_file: a.pid",
+    "max_payload: -1",
     "jetstream: disabled\nstore_dir: \"/tmp\"",
     "http: \"localhost:8222\"\nlame_duck_duration: \"40s\"\nlame_duck_grace_period: \"5s\"",
     "authorization\n{\n user: a\n password: 'b'\n timeout: 0.5\n}",
@@ -115,6 +116,14 @@ fn what_is_not_served_is_refused_by_name() {
         &["-routes=nats://127.0.0.1:1"],
     ] {
         points_to_bridge(run(&[flags, &["-p", "0"]].concat(), ""), flags[0].split('=').next().unwrap());
+    }
+}
+
+#[test]
+fn a_misspelt_flag_is_bad_usage_and_its_value_is_not_shown() {
+    for flag in ["-nmae=hunter2", "-password=hunter2", "-tlsverfy"] {
+        let finished = run(&[flag], "");
+        assert!(finished.status == Some(2) && !finished.stderr.contains("hunter2"), "{finished:?}");
     }
 }
 

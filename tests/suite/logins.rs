@@ -3,6 +3,8 @@
 //! One table serves them all, and nats-server is held to it too. An accepted client must get its own
 //! message back.
 
+use std::io::Write;
+use std::net::TcpStream;
 use std::process::{Command, Stdio};
 
 use async_nats::ConnectOptions;
@@ -192,6 +194,48 @@ fn the_javascript_client_meets_every_mode() {
 }
 
 #[test]
+#[ignore = "needs OpenSSL, nats-py and nats-server"]
+fn certificates_as_openssl_makes_them_are_judged_as_by_nats_server() {
+    let site = Site::new();
+    let openssl = |args: String| {
+        let made = Command::new("openssl").args(args.split(' ')).current_dir(site.path("")).output().unwrap();
+        assert!(made.status.success(), "{made:?}");
+    };
+    let request =
+        |name: &str| format!("req -newkey rsa:2048 -nodes -keyout {name}.key -out {name}.pem -subj /CN=any");
+    for name in ["listed", "unlisted"] {
+        openssl(format!("{} -x509", request(name)));
+    }
+    for (name, authority, days) in
+        [("signed", "listed", 1), ("forged", "unlisted", 1), ("expired", "listed", -1)]
+    {
+        openssl(request(name).replace("CN=any", "CN=client"));
+        openssl(format!(
+            "x509 -req -in {name}.pem -out {name}.pem -CA {authority}.pem -CAkey {authority}.key -days {days}"
+        ));
+    }
+    let cases =
+        [("listed", true), ("signed", true), ("unlisted", false), ("forged", false), ("expired", false)];
+    for program in [Program::Jackfield, Program::NatsServer] {
+        let (server, _) =
+            site.start(program, &format!("tls {{ {CERTIFICATES}, ca_file: listed.pem, verify: true }}"), &[]);
+        for is_older in [false, true] {
+            let attempts = cases.map(|(name, _)| {
+                let (url, certificate, key) =
+                    (format!("nats://{}", server.address), format!("{name}.pem"), format!("{name}.key"));
+                json!({"url": url, "ca": "ca.pem", "cert": certificate, "key": key, "tls12": is_older})
+            });
+            let outcomes = script("python3", "connect.py", &site, &attempts);
+            assert_eq!(
+                outcomes,
+                cases.map(|(_, is_accepted)| is_accepted),
+                "{program:?}, TLS 1.2: {is_older}"
+            );
+        }
+    }
+}
+
+#[test]
 fn pub_meets_every_mode() {
     check(Program::Jackfield, |site, attempts| {
         let gets_through = |attempt: &Value| {
@@ -215,6 +259,20 @@ fn pub_meets_every_mode() {
         };
         attempts.iter().map(gets_through).collect()
     });
+}
+
+#[test]
+fn a_password_check_holds_up_neither_other_clients_nor_the_exit() {
+    let endless = bcrypt::hash("sesame", 4).unwrap().replacen("$04$", "$30$", 1);
+    let config =
+        format!("authorization {{ users: [{{user: ann, password: {endless}}}, {{user: bo, password: p}}] }}");
+    let site = Site::new();
+    let mut server = site.serve(&config, &["-V"]);
+    let mut waiting = TcpStream::connect(&server.address).unwrap();
+    waiting.write_all(b"CONNECT {\"user\":\"ann\",\"pass\":\"sesame\"}\r\n").unwrap();
+    server.process.wait_for_log("conn 1 CONNECT");
+    assert_eq!(rust_client(&site, &[json!({"url": server.address, "user": "bo", "password": "p"})]), [true]);
+    assert_eq!(server.stop().status, Some(0));
 }
 
 #[test]

@@ -14,7 +14,10 @@ pub fn respell(mut command: Command, args: impl IntoIterator<Item = OsString>) -
     let is_serving = args.peek().is_none_or(|first| command.find_subcommand(first).is_none());
     while let Some(arg) = args.next_if(|arg| is_serving && arg != "--") {
         let Some((flag, name, value)) = recognise(&command, &arg) else {
-            respelled.push(arg);
+            // clap would read a misspelt `-nmae` as `-n mae`.
+            let is_word =
+                matches!(arg.as_bytes(), [b'-', a, b, ..] if a.is_ascii_alphabetic() && !b.is_ascii_digit());
+            respelled.push([OsStr::new(if is_word { "-" } else { "" }), &arg].into_iter().collect());
             continue;
         };
         let takes_value = flag.get_action().takes_values();
@@ -58,7 +61,7 @@ mod tests {
             ("-port 1 --p 2 -net=a -DV -js -sd x", "--port 1 -p 2 --net=a --DV --js --sd x"),
             ("-pass -port -auth=a=b -p -1", "--pass -port --auth=a=b -p -1"),
             ("-D=true -trace=false -T=false -tls -user a", "-D -T=false --tls --user a"),
-            ("-help -p4222 -nonsense -- -port", "--help -p4222 -nonsense -- -port"),
+            ("-help -p4222 -nonsense -- -port", "--help -p4222 --nonsense -- -port"),
             ("pub a -port", "pub a -port"),
         ] {
             let args = ["jackfield"].into_iter().chain(given.split(' ')).map(Into::into);

@@ -1,6 +1,7 @@
 //! The configuration file: its top level here, and each kind of block in a file of its own.
 
 mod authorization;
+mod cursor;
 mod listeners;
 mod mappings;
 mod syntax;

@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use hashbrown::{HashMap, HashSet};
 
+use super::cursor::{Cursor, Parsed, is_newline};
 use crate::diagnostics::{self, Diagnostic, FileId, Rejected, Sources, Span};
 use crate::limits::{MAX_CONFIG_FILES, MAX_CONFIG_NESTING};
 use crate::settings::Environment;
@@ -53,8 +54,6 @@ pub struct Document {
     private: Vec<Span>,
 }
 
-type Parsed<T> = Result<T, Diagnostic>;
-
 impl Document {
     pub fn read(&mut self, path: &Path, environment: Environment<'_>) -> Result<Vec<Entry>, Rejected> {
         let file = self.open(path).map_err(|error| Rejected::unreadable(path, &error))?;
@@ -95,103 +94,6 @@ impl Document {
     fn open(&mut self, path: &Path) -> std::io::Result<FileId> {
         self.paths.push(path.to_owned());
         self.sources.read(path).inspect(|&file| self.files.push(file))
-    }
-}
-
-/// A place in one text.
-struct Cursor<'t> {
-    text: &'t str,
-    at: usize,
-    file: FileId,
-    /// For the text of an environment variable, the `$NAME` that all its spans point at.
-    reference: Option<Span>,
-}
-
-impl<'t> Cursor<'t> {
-    fn rest(&self) -> &'t str {
-        &self.text[self.at..]
-    }
-
-    fn peek(&self) -> Option<char> {
-        self.rest().chars().next()
-    }
-
-    fn eat(&mut self, wanted: &[char]) -> bool {
-        let found = self.rest().starts_with(wanted);
-        self.at += usize::from(found);
-        found
-    }
-
-    fn take_until(&mut self, is_end: impl Fn(char) -> bool) -> &'t str {
-        let rest = self.rest();
-        let taken = &rest[..rest.find(is_end).unwrap_or(rest.len())];
-        self.at += taken.len();
-        taken
-    }
-
-    fn skip_spaces(&mut self) {
-        self.take_until(|each| !each.is_whitespace() || is_newline(each));
-    }
-
-    fn is_at_comment(&self) -> bool {
-        self.rest().starts_with('#') || self.rest().starts_with("//")
-    }
-
-    fn since(&self, start: usize) -> Span {
-        self.reference.unwrap_or(Span::new(self.file, start..self.at))
-    }
-
-    fn error(&self, message: &str) -> Diagnostic {
-        Diagnostic::error(self.since(self.at), message)
-    }
-
-    fn quoted(&mut self, quote: char) -> Parsed<String> {
-        let start = self.at;
-        self.at += 1;
-        let opening = self.since(start);
-        let text = if quote == '"' {
-            self.unescaped(|each| each == quote)?
-        } else {
-            self.take_until(|each| each == quote).to_owned()
-        };
-        if self.eat(&[quote]) {
-            Ok(text)
-        } else {
-            Err(Diagnostic::error(opening, "this quote is never closed"))
-        }
-    }
-
-    fn unescaped(&mut self, is_end: impl Fn(char) -> bool) -> Parsed<String> {
-        let mut bytes = Vec::new();
-        loop {
-            bytes.extend(self.take_until(|each| each == '\\' || is_end(each)).bytes());
-            let hex = || u8::from_str_radix(self.rest().get(2..4)?, 16).ok();
-            let (byte, length) = match self.rest().as_bytes() {
-                [b'\\', b't', ..] => (b'\t', 2),
-                [b'\\', b'n', ..] => (b'\n', 2),
-                [b'\\', b'r', ..] => (b'\r', 2),
-                [b'\\', byte @ (b'"' | b'\\'), ..] => (*byte, 2),
-                [b'\\', b'x', ..] if let Some(byte) = hex() => (byte, 4),
-                [b'\\', ..] => {
-                    let help = r#"the escapes are \t, \n, \r, \", \\ and \xHH; single quotes need none"#;
-                    return Err(self.error("unknown escape").help(help));
-                }
-                _ => return String::from_utf8(bytes).map_err(|_| self.error("these escapes are not UTF-8")),
-            };
-            bytes.push(byte);
-            self.at += length;
-        }
-    }
-
-    /// Text between `(` and a line that holds `)` alone.
-    fn long_text(&mut self) -> Parsed<String> {
-        let rest = self.rest();
-        let is_alone = |&(at, _): &(usize, &str)| rest[at + 2..].chars().next().is_none_or(is_newline);
-        let Some((end, _)) = rest.match_indices("\n)").find(is_alone) else {
-            return Err(self.error("this `(` needs a `)` on a line of its own"));
-        };
-        self.at += end + 2;
-        Ok(rest[1..=end].to_owned())
     }
 }
 
@@ -347,14 +249,15 @@ impl Reader<'_> {
             self.document.variables.insert(entry.key_span);
             return Ok(entry.value.clone());
         }
-        let Some(text) = (self.environment)(name) else {
-            // Under such a key, this may be a secret that only starts with a dollar sign.
-            let is_secret = ["pass", "token"].iter().any(|word| key.to_lowercase().contains(word))
-                && name.contains(char::is_lowercase);
+        let is_credential = ["pass", "token"].iter().any(|word| key.to_lowercase().contains(word));
+        // An empty password would let in anyone who knows the user's name.
+        let Some(text) = (self.environment)(name).filter(|text| !(is_credential && text.is_empty())) else {
+            // This may be no variable at all, but a secret that starts with a dollar sign.
+            let is_secret = is_credential && name.contains(char::is_lowercase);
             let variable = if is_secret { "this variable".into() } else { format!("the variable `{name}`") };
             return Err(Diagnostic::error(
                 span,
-                format!("{variable} is not defined above or in the environment"),
+                format!("{variable} has no value above or in the environment"),
             )
             .help("put quotes around a value that starts with `$`"));
         };
@@ -391,10 +294,6 @@ impl Reader<'_> {
             self.document.private.push(cursor.since(start));
         }
     }
-}
-
-fn is_newline(character: char) -> bool {
-    matches!(character, '\n' | '\r')
 }
 
 fn is_bcrypt(word: &str) -> bool {
