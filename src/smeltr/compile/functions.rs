@@ -19,6 +19,8 @@ pub(super) struct Closure<'a> {
     function: &'a Function,
     /// The locals that it can see. It cannot be returned or stored, so they outlive it.
     visible: Vec<usize>,
+    /// Only a declared function may call itself.
+    is_declared: bool,
 }
 
 impl Closure<'_> {
@@ -42,6 +44,7 @@ impl<'a> Compiler<'a> {
         Val::Function(Rc::new(Closure {
             function,
             visible: self.scope.visible.iter().copied().chain(own_slot).collect(),
+            is_declared: own_slot.is_some(),
         }))
     }
 
@@ -248,6 +251,7 @@ impl<'a> Compiler<'a> {
             }
             ExprKind::Call { name, arguments }
                 if let Some(closure) = self.function_named(name)
+                    && closure.is_declared
                     && self.current_function() == Some(closure.body_span())
                     && !self.enclosures().any(|enclosure| matches!(enclosure, Enclosure::Guard(_))) =>
             {

@@ -6,6 +6,7 @@
 //! known fields are variables, and only undeclared keys are in a structure at run time.
 
 mod arithmetic;
+mod assignments;
 mod builtins;
 mod comparison;
 mod convert;
@@ -14,33 +15,38 @@ mod expressions;
 mod fields;
 mod flow;
 mod functions;
+mod input;
 mod intrinsics;
 mod loops;
 mod merge;
 mod names;
 mod objects;
+mod output;
 mod parsers;
-mod record;
 mod statements;
 mod types;
+mod unroll;
 mod value;
 mod write;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use jackfield_jit::ir::{Builder, Label, Var};
 use jackfield_runtime_abi::abi::{self, Effect};
 use jackfield_smeltr_library::builtins::Regex;
 use jackfield_smeltr_library::parse::{Plan, Tables};
+use jackfield_smeltr_library::record::Policy;
 
 use self::flow::Frame;
+pub use self::input::Input;
 pub use self::names::spelling;
 use self::names::{Env, Scope};
-pub use self::record::{Input, Output, Yielded, compile};
+pub use self::output::{Output, Yielded};
 use self::value::Val;
 use crate::diagnostics::{Diagnostic, Span};
 use crate::limits::MAX_FUNCTION_SIZE;
+use crate::smeltr::Program;
 
 /// What was slow to make at load. A loop or a function is lowered more than once, and so is a program.
 #[derive(Default)]
@@ -78,6 +84,46 @@ struct Compiler<'a> {
     yes: Var,
     no: Var,
     null: Var,
+}
+
+/// Writes `program`'s code at the builder's position. The code is good only if no problem is an error.
+pub fn compile(
+    program: &Program,
+    ir: &mut Builder,
+    input: Input,
+    output: Output,
+    policy: &Arc<Policy>,
+) -> (Yielded, Vec<Diagnostic>) {
+    let (yes, no, null, on_drop, next_record) =
+        (ir.bool(true), ir.bool(false), ir.null(), ir.label(), ir.label());
+    let mut compiler = Compiler {
+        ir,
+        tables: &program.tables,
+        prepared: &mut program.prepared.borrow_mut(),
+        problems: Vec::new(),
+        env: Env { slots: Vec::new(), may_have_raised: false },
+        scope: Scope::default(),
+        frames: Vec::new(),
+        depth: 0,
+        destination: None,
+        raw_text: None,
+        on_drop,
+        next_record,
+        may_unroll: matches!(output, Output::Publish { .. }),
+        unless_called: HashMap::new(),
+        work: 0,
+        has_given_up: false,
+        yes,
+        no,
+        null,
+    };
+    let yielded = compiler.program(&program.tree, input, output, policy);
+    // Loops and functions are lowered more than once, and say the same each time.
+    let Compiler { mut problems, unless_called, .. } = compiler;
+    let mut seen = HashSet::new();
+    problems.extend(unless_called.into_values().flatten());
+    problems.retain(|problem| seen.insert((problem.span, problem.message.clone())));
+    (yielded, problems)
 }
 
 impl<'a> Compiler<'a> {

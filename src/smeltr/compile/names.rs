@@ -146,6 +146,14 @@ impl<'a> Compiler<'a> {
         value
     }
 
+    /// What is at `path`: its value if it is bound, a variant if it may be an undeclared key, and else null.
+    pub(super) fn undeclared_or_bound(&mut self, path: &Path) -> Val<'a> {
+        let reported = self.problems.len();
+        let value = self.read(path, Access::Whole);
+        self.problems.truncate(reported);
+        if value.is_invalid() && self.binding(path).is_none() { Val::Null } else { value }
+    }
+
     fn read_within(&mut self, holder: &mut Val<'a>, keys: &[Name], access: Access) -> Val<'a> {
         match (holder, keys.split_first()) {
             (holder, None) => {

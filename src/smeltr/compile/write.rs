@@ -21,7 +21,6 @@ use crate::smeltr::syntax::{Expr, ExprKind, Name};
 pub(super) struct Place<'a> {
     slot: usize,
     steps: Vec<Step<'a>>,
-    pub span: Span,
 }
 
 #[derive(Clone)]
@@ -52,8 +51,8 @@ pub(super) enum Binding {
 }
 
 impl Path {
-    pub(super) fn place<'a>(&self, span: Span) -> Place<'a> {
-        Place { slot: self.slot, steps: self.keys.iter().cloned().map(Step::Key).collect(), span }
+    pub(super) fn place<'a>(&self) -> Place<'a> {
+        Place { slot: self.slot, steps: self.keys.iter().cloned().map(Step::Key).collect() }
     }
 }
 
@@ -61,7 +60,7 @@ impl<'a> Compiler<'a> {
     /// Evaluates the computed parts of `target`. Reports it if it cannot be written.
     pub(super) fn place(&mut self, target: &'a Expr) -> Option<Place<'a>> {
         let (object, step) = match (self.path(target), fixed_key(target), &target.kind) {
-            (Some(path), ..) => return self.is_writable(&path, target.span).then(|| path.place(target.span)),
+            (Some(path), ..) => return self.is_writable(&path, target.span).then(|| path.place()),
             (_, Some((object, key)), _) => (self.place(object), Step::Key(key)),
             (.., ExprKind::Index { object, index }) => {
                 (self.place(object), Step::Computed(self.value(index), index.span))
@@ -77,7 +76,7 @@ impl<'a> Compiler<'a> {
         };
         let mut place = object?;
         place.steps.push(step);
-        Some(Place { span: target.span, ..place })
+        Some(place)
     }
 
     pub(super) fn is_writable(&mut self, path: &Path, span: Span) -> bool {

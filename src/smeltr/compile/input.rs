@@ -1,0 +1,111 @@
+//! Making the record from a line or a payload, with the fields that the program declares.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use jackfield_jit::ir::Var;
+use jackfield_runtime_abi::Field as ContextField;
+use jackfield_smeltr_library::record::{self, Charset, Policy};
+use jackfield_smeltr_library::types::Type;
+
+use super::Compiler;
+use super::names::{Path, RECORD};
+use super::parsers::declared_at;
+use super::statements::Ending;
+use super::value::{Object, Openness, Val};
+use super::write::{Binding, Write};
+use crate::smeltr::syntax::{Block, Name, Statement, StatementKind};
+
+/// What the record is made from. Each variable holds bytes.
+#[derive(Clone, Copy)]
+pub enum Input {
+    /// Nothing: the record is empty, and closed.
+    None,
+    Json(Var, Charset),
+    /// The text is the field `_raw`.
+    Text(Var, Charset),
+}
+
+impl<'a> Compiler<'a> {
+    /// Makes the record, and gives the statements that are still to be lowered.
+    pub(super) fn begin(&mut self, tree: &'a Block, input: Input, policy: &Arc<Policy>) -> &'a [Statement] {
+        let (record, metadata) = (self.empty_object(Openness::Growing), self.metadata(input));
+        self.env.slots = vec![self.new_field("$", record.into()), self.new_field("$", metadata)];
+        let policy = self.ir.prepared(Arc::<Policy>::clone(policy));
+        let (Input::Json(bytes, charset) | Input::Text(bytes, charset)) = input else {
+            let nothing = self.ir.bytes("");
+            self.ir.perform(&record::BEGIN, &[policy, nothing]);
+            return &tree.statements;
+        };
+        let charset = self.ir.prepared(Arc::new(charset));
+        self.ir.perform(&record::BEGIN, &[policy, bytes]);
+        let text = self.call(&record::DECODE, &[charset, bytes]);
+        let raw = self.scalar(Type::Str, text);
+        if let Input::Text(..) = input {
+            let path = Path { slot: RECORD, keys: vec![Name { text: "_raw".into(), span: tree.span }] };
+            self.write(&path.place(), Write { value: raw, span: tree.span, binding: Binding::Declare });
+            return &tree.statements;
+        }
+
+        // The declarations that open the program are the parse's own, so their fields go straight to variables.
+        self.raw_text = Some(raw.clone());
+        let is_declaration =
+            |statement: &&Statement| matches!(statement.kind, StatementKind::Declare { value: None, .. });
+        let (declarations, others) =
+            tree.statements.split_at(tree.statements.iter().take_while(is_declaration).count());
+        self.statements(declarations, None, Ending::Nothing);
+        let declared = declared_at(&self.env.slots[RECORD].value);
+        let (plan, packed) = (self.plan("json", [].into_iter(), tree.span, &declared), self.pack(&raw));
+        let mut record = plan.map_or(Val::Invalid, |plan| self.run_plan(plan, packed));
+        if let Val::Object(record) = &mut record {
+            let (record, none) = (Rc::make_mut(record), self.ir.int(0));
+            let (rest, has_raised) =
+                (self.ir.copy_as(self.ir.ty(record.rest), record.rest), self.has_raised_since(none));
+            self.rarely(has_raised, |this| {
+                let kept = this.call(&record::KEEP_UNPARSED, &[rest, text]);
+                this.ir.assign(rest, kept);
+            });
+            record.rest = rest;
+        }
+        self.env.slots[RECORD].value = record;
+        others
+    }
+
+    /// The `__` fields that describe the message. Those that the program never reads cost nothing.
+    fn metadata(&mut self, input: Input) -> Val<'a> {
+        let mut metadata = self.empty_object(Openness::Growing);
+        if let Input::None = input {
+            return metadata.into();
+        }
+        let [subject, headers, kind, name] =
+            [&record::SUBJECT_TEXT, &record::HEADERS, &record::SOURCE_KIND, &record::SOURCE_NAME]
+                .map(|function| self.call(function, &[]));
+        let (is_replaying, name) = (self.ir.get(ContextField::Replaying), self.unpack(name, &Type::Str));
+        let source = vec![self.new_field("type", self.scalar(Type::Str, kind)), self.new_field("name", name)];
+        let subject = self.unpack(subject, &Type::Str);
+        metadata.fields = vec![
+            self.new_field("__subject", subject),
+            self.new_field("__replaying", self.scalar(Type::Bool, is_replaying)),
+            self.new_field(
+                "__headers",
+                Object { fields: Vec::new(), rest: headers, openness: Openness::Open }.into(),
+            ),
+            self.new_field(
+                "__source",
+                Object { fields: source, rest: self.null, openness: Openness::Closed }.into(),
+            ),
+        ];
+        metadata.into()
+    }
+
+    /// For `name: T;`, the undeclared key at `path` as a declared field of the parse that it came from.
+    pub(super) fn undeclared_key_as(&mut self, path: &Path, ty: &Type) -> Val<'a> {
+        let held = self.undeclared_or_bound(path);
+        let (Val::Tagged(held), Some(key)) = (&held, path.keys.last()) else {
+            return self.convert(&held, ty);
+        };
+        let (name, prepared) = (self.ir.str(&key.text), self.ir.prepared(Arc::new(ty.clone())));
+        let converted = self.call(&record::DECLARE_FIELD, &[name, prepared, held.value]);
+        self.unpack(converted, ty)
+    }
+}

@@ -1,0 +1,177 @@
+//! Running a program's statements, and what is then done with its record or its value.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use jackfield_jit::ir::{Label, Var};
+use jackfield_runtime_abi::{Field as ContextField, Tag, functions};
+use jackfield_smeltr_library::json::RecordLayout;
+use jackfield_smeltr_library::record::{self, Delivery, Policy};
+use jackfield_smeltr_library::types::Type;
+use jackfield_smeltr_library::values;
+
+use super::flow::{Enclosure, Jump};
+use super::names::{METADATA, Path, RECORD};
+use super::statements::Ending;
+use super::value::{Openness, Val};
+use super::{Compiler, Input};
+use crate::diagnostics::{Diagnostic, Span};
+use crate::smeltr::syntax::{Block, Name, StatementKind};
+
+/// What is done with the record.
+#[derive(Clone, Copy)]
+pub enum Output {
+    /// The program's value is published as JSON, and its exceptions are answered on an empty record.
+    Value { subject: Var },
+    /// Each record is published to its `__to` if `follows_to`, or else to the subject in the variable.
+    Publish { subject: Var, follows_to: bool },
+    /// The program's value, or else the record as JSON, is [`Yielded`]. For none, the code goes to `nil`.
+    Yield { nil: Label },
+}
+
+/// A program's value for a rule: a tagged double, bytes, boolean or null, made from a value of type `ty`.
+/// Where records are published instead, `ty` is theirs.
+pub struct Yielded {
+    pub value: Var,
+    pub ty: Type,
+}
+
+fn has_value(block: &Block) -> bool {
+    block.value.is_some()
+        || block.statements.last().is_some_and(|last| match &last.kind {
+            StatementKind::If { then, otherwise, .. } => {
+                has_value(then) || otherwise.as_deref().is_some_and(has_value)
+            }
+            StatementKind::Block(inner) => has_value(inner),
+            _ => false,
+        })
+}
+
+impl<'a> Compiler<'a> {
+    pub(super) fn program(
+        &mut self,
+        tree: &'a Block,
+        input: Input,
+        output: Output,
+        policy: &Arc<Policy>,
+    ) -> Yielded {
+        let end = self.next_record;
+        let statements = self.begin(tree, input, policy);
+        let from_input = self.ir.get(ContextField::Raised);
+        let ((), mut frame) = self.within(Enclosure::Body(tree.span), |this| {
+            this.scoped(|this| {
+                this.statements(statements, tree.value.as_ref(), Ending::Result);
+                this.jump(Jump::Return, Val::Null);
+            });
+        });
+        let value = self.merge(frame.take(Jump::Return));
+        self.adopt_inner_fields();
+
+        let mut yielded = Yielded { value: self.null, ty: value.ty() };
+        match output {
+            Output::Value { subject } => {
+                let packed = self.pack(&value);
+                let text = self.call(&values::TO_JSON, &[packed]);
+                self.ir.perform(&functions::PUBLISH, &[subject, text]);
+                self.ir.continue_at(self.on_drop);
+                self.env.slots[RECORD].value = Val::Null;
+                let [delivery, leaves] = self.finished_record(policy);
+                self.ir.perform(&record::RENDER, &[delivery, leaves, from_input]);
+                return yielded;
+            }
+            Output::Publish { subject, follows_to } => {
+                let subject = if follows_to { self.subject_or(subject, tree.span) } else { subject };
+                let [delivery, leaves] = self.finished_record(policy);
+                self.ir.perform(&record::DELIVER, &[delivery, leaves, from_input, subject]);
+                self.ir.jump(self.next_record);
+                yielded.ty = self.env.slots[RECORD].value.ty();
+            }
+            Output::Yield { .. } => {
+                yielded = self.yielded(has_value(tree).then_some(&value), from_input, policy)
+            }
+        }
+        let with_value = self.ir.enter(self.on_drop);
+        self.ir.perform(&record::DISCARD, &[]);
+        self.ir.jump(self.next_record);
+        self.ir.enter(end);
+        self.ir.perform(&record::END, &[]);
+        if let Output::Yield { nil } = output {
+            self.ir.jump(nil);
+            self.ir.enter(with_value);
+            self.ir.perform(&record::END, &[]);
+        }
+        yielded
+    }
+
+    /// The record's `__to`, or `subject` where that is null.
+    fn subject_or(&mut self, subject: Var, span: Span) -> Var {
+        let to = self
+            .undeclared_or_bound(&Path { slot: METADATA, keys: vec![Name { text: "__to".into(), span }] });
+        match to {
+            Val::Scalar(to) if to.ty == Type::Str => self.ir.select(to.is_null, subject, to.value),
+            Val::Null | Val::Invalid => subject,
+            other => {
+                let problem = Diagnostic::error(
+                    span,
+                    format!("`__to` must be `str`, but this program makes it `{}`", other.ty()),
+                );
+                self.refuse(problem.help("write it as `__to: str = ...;`, converting with `as str`"));
+                subject
+            }
+        }
+    }
+
+    /// The arguments by which the runtime takes the record.
+    fn finished_record(&mut self, policy: &Arc<Policy>) -> [Var; 2] {
+        let record = match self.env.slots[RECORD].value.clone() {
+            Val::Object(record) => record,
+            _ => Rc::new(self.empty_object(Openness::Closed)),
+        };
+        let delivery = Delivery { policy: Arc::clone(policy), layout: RecordLayout::new(&record.ty()) };
+        [self.ir.prepared(Arc::new(delivery)), self.leaves(&record)]
+    }
+
+    fn yielded(&mut self, value: Option<&Val<'a>>, from_input: Var, policy: &Arc<Policy>) -> Yielded {
+        let render = |this: &mut Self| {
+            let [delivery, leaves] = this.finished_record(policy);
+            let text = this.call(&record::RENDER, &[delivery, leaves, from_input]);
+            let text = this.unpack(text, &Type::Str);
+            let is_withheld = this.is_null(&text);
+            this.ir.jump_if(is_withheld, this.next_record);
+            text
+        };
+        let value = match value {
+            None => render(self),
+            Some(value) => {
+                let none = self.ir.int(0);
+                let has_raised = self.has_raised_since(none);
+                self.rarely(has_raised, |this| _ = render(this));
+                value.clone()
+            }
+        };
+        let packed = match &value {
+            Val::Scalar(text) if text.ty == Type::Str => {
+                let bytes = self.ir.boxed(Tag::Bytes, text.value);
+                self.ir.select(text.is_null, self.null, bytes)
+            }
+            Val::Scalar(number) if number.ty == Type::Int => {
+                let widened = self.convert(&value, &Type::Float);
+                self.pack(&widened)
+            }
+            _ if matches!(value.ty(), Type::Float | Type::Bool) => self.pack(&value),
+            _ => {
+                let packed = self.pack(&value);
+                self.call(&record::FOR_RULE, &[packed])
+            }
+        };
+        Yielded { value: packed, ty: value.ty() }
+    }
+
+    pub(super) fn drop_record(&mut self, span: Span) {
+        if self.frames.iter().any(|frame| frame.enclosure == Enclosure::Loop) {
+            let problem = Diagnostic::error(span, "`drop()` cannot be inside a loop");
+            self.refuse(problem.help("set a flag in the loop, and drop after it"));
+        }
+        self.ir.jump(self.on_drop);
+    }
+}
