@@ -1,9 +1,11 @@
 //! Rules inside a Rust program of your own, with no socket and on a clock that you keep.
 
-use std::fmt;
 use std::path::Path;
+use std::{fmt, thread};
 
+use crate::diagnostics::Rejected;
 use crate::engine::{CompiledRules, Engine, EngineChoice, Inbound, Incident, Now, Outlet};
+use crate::limits::COMMAND_STACK_BYTES;
 use crate::patchbay::Patchbay;
 
 /// Why rules could not be loaded, compiled or fed. It displays as a message for a person.
@@ -30,12 +32,23 @@ pub struct Rules(Patchbay);
 impl Rules {
     /// Reads an EDN, JSON or YAML file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Patchbay::load(path.as_ref()).map(Self).map_err(Error::new)
+        let path = path.as_ref();
+        Self::on_deep_stack(|| Patchbay::load(path))
     }
 
     /// Reads `text` as if it were the file `name`, whose extension picks the format.
     pub fn parse(name: &str, text: &str) -> Result<Self, Error> {
-        Patchbay::parse(name, text).map(Self).map_err(Error::new)
+        Self::on_deep_stack(|| Patchbay::parse(name, text))
+    }
+
+    /// Checking recurses as deeply as the source nests, which is more than a caller's stack may allow.
+    fn on_deep_stack(load: impl FnOnce() -> Result<Patchbay, Rejected> + Send) -> Result<Self, Error> {
+        thread::scope(|scope| {
+            let loader = thread::Builder::new().stack_size(COMMAND_STACK_BYTES).spawn_scoped(scope, load);
+            let loaded =
+                loader.map_err(Error::new)?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            loaded.map(Self).map_err(Error::new)
+        })
     }
 
     /// The checker's warnings as it would print them, or nothing.

@@ -166,3 +166,6 @@ pub const MAX_RECORD_LINE_BYTES: usize = 32 << 20;
 
 /// Threads for the `smeltr` command.
 pub const MAX_THREADS: i64 = 256;
+
+/// Smeltr expressions and statements within one another, counted through calls, since lowering recurses.
+pub const MAX_LOWERING_DEPTH: usize = 4096;

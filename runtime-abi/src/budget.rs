@@ -26,11 +26,20 @@ impl Default for Budget {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Meter {
     steps: u64,
+    /// By the records before it that were made from the same input.
+    earlier_steps: u64,
     /// The first look, so that a record with only short loops never reads the clock.
     since: Option<Instant>,
 }
 
 impl Meter {
+    /// Adds `steps`, starts on another record of the same input, and gives the steps of all so far.
+    pub fn next_record(&mut self, steps: u64) -> u64 {
+        let earlier_steps = self.earlier_steps.saturating_add(self.steps).saturating_add(steps);
+        *self = Self { earlier_steps, ..Self::default() };
+        earlier_steps
+    }
+
     /// Adds `steps`, and says whether that many `budgets` allow more.
     pub fn spend(&mut self, steps: u64, budget: Budget, budgets: u32) -> bool {
         let time = budget.time * budgets;

@@ -115,11 +115,6 @@ impl Field {
         }
     }
 
-    /// Whether it has one value for a whole run.
-    pub const fn is_unchanging(self) -> bool {
-        !matches!(self, Self::Suppressed | Self::Raised | Self::Fuel)
-    }
-
     /// Whether generated code may add to it.
     pub const fn is_counter(self) -> bool {
         matches!(self, Self::Suppressed | Self::Fuel)
@@ -243,6 +238,13 @@ impl<'m> Context<'m> {
     pub fn begin_record(&mut self) {
         self.edit_exceptions(Vec::clear);
         (self.fuel, self.meter) = (FUEL_STEPS, Meter::default());
+    }
+
+    /// Starts on another record of the same input, which costs `steps` and has a budget of its own.
+    /// Gives the steps that all of them have taken so far.
+    pub fn begin_sibling(&mut self, steps: u64) -> u64 {
+        let spent = FUEL_STEPS.abs_diff(std::mem::replace(&mut self.fuel, FUEL_STEPS));
+        self.meter.next_record(spent.saturating_add(steps))
     }
 
     /// Says who answers for the current record, and its input, if the run stops at a limit.

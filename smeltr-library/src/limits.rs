@@ -40,3 +40,5 @@ pub const EXCEPTIONS_SHOWN: usize = 100;
 pub const BOUNDED_LOOP_BUDGETS: u32 = 5;
 /// Header lines of a message that `__headers` is made from.
 pub const HEADERS_READ: usize = 1024;
+/// Loop steps for all the records that `unroll` makes of one input. Each record counts as 100, so there can be a million.
+pub const UNROLLED_STEPS: u64 = 100_000_000;

@@ -69,10 +69,7 @@ impl Program {
         problems: &mut Vec<Diagnostic>,
     ) -> Yielded {
         let (yielded, found) = compile::compile(self, ir, input, output, policy);
-        // A statement that could not be read may be the one that binds a name.
-        let is_an_echo =
-            |problem: &Diagnostic| self.has_syntax_errors && problem.message.starts_with("unknown ");
-        found.into_iter().filter(|problem| !is_an_echo(problem)).for_each(|problem| problem.report(problems));
+        found.into_iter().for_each(|problem| problem.report(problems));
         yielded
     }
 }

@@ -17,7 +17,6 @@ use crate::ir::{Exit, Instruction, Operation, Site, Type, Var, Verified, Words};
 
 /// The IR's checks keep every access in bounds, and everything is word-aligned.
 const IN_BOUNDS: MemFlagsData = MemFlagsData::trusted();
-const UNCHANGING: MemFlagsData = IN_BOUNDS.with_readonly().with_can_move();
 const LENGTH_SHIFT: i64 = runtime::Value::LENGTH_SHIFT as i64;
 
 /// A value's words. A one-word value has its word twice.
@@ -59,11 +58,21 @@ pub(super) fn translate(
     let blocks: Vec<_> = function.blocks.iter().map(|_| out.create_block()).collect();
     out.append_block_params_for_function_params(start);
     out.switch_to_block(start);
-    out.ins().jump(blocks[0], &[]);
     let context = out.block_params(start)[0];
+    // Read before any call, so that it is the block whose size the caller checked.
+    let state = out.ins().load(I64, IN_BOUNDS, context, Context::WORDS_OFFSET as i32);
+    out.ins().jump(blocks[0], &[]);
     let variables = vec![None; function.variables.len()];
-    let mut translator =
-        Translator { function, out, context, variables, callees, failures: Vec::new(), is_cold: false };
+    let mut translator = Translator {
+        function,
+        out,
+        context,
+        state,
+        variables,
+        callees,
+        failures: Vec::new(),
+        is_cold: false,
+    };
     for (block, &label) in function.blocks.iter().zip(&blocks) {
         translator.is_cold = block.is_cold;
         translator.enter(label);
@@ -83,6 +92,8 @@ struct Translator<'a> {
     function: &'a Verified,
     out: FunctionBuilder<'a>,
     context: Value,
+    /// The address of the state block's words.
+    state: Value,
     variables: Vec<Option<[Variable; 2]>>,
     callees: HashMap<*const u8, FuncRef>,
     /// Where to go when a call fails.
@@ -202,12 +213,11 @@ impl Translator<'_> {
     }
 
     fn get(&mut self, field: Field) -> Pair {
-        let flags = if field.is_unchanging() { UNCHANGING } else { IN_BOUNDS };
-        let first = self.out.ins().load(I64, flags, self.context, field.offset() as i32);
+        let first = self.out.ins().load(I64, IN_BOUNDS, self.context, field.offset() as i32);
         match field.ty() {
             Type::Bool => [self.is_not_zero(first); 2],
             ty if ty.is_pair() => {
-                [first, self.out.ins().load(I64, flags, self.context, field.offset() as i32 + 8)]
+                [first, self.out.ins().load(I64, IN_BOUNDS, self.context, field.offset() as i32 + 8)]
             }
             _ => [first; 2],
         }
@@ -218,7 +228,7 @@ impl Translator<'_> {
     }
 
     fn state_address(&mut self, words: Words, index: Value) -> (Value, i32) {
-        let mut address = self.out.ins().load(I64, UNCHANGING, self.context, Context::WORDS_OFFSET as i32);
+        let mut address = self.state;
         if words.count > 1 {
             let last = self.int(i64::from(words.count - 1));
             let index = self.out.ins().umin(index, last);

@@ -9,5 +9,5 @@ mod record;
 mod write;
 
 pub use open::open;
-pub use record::{RecordLayout, write_record, write_record_with};
+pub use record::{RecordLayout, write_record};
 pub use write::{to_json, write_string};

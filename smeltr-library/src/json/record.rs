@@ -90,17 +90,9 @@ impl fmt::Display for RecordLayout {
 }
 
 /// A record as JSON: its known fields, then its other keys, without the root's `__` fields.
-pub fn write_record<'m>(
-    cx: &mut Context<'m>,
-    layout: &RecordLayout,
-    leaves: Value<'m>,
-) -> Result<&'m str, Fault> {
-    write_record_with(cx, layout, leaves, None)
-}
-
-/// As [`write_record`]. `extra` is a key and its JSON text, written last in place of any such field.
+/// `extra` is a key and its JSON text, written last in place of any such field.
 #[inline]
-pub fn write_record_with<'m>(
+pub fn write_record<'m>(
     cx: &mut Context<'m>,
     layout: &RecordLayout,
     leaves: Value<'m>,
@@ -142,11 +134,11 @@ mod tests {
                 list::array(cx.arena(), [null, one, rest, nan, null, one, rest, Value::int(2), rest])
                     .unwrap();
             assert_eq!(
-                write_record(cx, &layout, leaves).unwrap(),
+                write_record(cx, &layout, leaves, None).unwrap(),
                 r#"{"k\"":{"__n":1.0,"a":null,"__b":1,"c":{}},"z":2,"a":null,"c":{}}"#
             );
             assert_eq!(
-                write_record_with(cx, &layout, leaves, Some(("k\"", "[]"))).unwrap(),
+                write_record(cx, &layout, leaves, Some(("k\"", "[]"))).unwrap(),
                 r#"{"z":2,"a":null,"c":{},"k\"":[]}"#
             );
         });

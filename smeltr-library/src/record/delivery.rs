@@ -103,7 +103,7 @@ impl Policy {
 /// The arena is full, so nothing here may use it.
 impl Rescue for Policy {
     fn rescue(&self, cx: &mut Context<'_>, input: &[u8], fault: &Fault) -> Result<(), Fault> {
-        discard(cx);
+        count(cx);
         cx.host().count_exception(Kind::Unprocessable);
         let message = fault.to_string();
         let exceptions =
@@ -126,7 +126,17 @@ pub fn end(cx: &mut Context<'_>) {
 }
 
 #[inline]
-pub fn discard(cx: &mut Context<'_>) {
+pub fn discard(cx: &mut Context<'_>, policy: &Policy, input: &[u8], from_input: i64) -> Result<(), Fault> {
+    count(cx);
+    if policy.answer(cx.exceptions()) != Answer::Deliver {
+        return Ok(());
+    }
+    let tag = policy.tag(cx.exceptions(), from_input as usize);
+    policy.send_dead_letter(cx, None, &tag, input)
+}
+
+#[inline]
+fn count(cx: &mut Context<'_>) {
     for index in 0..cx.exceptions().len() {
         let kind = cx.exceptions()[index].kind;
         cx.host().count_exception(kind);
@@ -148,11 +158,11 @@ fn answer_and_write<'m>(
             Answer::Ignore => None,
             Answer::Tag | Answer::Deliver => Some(policy.tag(cx.exceptions(), from_input as usize)),
             Answer::Drop | Answer::Block => {
-                discard(cx);
+                count(cx);
                 return Ok(None);
             }
         };
-        let record = json::write_record_with(cx, layout, leaves, tag.as_deref().map(|tag| ("smeltr", tag)))?;
+        let record = json::write_record(cx, layout, leaves, tag.as_deref().map(|tag| ("smeltr", tag)))?;
         if answer.lets_through() && record.len() > room {
             cx.raise(
                 Kind::Refused,
@@ -163,7 +173,7 @@ fn answer_and_write<'m>(
             }
             continue;
         }
-        discard(cx);
+        count(cx);
         if let (Answer::Deliver, Some(tag)) = (answer, &tag) {
             return policy.send_dead_letter(cx, Some(record), tag, cx.payload()).map(|()| None);
         }

@@ -5,7 +5,7 @@
 use jackfield_runtime_abi::exception::{Exception, Kind};
 use jackfield_runtime_abi::{Context, Fault, Value, View};
 
-use crate::limits::{BOUNDED_LOOP_BUDGETS, EXCEPTIONS_SHOWN};
+use crate::limits::{BOUNDED_LOOP_BUDGETS, EXCEPTIONS_SHOWN, UNROLLED_STEPS};
 use crate::list::List;
 use crate::spell::Shown;
 use crate::types::Type;
@@ -32,6 +32,19 @@ fn refuel_within(cx: &mut Context<'_>, budgets: u32) -> bool {
     if !may_go_on {
         let ms = cx.host().budget().time.as_millis() * u128::from(budgets);
         cx.raise(Kind::LoopBudgetExceeded, format_args!("a loop was still running after {ms} ms"));
+    }
+    may_go_on
+}
+
+pub fn next_unrolled(cx: &mut Context<'_>, inherited: i64) -> bool {
+    const STEPS_EACH: u64 = 100;
+    cx.edit_exceptions(|all| all.truncate(inherited as usize));
+    let may_go_on = cx.begin_sibling(STEPS_EACH) <= UNROLLED_STEPS;
+    if !may_go_on {
+        cx.raise(
+            Kind::Unprocessable,
+            "`unroll` made too many records, and the rest are lost; send smaller batches",
+        );
     }
     may_go_on
 }

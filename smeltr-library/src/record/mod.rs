@@ -38,6 +38,9 @@ jackfield_runtime_abi::runtime_functions! {
         REFUEL = exceptions::refuel() -> Bool, Acts;
         /// The same for a loop over an array, which is allowed several budgets since it must end.
         REFUEL_BOUNDED = exceptions::refuel_bounded() -> Bool, Acts;
+        /// Starts the next record of an `unroll`, with the first `inherited` exceptions. Past the limit it
+        /// raises, and gives false.
+        NEXT_UNROLLED = exceptions::next_unrolled(inherited: Int) -> Bool, Acts;
         /// Raises the kind with this position in `Kind::ALL`.
         RAISE = exceptions::raise(kind: Int, message: Str) -> Unit, Acts;
         RAISE_OUT_OF_RANGE = exceptions::raise_out_of_range(index: Int, length: Int) -> Unit, Acts;
@@ -60,8 +63,8 @@ jackfield_runtime_abi::runtime_functions! {
         /// As `RENDER`, and publishes the record to `subject`.
         DELIVER = delivery::deliver(delivery: Prepared<Delivery>, leaves: Any, from_input: Int, subject: Bytes)
             -> Unit, Acts;
-        /// Counts the exceptions of a record that its program dropped.
-        DISCARD = delivery::discard() -> Unit, Acts;
+        /// Answers the exceptions of a record that ends unwritten. As a dead letter, its `input` stands for it.
+        DISCARD = delivery::discard(policy: Prepared<Policy>, input: Bytes, from_input: Int) -> Unit, Acts;
         /// A value as a rule takes it: a double, bytes, a boolean or null, and anything else as JSON.
         FOR_RULE = delivery::for_rule(value: Any) -> Any, Pure;
     }

@@ -8,7 +8,7 @@ mod variants;
 
 use jackfield_runtime_abi::abi::{Any, Float, Int, Prepared, Str};
 
-use crate::json::{self, RecordLayout};
+use crate::json;
 use crate::types::{ObjectType, Type};
 
 pub(crate) use leaves::is_left_out;
@@ -39,8 +39,6 @@ jackfield_runtime_abi::runtime_functions! {
 
         /// A packed value as JSON.
         TO_JSON = json::to_json(value: Any) -> Str, Pure;
-        /// A record as JSON, from its leaves.
-        WRITE_RECORD = json::write_record(layout: Prepared<RecordLayout>, leaves: Any) -> Str, Pure;
 
         STR_CONCAT = operators::str_concat(left: Str, right: Str) -> Str, Pure;
         /// -1, 0 or 1, in the order of code points.

@@ -3,9 +3,10 @@
 //! Batches go to the threads in turn, and are collected in the same turn. Every queue is short, so
 //! memory does not grow with the input.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
-use std::thread;
+use std::thread::{self, JoinHandle};
 
 use super::runner::{Output, Runner, Tally};
 use crate::cli::lines::Batch;
@@ -59,17 +60,24 @@ pub fn run(
     let (senders, queues): (Vec<_>, Vec<_>) = (0..threads).map(|_| mpsc::sync_channel(QUEUED)).unzip();
     let outputs =
         queues.into_iter().map(|queue| start_worker(rules.clone(), queue)).collect::<Result<Vec<_>, _>>()?;
-    thread::spawn(move || {
+    let reader = thread::spawn(move || {
         jobs.zip(senders.iter().cycle()).try_for_each(|(job, sender)| sender.send(job).ok())
     });
-    for output in outputs.iter().cycle() {
+    let mut workers = VecDeque::from(outputs);
+    while let Some((output, worker)) = workers.pop_front() {
         loop {
             match output.recv() {
                 Ok(Piece::Output(piece)) => take(*piece)?,
                 Ok(Piece::EndOfJob(outcome)) => break outcome?,
-                Err(_) => return Ok(()),
+                // The input has ended, unless a thread died, and then its panic has been printed.
+                Err(_) => {
+                    return (worker.join().is_ok() && reader.join().is_ok())
+                        .then_some(())
+                        .ok_or(Failure::Reported);
+                }
             }
         }
+        workers.push_back((output, worker));
     }
     Ok(())
 }
@@ -79,14 +87,17 @@ enum Piece {
     EndOfJob(Result<(), Failure>),
 }
 
-fn start_worker(rules: CompiledRules, jobs: Receiver<Job>) -> Result<Receiver<Piece>, Failure> {
+fn start_worker(
+    rules: CompiledRules,
+    jobs: Receiver<Job>,
+) -> Result<(Receiver<Piece>, JoinHandle<impl Sized>), Failure> {
     let (sender, pieces) = mpsc::sync_channel(2 * QUEUED);
-    thread::Builder::new().stack_size(COMMAND_STACK_BYTES).spawn(move || {
+    let worker = thread::Builder::new().stack_size(COMMAND_STACK_BYTES).spawn(move || {
         let (mut runner, send) =
             (Runner::new(&rules), |piece| sender.send(piece).map_err(|_| Failure::ClosedPipe));
         jobs.into_iter().try_for_each(|job| {
             send(Piece::EndOfJob(work(&mut runner, job, |output| send(Piece::Output(Box::new(output))))))
         })
     })?;
-    Ok(pieces)
+    Ok((pieces, worker))
 }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use jackfield_jit::ir::{self, Var};
 use jackfield_runtime_abi::abi;
-use jackfield_smeltr_library::builtins::{self, Body, Builtin, Overload, Parameter, Pattern, Regex};
+use jackfield_smeltr_library::builtins::{
+    self, Body, Builtin, Intrinsic, Overload, Parameter, Pattern, Regex,
+};
 use jackfield_smeltr_library::types::Type;
 
 use super::Compiler;
@@ -102,7 +104,8 @@ impl<'a> Compiler<'a> {
         written: &'a [Expr],
         span: Span,
     ) -> Val<'a> {
-        let access = if matches!(builtin.name, "length" | "at") { Access::Part } else { Access::Whole };
+        let measures = |overload: &Overload| matches!(overload.body, Body::Inline(Intrinsic::ArrayLength));
+        let access = if builtin.overloads.iter().any(measures) { Access::Part } else { Access::Whole };
         let arguments: Vec<_> = written.iter().map(|expr| self.argument(expr, access)).collect();
         if arguments.iter().any(|argument| matches!(argument, Argument::Value(Val::Invalid))) {
             return Val::Invalid;
@@ -126,7 +129,9 @@ impl<'a> Compiler<'a> {
                 .intrinsic(intrinsic, &Matched { name: builtin.name, values: &values, written, span });
         }
         let lower = |this: &mut Self| this.call_overload(&choice, &arguments, written, span);
-        match (builtin.name.starts_with("parse"), written.first()) {
+        let may_raise =
+            matches!(&choice.overload.body, Body::Call(function) if function.effect() == abi::Effect::Acts);
+        match (may_raise, written.first()) {
             (true, Some(source)) => self.naming_refusal(source, &values[0], lower),
             _ => lower(self),
         }

@@ -26,10 +26,13 @@ fn catchable() -> impl Iterator<Item = Kind> {
 impl<'a> Compiler<'a> {
     /// The count of exceptions at the start of the innermost `try`, `catch` or `finally`.
     fn guard(&self) -> Option<Var> {
-        self.frames
-            .iter()
-            .rev()
-            .find_map(|frame| if let Enclosure::Guard(mark) = frame.enclosure { Some(mark) } else { None })
+        self.frames.iter().rev().find_map(|frame| {
+            if let Enclosure::Guard(mark) | Enclosure::Call(mark) = frame.enclosure {
+                Some(mark)
+            } else {
+                None
+            }
+        })
     }
 
     pub(super) fn note_possible_exception(&mut self) {
@@ -48,6 +51,17 @@ impl<'a> Compiler<'a> {
             let edge = self.split_if(has_raised);
             self.send(Jump::Raise, edge);
         }
+    }
+
+    /// Lowers a call. A failing statement is evaluated whole, so what it has raised so far must not stop the callee.
+    pub(super) fn apart_from_caller(&mut self, call: impl FnOnce(&mut Self) -> Val<'a>) -> Val<'a> {
+        if !std::mem::take(&mut self.env.may_have_raised) {
+            return call(self);
+        }
+        let mark = self.ir.get(ContextField::Raised);
+        let (result, _) = self.within(Enclosure::Call(mark), call);
+        self.note_possible_exception();
+        result
     }
 
     /// Lowers `inner` so that an exception ends it. Gives the count at its start, and the paths that ended so.

@@ -24,9 +24,10 @@ impl<'a> Compiler<'a> {
     }
 
     pub(super) fn value_or_function(&mut self, expr: &'a Expr, access: Access) -> Val<'a> {
-        if !self.may_go_on(expr.span) {
-            return Val::Invalid;
-        }
+        self.piece(expr.span, |this| this.named_or_literal(expr, access))
+    }
+
+    fn named_or_literal(&mut self, expr: &'a Expr, access: Access) -> Val<'a> {
         if let Some(path) = self.path(expr) {
             return self.read(&path, access);
         }
@@ -51,7 +52,8 @@ impl<'a> Compiler<'a> {
             ExprKind::Array(items) => self.array_literal(items),
             ExprKind::Object(entries) => self.object_literal(entries),
             ExprKind::Index { object, index } => {
-                let (holder, key) = (self.value_or_function(object, Access::Part), self.value(index));
+                let access = if is_plain(index) { Access::Part } else { Access::Whole };
+                let (holder, key) = (self.value_or_function(object, access), self.value(index));
                 self.index(&holder, object.span, &key, index.span)
             }
             ExprKind::Call { name, arguments } => self.call_by_name(name, arguments, expr.span),
@@ -262,6 +264,18 @@ impl<'a> Compiler<'a> {
             this.rarely(raises, |this| this.ir.perform(&record::RAISE_OUT_OF_RANGE, &[index.value, length]));
         });
         self.ir.select(index.is_null, nowhere, position)
+    }
+}
+
+/// Whether evaluating `expr` plainly writes to no name, as a call of the program's own functions could.
+fn is_plain(expr: &Expr) -> bool {
+    match &expr.kind {
+        ExprKind::Integer(_) | ExprKind::Name(_) => true,
+        ExprKind::Member { object: operand, .. } | ExprKind::Unary { operand, .. } => is_plain(operand),
+        ExprKind::Index { object: left, index: right } | ExprKind::Binary { left, right, .. } => {
+            is_plain(left) && is_plain(right)
+        }
+        _ => false,
     }
 }
 

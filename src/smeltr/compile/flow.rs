@@ -39,6 +39,8 @@ pub(super) enum Enclosure {
     Body(Span),
     /// The block of a `try`, `catch` or `finally`, which ends when the record has more exceptions than this.
     Guard(Var),
+    /// A call within a `try`, whose statements answer only for exceptions beyond this many.
+    Call(Var),
     /// Where a `catch` has taken these exceptions, and bound them to the local in this slot.
     Catch {
         slot: usize,
@@ -55,7 +57,7 @@ impl Enclosure {
             Self::Switch => jump == Jump::Break,
             Self::Body(_) => matches!(jump, Jump::Return | Jump::Recur),
             Self::Guard(_) => jump == Jump::Raise,
-            Self::Catch { .. } => false,
+            Self::Call(_) | Self::Catch { .. } => false,
             Self::BeforeFinally => true,
         }
     }
@@ -155,6 +157,9 @@ impl<'a> Compiler<'a> {
     }
 
     fn transfer(&mut self, edge: Edge<'a>, meeting: &Edge<'a>) {
+        if self.is_too_large() {
+            return;
+        }
         self.ir.enter(edge.label);
         let mut moves = Moves::new();
         for (target, slot) in meeting.env.slots.iter().zip(&edge.env.slots) {

@@ -105,7 +105,7 @@ impl<'a> Compiler<'a> {
                     builtins::all().map(|builtin| builtin.name).chain(parse::NAMES).map(String::from);
                 let known: Vec<_> = locals.chain(built_in).filter(|known| *known != name.text).collect();
                 let problem = Diagnostic::error(name.span, format!("unknown function `{}`", name.text));
-                self.refuse(match crate::diagnostics::closest(&name.text, &known) {
+                self.refuse_unknown(match crate::diagnostics::closest(&name.text, &known) {
                     Some(_) => problem.suggest(&name.text, &known),
                     None => problem.help("declare a function before its first call; docs/smeltr-functions.md lists the built-in ones"),
                 })
@@ -184,12 +184,23 @@ impl<'a> Compiler<'a> {
         };
         self.unless_called.entry(closure.body_span()).and_modify(Vec::clear);
 
+        self.apart_from_caller(|this| this.inline(closure, parameters, span))
+    }
+
+    fn inline(&mut self, closure: &Rc<Closure<'a>>, parameters: Val<'a>, span: Span) -> Val<'a> {
         let start = self.checkpoint(parameters);
         let (first_try, mut first_trip) = (self.imagined(), start.entry.value.clone());
         self.resume(first_try.clone());
         let (mut returns, recurs) = self.body(closure, &first_trip);
         if recurs.is_empty() {
             self.join_to(start.entry, &first_try);
+        } else if recurs.iter().any(|edge| changes_a_function(&first_trip, &edge.value)) {
+            self.resume(start.entry);
+            let problem =
+                Diagnostic::error(span, "this function calls itself with another function than it was given");
+            return self.refuse(
+                problem.help("which function a name holds must be known at load: pass the same one on"),
+            );
         } else {
             self.roll_back(&start);
             first_trip = self.resume(start.entry);
@@ -270,6 +281,16 @@ impl<'a> Compiler<'a> {
             }
         }
     }
+}
+
+/// Whether a parameter that holds a function in one of two trips holds anything else in the other.
+fn changes_a_function<'a>(parameters: &Val<'a>, next: &Val<'a>) -> bool {
+    let (Val::Object(parameters), Val::Object(next)) = (parameters, next) else { return false };
+    parameters.fields.iter().zip(&next.fields).any(|(before, after)| match (&before.value, &after.value) {
+        (Val::Function(before), Val::Function(after)) => !Rc::ptr_eq(before, after),
+        (Val::Function(_), other) | (other, Val::Function(_)) => !other.is_invalid(),
+        _ => false,
+    })
 }
 
 fn not_a_tail_call(span: Span) -> Diagnostic {

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use jackfield_jit::ir::Var;
+use jackfield_jit::ir::{Builder, Var};
 use jackfield_runtime_abi::Field as ContextField;
 use jackfield_smeltr_library::record::{self, Charset, Policy};
 use jackfield_smeltr_library::types::Type;
@@ -26,19 +26,24 @@ pub enum Input {
     Text(Var, Charset),
 }
 
+impl Input {
+    pub(super) fn bytes(self, ir: &mut Builder) -> Var {
+        match self {
+            Self::None => ir.bytes(""),
+            Self::Json(bytes, _) | Self::Text(bytes, _) => bytes,
+        }
+    }
+}
+
 impl<'a> Compiler<'a> {
     /// Makes the record, and gives the statements that are still to be lowered.
     pub(super) fn begin(&mut self, tree: &'a Block, input: Input, policy: &Arc<Policy>) -> &'a [Statement] {
         let (record, metadata) = (self.empty_object(Openness::Growing), self.metadata(input));
         self.env.slots = vec![self.new_field("$", record.into()), self.new_field("$", metadata)];
-        let policy = self.ir.prepared(Arc::<Policy>::clone(policy));
-        let (Input::Json(bytes, charset) | Input::Text(bytes, charset)) = input else {
-            let nothing = self.ir.bytes("");
-            self.ir.perform(&record::BEGIN, &[policy, nothing]);
-            return &tree.statements;
-        };
-        let charset = self.ir.prepared(Arc::new(charset));
+        let (policy, bytes) = (self.ir.prepared(Arc::<Policy>::clone(policy)), input.bytes(self.ir));
         self.ir.perform(&record::BEGIN, &[policy, bytes]);
+        let (Input::Json(_, charset) | Input::Text(_, charset)) = input else { return &tree.statements };
+        let charset = self.ir.prepared(Arc::new(charset));
         let text = self.call(&record::DECODE, &[charset, bytes]);
         let raw = self.scalar(Type::Str, text);
         if let Input::Text(..) = input {

@@ -45,7 +45,7 @@ use self::names::{Env, Scope};
 pub use self::output::{Output, Yielded};
 use self::value::Val;
 use crate::diagnostics::{Diagnostic, Span};
-use crate::limits::MAX_FUNCTION_SIZE;
+use crate::limits::{MAX_FUNCTION_SIZE, MAX_LOWERING_DEPTH};
 use crate::smeltr::Program;
 
 /// What was slow to make at load. A loop or a function is lowered more than once, and so is a program.
@@ -75,12 +75,18 @@ struct Compiler<'a> {
     on_drop: Label,
     /// Where a finished record goes: on to the next item if it was unrolled, and else to the end.
     next_record: Label,
+    /// Those two, as they were before each `unroll`.
+    outer_drops: Vec<(Label, Label)>,
     may_unroll: bool,
     /// Errors in functions that count only if nothing calls them, by the function's body.
     unless_called: HashMap<Span, Vec<Diagnostic>>,
-    /// Expressions and statements lowered so far.
+    /// The sizes of the types of all the pieces lowered so far.
     work: usize,
+    /// Expressions and statements being lowered.
+    nesting: usize,
     has_given_up: bool,
+    /// If so, a name that looks unknown may be bound by what could not be read.
+    has_syntax_errors: bool,
     yes: Var,
     no: Var,
     null: Var,
@@ -109,10 +115,13 @@ pub fn compile(
         raw_text: None,
         on_drop,
         next_record,
+        outer_drops: Vec::new(),
         may_unroll: matches!(output, Output::Publish { .. }),
         unless_called: HashMap::new(),
         work: 0,
+        nesting: 0,
         has_given_up: false,
+        has_syntax_errors: program.has_syntax_errors,
         yes,
         no,
         null,
@@ -142,21 +151,35 @@ impl<'a> Compiler<'a> {
         Val::Invalid
     }
 
-    /// Counts one more piece of the program. Inlining can make a short program enormous.
-    fn may_go_on(&mut self, span: Span) -> bool {
-        self.work += 1;
-        if self.work.max(self.ir.size()) > MAX_FUNCTION_SIZE {
-            let problem = Diagnostic::error(
-                span,
-                format!("by here the program needs over {MAX_FUNCTION_SIZE} instructions"),
-            );
-            self.give_up(
-                problem.help(
-                    "each call is inlined: call large functions from fewer places, or split the program",
-                ),
-            );
-        }
-        !self.has_given_up
+    /// Lowers one more piece of the program, if there is room. Inlining can make a short program enormous.
+    fn piece(&mut self, span: Span, lower: impl FnOnce(&mut Self) -> Val<'a>) -> Val<'a> {
+        let excess = match () {
+            () if self.has_given_up => return Val::Invalid,
+            () if self.is_too_large() => format!("needs over {MAX_FUNCTION_SIZE} instructions"),
+            () if self.nesting > MAX_LOWERING_DEPTH => format!("nests over {MAX_LOWERING_DEPTH} levels deep"),
+            () => {
+                self.nesting += 1;
+                let value = lower(self);
+                self.nesting -= 1;
+                // A type can double with each statement, and all that is done with it takes as long as it is big.
+                self.work += types::size(&value.ty());
+                return value;
+            }
+        };
+        let problem = Diagnostic::error(span, format!("by here the program {excess}"));
+        self.give_up(
+            problem
+                .help("each call is inlined: call large functions from fewer places, or split the program"),
+        )
+    }
+
+    fn is_too_large(&self) -> bool {
+        self.work.max(self.ir.size()) > MAX_FUNCTION_SIZE
+    }
+
+    /// Reports a name that is not bound.
+    fn refuse_unknown(&mut self, problem: Diagnostic) -> Val<'a> {
+        if self.has_syntax_errors { Val::Invalid } else { self.refuse(problem) }
     }
 
     /// Calls a library function for its result.

@@ -158,7 +158,7 @@ impl<'a> Compiler<'a> {
         match (holder, keys.split_first()) {
             (holder, None) => {
                 self.settle(holder);
-                if access == Access::Whole {
+                if access == Access::Whole || matches!(holder, Val::Object(_)) {
                     self.share(holder);
                 }
                 holder.clone()
@@ -198,7 +198,7 @@ impl<'a> Compiler<'a> {
         let locals = self.scope.visible.iter().map(|&slot| &self.env.slots[slot]);
         let known: Vec<_> = locals.chain(&record.fields).map(|field| field.name.clone()).collect();
         let problem = Diagnostic::error(name.span, format!("unknown name `{}`", name.text));
-        self.refuse(match crate::diagnostics::closest(&name.text, &known) {
+        self.refuse_unknown(match crate::diagnostics::closest(&name.text, &known) {
             Some(_) => problem.suggest(&name.text, &known),
             None => problem.help(format!("write to it first, or declare it, as in `{}: str;`", name.text)),
         })

@@ -7,6 +7,7 @@ use jackfield_smeltr_library::values;
 
 use super::convert::describe;
 use super::value::{Field, Object, Openness, Val};
+use super::write::keep_growing;
 use super::{Compiler, types};
 use crate::diagnostics::{Diagnostic, Span};
 use crate::smeltr::syntax::{Entry, Expr, ExprKind};
@@ -117,12 +118,7 @@ impl<'a> Compiler<'a> {
             (Val::Object(held), Val::Object(given)) if how == Overlay::Parse => {
                 return self.overlay(Object::clone(held), given, how).into();
             }
-            _ if how == Overlay::Spread => {
-                if self.is_null(given) == self.no {
-                    return given.clone();
-                }
-                types::meet(&held.ty(), &given.ty()).unwrap_or(Type::Variant)
-            }
+            _ if how == Overlay::Spread => types::meet(&held.ty(), &given.ty()).unwrap_or(Type::Variant),
             // What was null or `[]` takes its type from this write.
             _ => types::after_write(&held.ty(), &given.ty(), types::Variants::Converted)
                 .filter(|ty| {
@@ -131,8 +127,10 @@ impl<'a> Compiler<'a> {
                 })
                 .unwrap_or_else(|| held.ty()),
         };
-        let (is_null, held, given) = (self.is_null(given), self.convert(held, &ty), self.convert(given, &ty));
-        self.choose(is_null, &held, &given)
+        let (is_null, kept, given) = (self.is_null(given), self.convert(held, &ty), self.convert(given, &ty));
+        let mut chosen = self.choose(is_null, &kept, &given);
+        keep_growing(held, &mut chosen);
+        chosen
     }
 
     /// `object.omit(keys...)`, each key with the expression that it came from.

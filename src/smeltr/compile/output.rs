@@ -90,9 +90,13 @@ impl<'a> Compiler<'a> {
                 yielded = self.yielded(has_value(tree).then_some(&value), from_input, policy)
             }
         }
-        let with_value = self.ir.enter(self.on_drop);
-        self.ir.perform(&record::DISCARD, &[]);
-        self.ir.jump(self.next_record);
+        let (policy, bytes) = (self.ir.prepared(Arc::<Policy>::clone(policy)), input.bytes(self.ir));
+        let with_value = self.ir.enter(end);
+        for &(on_drop, next_record) in self.outer_drops.iter().chain([&(self.on_drop, self.next_record)]) {
+            self.ir.enter(on_drop);
+            self.ir.perform(&record::DISCARD, &[policy, bytes, from_input]);
+            self.ir.jump(next_record);
+        }
         self.ir.enter(end);
         self.ir.perform(&record::END, &[]);
         if let Output::Yield { nil } = output {

@@ -28,10 +28,11 @@ impl<'a> Compiler<'a> {
     ) {
         for (index, statement) in statements.iter().enumerate() {
             let is_last = index + 1 == statements.len() && value.is_none();
-            if self.may_go_on(statement.span) {
-                self.statement(statement, if is_last { ending } else { Ending::Nothing });
-                self.stop_if_raised();
-            }
+            self.piece(statement.span, |this| {
+                this.statement(statement, if is_last { ending } else { Ending::Nothing });
+                this.stop_if_raised();
+                Val::Null
+            });
         }
         match value {
             Some(value) if ending == Ending::Result => self.give(value),
@@ -145,12 +146,21 @@ impl<'a> Compiler<'a> {
         }
         entries.push((self.leave(Val::Null), default));
         let ((), mut frame) = self.within(Enclosure::Switch, |this| {
+            let mut falls_through = false;
             for (entry, body) in entries {
-                let falling_through = this.leave(Val::Null);
-                this.merge(vec![falling_through, entry]);
+                let from_above = falls_through.then(|| this.leave(Val::Null));
+                this.merge(from_above.into_iter().chain([entry]).collect());
                 body.into_iter().for_each(|body| this.block(body, Ending::Nothing));
+                falls_through = !body.is_some_and(ends_with_break);
             }
         });
         self.merge_with(frame.take(Jump::Break), Val::Null);
     }
+}
+
+fn ends_with_break(block: &Block) -> bool {
+    block.statements.last().is_some_and(|last| match &last.kind {
+        StatementKind::Block(inner) => ends_with_break(inner),
+        last => matches!(last, StatementKind::Break),
+    })
 }

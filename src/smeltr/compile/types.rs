@@ -100,3 +100,12 @@ pub(super) fn is_packed_alike(from: &Type, to: &Type) -> bool {
         _ => from == to,
     }
 }
+
+/// How many types it is made of, itself included.
+pub(super) fn size(ty: &Type) -> usize {
+    1 + match ty {
+        Type::Array(item) => size(item),
+        Type::Object(object) => object.fields.iter().map(|(_, ty)| size(ty)).sum(),
+        _ => 0,
+    }
+}

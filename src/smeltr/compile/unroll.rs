@@ -1,9 +1,8 @@
 //! `unroll`: one record for each item of an array.
 
-use jackfield_jit::ir::Primitive;
+use jackfield_jit::ir::{self, Primitive};
 use jackfield_runtime_abi::Field as ContextField;
-use jackfield_runtime_abi::exception::Kind;
-use jackfield_smeltr_library::record::{self, mask_of};
+use jackfield_smeltr_library::record;
 
 use super::Compiler;
 use super::names::{Access, Path, RECORD};
@@ -44,24 +43,21 @@ impl<'a> Compiler<'a> {
             self.read(&Path { slot, keys: Vec::new() }, Access::Whole);
         }
 
-        let (cursor, inherited) = (self.cursor(array), self.ir.get(ContextField::Raised));
-        let (length, head, outer_drop) = (self.ir.length(array), self.ir.label(), self.on_drop);
+        let (inherited, length, start) =
+            (self.ir.get(ContextField::Raised), self.ir.length(array), self.ir.int(0));
+        let (next, head) = (self.ir.copy_as(ir::Type::Int, start), self.ir.label());
         let is_empty = self.ir.with_int(Primitive::IntEq, length, 0);
-        self.ir.jump_if(is_empty, outer_drop);
+        self.ir.jump_if(is_empty, self.on_drop);
         self.ir.continue_at(head);
-        let every_kind = self.ir.int(mask_of(Kind::ALL.iter().copied()));
-        self.ir.perform(&record::TAKE_EXCEPTIONS, &[inherited, every_kind]);
-        let (item, [finished, stopped]) = self.advance(cursor, item_type.as_ref());
-        let here = self.leave(Val::Null);
-        for (edge, label) in [(finished, self.next_record), (stopped, outer_drop)] {
-            self.resume(edge);
-            self.ir.jump(label);
-        }
-        self.ir.enter(outer_drop);
-        self.ir.perform(&record::DISCARD, &[]);
-        self.ir.jump(self.next_record);
-        self.resume(here);
-        (self.next_record, self.on_drop) = (head, self.ir.label());
+        let has_more = self.ir.binary(Primitive::IntLt, next, length);
+        self.ir.jump_unless(has_more, self.next_record);
+        let may_go_on = self.ir.call(&record::NEXT_UNROLLED, &[inherited]);
+        self.ir.jump_unless(may_go_on, self.on_drop);
+        let (packed, after) = (self.ir.item(array, next), self.ir.with_int(Primitive::IntAdd, next, 1));
+        self.ir.assign(next, after);
+        let item = item_type.map_or(Val::Invalid, |ty| self.unpack(packed, &ty));
+        self.outer_drops.push((self.on_drop, self.next_record));
+        (self.on_drop, self.next_record) = (self.ir.label(), head);
 
         if !keeps_fields {
             self.env.slots[RECORD].value = self.empty_object(Openness::Growing).into();

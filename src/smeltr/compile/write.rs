@@ -11,7 +11,7 @@ use jackfield_smeltr_library::values;
 use super::Compiler;
 use super::convert::{GIVE_A_TYPE, describe, mismatch};
 use super::flow::Enclosure;
-use super::names::{Path, RECORD, fixed_key, no_fields, not_indexable};
+use super::names::{METADATA, Path, RECORD, fixed_key, no_fields, not_indexable};
 use super::types::{self, Variants};
 use super::value::{Field, Object, Openness, Tagged, Val};
 use crate::diagnostics::{Diagnostic, Span};
@@ -104,6 +104,20 @@ impl<'a> Compiler<'a> {
         }
         self.stop_if_raised();
         self.env.slots[place.slot] = slot;
+        if place.slot == RECORD && place.steps.is_empty() {
+            self.set_metadata_apart(write.span);
+        }
+    }
+
+    /// Moves the `__` fields of an object that became the record to where such names are looked for.
+    fn set_metadata_apart(&mut self, span: Span) {
+        let Val::Object(record) = &mut self.env.slots[RECORD].value else { return };
+        let hidden: Vec<_> =
+            Rc::make_mut(record).fields.extract_if(.., |field| field.name.starts_with("__")).collect();
+        for Field { name, value, .. } in hidden {
+            let path = Path { slot: METADATA, keys: vec![Name { text: name.to_string(), span }] };
+            self.write(&path.place(), Write { value, span, binding: Binding::Replace });
+        }
     }
 
     /// What the record becomes under `$ = value`.
@@ -337,7 +351,7 @@ impl<'a> Compiler<'a> {
 }
 
 /// An object that was built without a declared type does not close by being assigned to.
-fn keep_growing(held: &Val<'_>, value: &mut Val<'_>) {
+pub(super) fn keep_growing(held: &Val<'_>, value: &mut Val<'_>) {
     let Val::Object(object) = value else { return };
     let object = Rc::make_mut(object);
     let held = if let Val::Object(held) = held { Some(held) } else { None };
