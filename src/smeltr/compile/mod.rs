@@ -5,29 +5,11 @@
 //! that is where a field gets the type that all its writes meet at. So a record is never a map: its
 //! known fields are variables, and only undeclared keys are in a structure at run time.
 
-mod arithmetic;
-mod assignments;
-mod builtins;
-mod comparison;
-mod convert;
-mod exceptions;
+mod control;
 mod expressions;
-mod fields;
-mod flow;
-mod functions;
-mod input;
-mod intrinsics;
-mod loops;
-mod merge;
+mod model;
 mod names;
-mod objects;
-mod output;
-mod parsers;
-mod statements;
-mod types;
-mod unroll;
-mod value;
-mod write;
+mod record;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -38,12 +20,13 @@ use jackfield_smeltr_library::builtins::Regex;
 use jackfield_smeltr_library::parse::{Plan, Tables};
 use jackfield_smeltr_library::record::Policy;
 
-use self::flow::Frame;
-pub use self::input::Input;
+use self::control::flow::Frame;
+use self::model::types;
+use self::model::value::Val;
 pub use self::names::spelling;
 use self::names::{Env, Scope};
-pub use self::output::{Output, Yielded};
-use self::value::Val;
+pub use self::record::input::Input;
+pub use self::record::output::{Output, Yielded};
 use crate::diagnostics::{Diagnostic, Span};
 use crate::limits::{MAX_FUNCTION_SIZE, MAX_LOWERING_DEPTH};
 use crate::smeltr::Program;

@@ -7,18 +7,18 @@ use jackfield_runtime_abi::{Field as ContextField, Tag, abi, functions};
 use jackfield_smeltr_library::types::Type;
 use jackfield_smeltr_library::{record, values};
 
-use super::Compiler;
-use super::convert::{GIVE_A_TYPE, describe};
 use super::flow::{Edge, Enclosure, Jump};
 use super::functions::Closure;
 use super::statements::Ending;
-use super::value::{Tagged, Val};
 use crate::diagnostics::{Diagnostic, Span};
+use crate::smeltr::compile::Compiler;
+use crate::smeltr::compile::model::convert::{GIVE_A_TYPE, describe};
+use crate::smeltr::compile::model::value::{Tagged, Val};
 use crate::smeltr::syntax::{Block, Expr, Name};
 
 /// A position that moves through an array.
 #[derive(Clone, Copy)]
-pub(super) struct Cursor {
+pub struct Cursor {
     array: Var,
     length: Var,
     pub next: Var,
@@ -26,7 +26,7 @@ pub(super) struct Cursor {
 
 impl<'a> Compiler<'a> {
     /// Spends one step, and gives the path on which `refuel` has ended the loop with an exception.
-    pub(super) fn spend(&mut self, refuel: &'static abi::Function) -> Edge<'a> {
+    pub fn spend(&mut self, refuel: &'static abi::Function) -> Edge<'a> {
         let step = self.ir.int(-1);
         self.ir.add_to(ContextField::Fuel, step);
         let fuel = self.ir.get(ContextField::Fuel);
@@ -40,7 +40,7 @@ impl<'a> Compiler<'a> {
         stopped.expect("set above")
     }
 
-    pub(super) fn while_loop(&mut self, condition: &'a Expr, body: &'a Block) {
+    pub fn while_loop(&mut self, condition: &'a Expr, body: &'a Block) {
         let exits = self.repeat(body.span, Val::Null, |this, _| {
             let holds = this.condition(condition);
             this.stop_if_raised();
@@ -65,7 +65,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// The array in `value` and the type of its items, or an error that names `user`.
-    pub(super) fn expect_array(&mut self, value: &Val<'a>, span: Span, user: &str) -> (Var, Option<Type>) {
+    pub fn expect_array(&mut self, value: &Val<'a>, span: Span, user: &str) -> (Var, Option<Type>) {
         match (value, value.ty()) {
             (Val::Tagged(array), Type::Array(item)) => return (array.value, Some(Type::clone(&item))),
             (Val::Null, _) => return (self.null, Some(Type::Null)),
@@ -86,13 +86,13 @@ impl<'a> Compiler<'a> {
         (self.null, None)
     }
 
-    pub(super) fn cursor(&mut self, array: Var) -> Cursor {
+    pub fn cursor(&mut self, array: Var) -> Cursor {
         let start = self.ir.int(0);
         Cursor { array, length: self.ir.length(array), next: self.ir.copy_as(ir::Type::Int, start) }
     }
 
     /// Gives the cursor's next item, and the two paths on which there is none: the end, and a spent budget.
-    pub(super) fn advance(&mut self, cursor: Cursor, item_type: Option<&Type>) -> (Val<'a>, [Edge<'a>; 2]) {
+    pub fn advance(&mut self, cursor: Cursor, item_type: Option<&Type>) -> (Val<'a>, [Edge<'a>; 2]) {
         let has_more = self.ir.binary(Primitive::IntLt, cursor.next, cursor.length);
         let exits = [self.split_unless(has_more), self.spend(&record::REFUEL_BOUNDED)];
         let packed = self.ir.item(cursor.array, cursor.next);
@@ -101,7 +101,7 @@ impl<'a> Compiler<'a> {
         (item_type.map_or(Val::Invalid, |ty| self.unpack(packed, ty)), exits)
     }
 
-    pub(super) fn for_loop(&mut self, name: &Name, array: &'a Expr, body: &'a Block) {
+    pub fn for_loop(&mut self, name: &Name, array: &'a Expr, body: &'a Block) {
         let value = self.value(array);
         let (array, item_type) = self.expect_array(&value, array.span, "`for`");
         self.stop_if_raised();
@@ -118,13 +118,13 @@ impl<'a> Compiler<'a> {
         self.merge(exits);
     }
 
-    pub(super) fn map(&mut self, array: &Tagged, function: &Rc<Closure<'a>>, span: Span) -> Val<'a> {
+    pub fn map(&mut self, array: &Tagged, function: &Rc<Closure<'a>>, span: Span) -> Val<'a> {
         let (mapped, ty) =
             self.transform(array, function, span, |this, result, _| (this.pack(result), this.yes));
         ty.map_or(Val::Invalid, |ty| self.tagged(Type::array_of(ty), mapped))
     }
 
-    pub(super) fn filter(&mut self, array: &Tagged, function: &Rc<Closure<'a>>, span: Span) -> Val<'a> {
+    pub fn filter(&mut self, array: &Tagged, function: &Rc<Closure<'a>>, span: Span) -> Val<'a> {
         let body = function.body_span();
         let (kept, _) =
             self.transform(array, function, span, |this, result, item| (item, this.truth(result, body)));

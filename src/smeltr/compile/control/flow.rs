@@ -4,16 +4,16 @@
 
 use jackfield_jit::ir::{Label, Var};
 
-use super::Compiler;
-use super::merge::{Moves, Sharing, have_one_shape};
-use super::names::Env;
-use super::value::Val;
 use crate::diagnostics::{Diagnostic, Span};
 use crate::limits::MAX_LOOP_PASSES;
+use crate::smeltr::compile::Compiler;
+use crate::smeltr::compile::model::merge::{Moves, Sharing, have_one_shape};
+use crate::smeltr::compile::model::value::Val;
+use crate::smeltr::compile::names::Env;
 
 /// A path that has been left: a block that has no exit yet, and what is true at its end.
 #[derive(Clone)]
-pub(super) struct Edge<'a> {
+pub struct Edge<'a> {
     pub label: Label,
     pub env: Env<'a>,
     pub value: Val<'a>,
@@ -22,7 +22,7 @@ pub(super) struct Edge<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Jump {
+pub enum Jump {
     Break,
     Continue,
     Return,
@@ -32,7 +32,7 @@ pub(super) enum Jump {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Enclosure {
+pub enum Enclosure {
     Loop,
     Switch,
     /// The function whose body has this span, or the program.
@@ -64,7 +64,7 @@ impl Enclosure {
 }
 
 #[derive(Clone)]
-pub(super) struct Frame<'a> {
+pub struct Frame<'a> {
     pub enclosure: Enclosure,
     /// How many slots were in use outside it.
     slots: usize,
@@ -79,7 +79,7 @@ impl<'a> Frame<'a> {
 }
 
 /// Enough to lower something again as if for the first time. The earlier code is never reached.
-pub(super) struct Checkpoint<'a> {
+pub struct Checkpoint<'a> {
     pub entry: Edge<'a>,
     frames: Vec<Frame<'a>>,
     pub problems: usize,
@@ -87,32 +87,32 @@ pub(super) struct Checkpoint<'a> {
 
 impl<'a> Compiler<'a> {
     /// Leaves the current path with `value`. What is lowered next is unreachable.
-    pub(super) fn leave(&mut self, value: Val<'a>) -> Edge<'a> {
+    pub fn leave(&mut self, value: Val<'a>) -> Edge<'a> {
         let unreachable = self.ir.label();
         Edge { label: self.ir.enter(unreachable), env: self.env.clone(), value, origin: None }
     }
 
     /// A path that nothing takes, but whose types count.
-    pub(super) fn imagined(&mut self) -> Edge<'a> {
+    pub fn imagined(&mut self) -> Edge<'a> {
         Edge { label: self.ir.label(), env: self.env.clone(), value: Val::Null, origin: None }
     }
 
     /// Goes on where `condition` is false, and gives the path on which it is true.
-    pub(super) fn split_if(&mut self, condition: Var) -> Edge<'a> {
+    pub fn split_if(&mut self, condition: Var) -> Edge<'a> {
         let edge = self.imagined();
         self.ir.jump_if(condition, edge.label);
         edge
     }
 
     /// Goes on where `condition` is true, and gives the path on which it is false.
-    pub(super) fn split_unless(&mut self, condition: Var) -> Edge<'a> {
+    pub fn split_unless(&mut self, condition: Var) -> Edge<'a> {
         let edge = self.imagined();
         self.ir.jump_unless(condition, edge.label);
         edge
     }
 
     /// Runs `lower`'s code, which must change no name, where `condition` holds.
-    pub(super) fn rarely(&mut self, condition: Var, lower: impl FnOnce(&mut Self)) {
+    pub fn rarely(&mut self, condition: Var, lower: impl FnOnce(&mut Self)) {
         let (rare, next) = (self.ir.cold_label(), self.ir.label());
         self.ir.branch(condition, rare, next);
         self.ir.enter(rare);
@@ -121,20 +121,20 @@ impl<'a> Compiler<'a> {
     }
 
     /// Goes on along `edge`.
-    pub(super) fn resume(&mut self, edge: Edge<'a>) -> Val<'a> {
+    pub fn resume(&mut self, edge: Edge<'a>) -> Val<'a> {
         self.ir.enter(edge.label);
         self.env = edge.env;
         edge.value
     }
 
     /// Goes on from where the current path, with `value`, meets `others`, which come before it in the source.
-    pub(super) fn merge_with(&mut self, mut others: Vec<Edge<'a>>, value: Val<'a>) -> Val<'a> {
+    pub fn merge_with(&mut self, mut others: Vec<Edge<'a>>, value: Val<'a>) -> Val<'a> {
         others.push(self.leave(value));
         self.merge(others)
     }
 
     /// Goes on from where `edges` meet. There must be at least one.
-    pub(super) fn merge(&mut self, mut edges: Vec<Edge<'a>>) -> Val<'a> {
+    pub fn merge(&mut self, mut edges: Vec<Edge<'a>>) -> Val<'a> {
         if edges.len() == 1 {
             return self.resume(edges.remove(0));
         }
@@ -171,37 +171,33 @@ impl<'a> Compiler<'a> {
     }
 
     /// Lowers `inner` within `enclosure`, and gives also the jumps that it stopped.
-    pub(super) fn within<R>(
-        &mut self,
-        enclosure: Enclosure,
-        inner: impl FnOnce(&mut Self) -> R,
-    ) -> (R, Frame<'a>) {
+    pub fn within<R>(&mut self, enclosure: Enclosure, inner: impl FnOnce(&mut Self) -> R) -> (R, Frame<'a>) {
         self.frames.push(Frame { enclosure, slots: self.env.slots.len(), jumps: Vec::new() });
         let result = inner(self);
         (result, self.frames.pop().expect("pushed above"))
     }
 
     /// Hands `edge` to the innermost enclosure that stops `jump`.
-    pub(super) fn send(&mut self, jump: Jump, mut edge: Edge<'a>) {
+    pub fn send(&mut self, jump: Jump, mut edge: Edge<'a>) {
         if let Some(frame) = self.frames.iter_mut().rfind(|frame| frame.enclosure.stops(jump)) {
             edge.env.slots.truncate(frame.slots);
             frame.jumps.push((jump, edge));
         }
     }
 
-    pub(super) fn jump(&mut self, jump: Jump, value: Val<'a>) {
+    pub fn jump(&mut self, jump: Jump, value: Val<'a>) {
         let edge = self.leave(value);
         self.send(jump, edge);
     }
 
     /// What encloses this point within the current function, innermost first.
-    pub(super) fn enclosures(&self) -> impl Iterator<Item = Enclosure> {
+    pub fn enclosures(&self) -> impl Iterator<Item = Enclosure> {
         let all = self.frames.iter().rev().map(|frame| frame.enclosure);
         all.take_while(|enclosure| !matches!(enclosure, Enclosure::Body(_)))
     }
 
     /// Lowers an `if`, a loop, a `switch` or a `try`. The fields that it binds are then bound outside it.
-    pub(super) fn construct<R>(&mut self, inner: impl FnOnce(&mut Self) -> R) -> R {
+    pub fn construct<R>(&mut self, inner: impl FnOnce(&mut Self) -> R) -> R {
         self.depth += 1;
         let result = inner(self);
         self.depth -= 1;
@@ -210,18 +206,18 @@ impl<'a> Compiler<'a> {
     }
 
     /// Leaves the current path. What follows is reached only if it is joined to `entry` later.
-    pub(super) fn checkpoint(&mut self, value: Val<'a>) -> Checkpoint<'a> {
+    pub fn checkpoint(&mut self, value: Val<'a>) -> Checkpoint<'a> {
         Checkpoint { entry: self.leave(value), frames: self.frames.clone(), problems: self.problems.len() }
     }
 
     /// Lets the path that was left at `entry` go on into code that was lowered from `start`.
-    pub(super) fn join_to(&mut self, entry: Edge<'a>, start: &Edge<'a>) {
+    pub fn join_to(&mut self, entry: Edge<'a>, start: &Edge<'a>) {
         let here = self.ir.enter(entry.label);
         self.ir.jump(start.label);
         self.ir.enter(here);
     }
 
-    pub(super) fn roll_back(&mut self, checkpoint: &Checkpoint<'a>) {
+    pub fn roll_back(&mut self, checkpoint: &Checkpoint<'a>) {
         self.frames.clone_from(&checkpoint.frames);
     }
 
@@ -229,7 +225,7 @@ impl<'a> Compiler<'a> {
     ///
     /// A trip can bind a field, or give a type to what was null. Then it is lowered again, from a head
     /// that has room for that.
-    pub(super) fn repeat<R>(
+    pub fn repeat<R>(
         &mut self,
         span: Span,
         carried: Val<'a>,

@@ -7,16 +7,16 @@ use jackfield_runtime_abi::Field as ContextField;
 use jackfield_smeltr_library::types::{ObjectType, Type};
 use jackfield_smeltr_library::{record, values};
 
-use super::Compiler;
-use super::names::spelling;
 use super::types::{self, Variants};
 use super::value::{Object, Openness, Scalar, Val};
 use crate::diagnostics::{Diagnostic, Span};
+use crate::smeltr::compile::Compiler;
+use crate::smeltr::compile::names::spelling;
 use crate::smeltr::syntax::Expr;
 
 impl<'a> Compiler<'a> {
     /// `value as to`
-    pub(super) fn convert(&mut self, value: &Val<'a>, to: &Type) -> Val<'a> {
+    pub fn convert(&mut self, value: &Val<'a>, to: &Type) -> Val<'a> {
         match (value, to) {
             (Val::Invalid | Val::Function(_), _) | (_, Type::Null) => value.clone(),
             (Val::Null, _) => self.null_of(to),
@@ -56,7 +56,7 @@ impl<'a> Compiler<'a> {
 
     /// Lowers `convert`, which makes something of `value`. If that is refused, and `source` is a name
     /// in a write to another, the exception's message names both.
-    pub(super) fn naming_refusal(
+    pub fn naming_refusal(
         &mut self,
         source: &Expr,
         value: &Val<'a>,
@@ -79,13 +79,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// `value`, written at `span`, as the type that was `declared` for it.
-    pub(super) fn conform(
-        &mut self,
-        value: &Val<'a>,
-        declared: &Type,
-        variants: Variants,
-        span: Span,
-    ) -> Val<'a> {
+    pub fn conform(&mut self, value: &Val<'a>, declared: &Type, variants: Variants, span: Span) -> Val<'a> {
         if !types::fits(&value.ty(), declared, variants) {
             self.refuse(mismatch(span, declared, &value.ty()));
             return self.null_of(declared);
@@ -95,14 +89,14 @@ impl<'a> Compiler<'a> {
 }
 
 /// The error for a value of type `found` at `span`, where a conversion to `wanted` would serve.
-pub(super) fn mismatch(span: Span, wanted: &Type, found: &Type) -> Diagnostic {
+pub fn mismatch(span: Span, wanted: &Type, found: &Type) -> Diagnostic {
     Diagnostic::error(span, format!("expected `{wanted}`, found `{found}`"))
         .label(describe(found))
         .help(format!("convert it with `as {wanted}`"))
 }
 
 /// What to say beside a value that has the wrong type.
-pub(super) fn describe(ty: &Type) -> String {
+pub fn describe(ty: &Type) -> String {
     match ty {
         Type::Variant => "this is a `variant`: its type is known only record by record".into(),
         _ => format!("this is `{ty}`"),
@@ -110,5 +104,4 @@ pub(super) fn describe(ty: &Type) -> String {
 }
 
 /// The fix for a variant where a type is needed.
-pub(super) const GIVE_A_TYPE: &str =
-    "declare the field's type first, as in `price: f64;`, or convert it with `as`";
+pub const GIVE_A_TYPE: &str = "declare the field's type first, as in `price: f64;`, or convert it with `as`";

@@ -9,12 +9,12 @@ use jackfield_smeltr_library::builtins::{
 };
 use jackfield_smeltr_library::types::Type;
 
-use super::Compiler;
-use super::convert::{GIVE_A_TYPE, describe};
-use super::names::Access;
-use super::types::{self, Variants};
-use super::value::{Scalar, Val};
 use crate::diagnostics::{Diagnostic, Span};
+use crate::smeltr::compile::Compiler;
+use crate::smeltr::compile::model::convert::{GIVE_A_TYPE, describe};
+use crate::smeltr::compile::model::types::{self, Variants};
+use crate::smeltr::compile::model::value::{Scalar, Val};
+use crate::smeltr::compile::names::Access;
 use crate::smeltr::syntax::{Expr, ExprKind, Name};
 
 enum Argument<'a> {
@@ -23,7 +23,7 @@ enum Argument<'a> {
 }
 
 /// A call that has found its overload.
-pub(super) struct Matched<'m, 'a> {
+pub struct Matched<'m, 'a> {
     pub name: &'m str,
     pub values: &'m [Val<'a>],
     pub written: &'a [Expr],
@@ -97,7 +97,7 @@ fn choose(builtin: &'static Builtin, arguments: &[Argument<'_>]) -> Result<Choic
 }
 
 impl<'a> Compiler<'a> {
-    pub(super) fn call_builtin(
+    pub fn call_builtin(
         &mut self,
         builtin: &'static Builtin,
         name: &Name,
@@ -138,7 +138,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Calls a library function on behalf of an operator, with values that it is known to take.
-    pub(super) fn call_on_values(&mut self, name: &str, values: &[Val<'a>], span: Span) -> Val<'a> {
+    pub fn call_on_values(&mut self, name: &str, values: &[Val<'a>], span: Span) -> Val<'a> {
         let arguments: Vec<_> = values.iter().cloned().map(Argument::Value).collect();
         let choice = builtins::find(name).and_then(|builtin| choose(builtin, &arguments).ok());
         self.call_overload(&choice.expect("the library has this overload"), &arguments, &[], span)

@@ -6,14 +6,14 @@ use jackfield_jit::ir::Var;
 use jackfield_smeltr_library::parse::{self, Literal, LiteralValue, Plan, PlanError};
 use jackfield_smeltr_library::types::{ObjectType, Type};
 
-use super::Compiler;
-use super::convert::{GIVE_A_TYPE, describe};
-use super::value::{Openness, Val};
 use crate::diagnostics::{Diagnostic, Span};
+use crate::smeltr::compile::Compiler;
+use crate::smeltr::compile::model::convert::{GIVE_A_TYPE, describe};
+use crate::smeltr::compile::model::value::{Openness, Val};
 use crate::smeltr::syntax::{Entry, Expr, ExprKind, Name};
 
 /// The name and arguments of `expr`, if it calls a parser.
-pub(super) fn as_parse(expr: &Expr) -> Option<(&Name, &[Expr])> {
+pub fn as_parse(expr: &Expr) -> Option<(&Name, &[Expr])> {
     match &expr.kind {
         ExprKind::Call { name, arguments } if parse::NAMES.contains(&&*name.text) => Some((name, arguments)),
         _ => None,
@@ -21,7 +21,7 @@ pub(super) fn as_parse(expr: &Expr) -> Option<(&Name, &[Expr])> {
 }
 
 /// The declared fields of a parse into a name that holds `held`. Only a closed object refuses other keys.
-pub(super) fn declared_at(held: &Val<'_>) -> ObjectType {
+pub fn declared_at(held: &Val<'_>) -> ObjectType {
     let Val::Object(object) = held else { return ObjectType { fields: Vec::new(), is_open: true } };
     let ty = |value: &Val<'_>| match value {
         Val::Object(_) => Type::Object(Arc::new(declared_at(value))),
@@ -33,7 +33,7 @@ pub(super) fn declared_at(held: &Val<'_>) -> ObjectType {
 }
 
 impl<'a> Compiler<'a> {
-    pub(super) fn parse(
+    pub fn parse(
         &mut self,
         name: &Name,
         arguments: &'a [Expr],
@@ -63,13 +63,13 @@ impl<'a> Compiler<'a> {
         self.run_plan(plan, text)
     }
 
-    pub(super) fn run_plan(&mut self, plan: Arc<Plan>, text: Var) -> Val<'a> {
+    pub fn run_plan(&mut self, plan: Arc<Plan>, text: Var) -> Val<'a> {
         let prepared = self.ir.prepared(Arc::<Plan>::clone(&plan));
         let leaves = self.call(&parse::PARSE, &[prepared, text]);
         self.object_from_leaves(leaves, plan.result(), &mut 0)
     }
 
-    pub(super) fn plan<'e>(
+    pub fn plan<'e>(
         &mut self,
         name: &str,
         arguments: impl Iterator<Item = &'e Expr>,

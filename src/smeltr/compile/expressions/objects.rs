@@ -5,16 +5,17 @@ use std::rc::Rc;
 use jackfield_smeltr_library::types::Type;
 use jackfield_smeltr_library::values;
 
-use super::convert::describe;
-use super::value::{Field, Object, Openness, Val};
-use super::write::keep_growing;
-use super::{Compiler, types};
 use crate::diagnostics::{Diagnostic, Span};
+use crate::smeltr::compile::Compiler;
+use crate::smeltr::compile::model::convert::describe;
+use crate::smeltr::compile::model::types;
+use crate::smeltr::compile::model::value::{Field, Object, Openness, Val};
+use crate::smeltr::compile::names::write::keep_growing;
 use crate::smeltr::syntax::{Entry, Expr, ExprKind};
 
 /// How one object's fields are laid over another's.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Overlay {
+pub enum Overlay {
     /// A field takes whichever type holds both values.
     Spread,
     /// A field keeps its type, and a closed target ignores other keys.
@@ -24,7 +25,7 @@ pub(super) enum Overlay {
 }
 
 impl<'a> Compiler<'a> {
-    pub(super) fn object_literal(&mut self, entries: &'a [Entry]) -> Val<'a> {
+    pub fn object_literal(&mut self, entries: &'a [Entry]) -> Val<'a> {
         let mut object = self.empty_object(Openness::Growing);
         for entry in entries {
             match entry {
@@ -51,12 +52,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// `value` as an object to take fields from. A variant that is not one has none.
-    pub(super) fn object_operand(
-        &mut self,
-        value: &Val<'a>,
-        span: Span,
-        user: &str,
-    ) -> Option<Rc<Object<'a>>> {
+    pub fn object_operand(&mut self, value: &Val<'a>, span: Span, user: &str) -> Option<Rc<Object<'a>>> {
         let (rest, openness) = match (value, value.ty()) {
             (Val::Object(object), _) => return Some(Rc::clone(object)),
             (Val::Invalid, _) => return None,
@@ -72,12 +68,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// `target` with each field of `source` that is not null written over it. `target` must be settled.
-    pub(super) fn overlay(
-        &mut self,
-        mut target: Object<'a>,
-        source: &Object<'a>,
-        how: Overlay,
-    ) -> Object<'a> {
+    pub fn overlay(&mut self, mut target: Object<'a>, source: &Object<'a>, how: Overlay) -> Object<'a> {
         let (mut source, takes_new_keys) = (source.clone(), target.openness != Openness::Closed);
         if how == Overlay::Parse && takes_new_keys {
             for nested in source.fields.iter().filter(|field| matches!(field.value, Val::Object(_))) {
@@ -134,7 +125,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// `object.omit(keys...)`, each key with the expression that it came from.
-    pub(super) fn omit(&mut self, object: &Object<'a>, keys: &[Val<'a>], written: &[Expr]) -> Val<'a> {
+    pub fn omit(&mut self, object: &Object<'a>, keys: &[Val<'a>], written: &[Expr]) -> Val<'a> {
         let mut object = object.clone();
         for (key, expr) in keys.iter().zip(written) {
             if let ExprKind::Text(name) = &expr.kind {

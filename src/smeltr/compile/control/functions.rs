@@ -5,17 +5,17 @@ use std::rc::Rc;
 use jackfield_smeltr_library::types::Type;
 use jackfield_smeltr_library::{builtins, parse, record};
 
-use super::Compiler;
 use super::flow::{Edge, Enclosure, Jump};
-use super::names::{Access, Scope};
 use super::statements::Ending;
-use super::types::{self, Variants};
-use super::value::{Object, Openness, Val};
 use crate::diagnostics::{Diagnostic, Span};
 use crate::limits::MAX_CALL_DEPTH;
+use crate::smeltr::compile::Compiler;
+use crate::smeltr::compile::model::types::{self, Variants};
+use crate::smeltr::compile::model::value::{Object, Openness, Val};
+use crate::smeltr::compile::names::{Access, Scope};
 use crate::smeltr::syntax::{self, Expr, ExprKind, Function, Name};
 
-pub(super) struct Closure<'a> {
+pub struct Closure<'a> {
     function: &'a Function,
     /// The locals that it can see. It cannot be returned or stored, so they outlive it.
     visible: Vec<usize>,
@@ -34,7 +34,7 @@ type Argument<'a> = (Val<'a>, Span);
 
 impl<'a> Compiler<'a> {
     /// A function that sees what is visible here, and also the local in `own_slot`, which is itself.
-    pub(super) fn closure(&mut self, own_slot: Option<usize>, function: &'a Function) -> Val<'a> {
+    pub fn closure(&mut self, own_slot: Option<usize>, function: &'a Function) -> Val<'a> {
         let written =
             function.parameters.iter().filter_map(|parameter| parameter.ty.as_ref()).chain(&function.result);
         for ty in written.filter(|ty| types::resolve(ty) == Some(Type::Variant)) {
@@ -48,7 +48,7 @@ impl<'a> Compiler<'a> {
         }))
     }
 
-    pub(super) fn bind_function(&mut self, name: &Name, function: Val<'a>) {
+    pub fn bind_function(&mut self, name: &Name, function: Val<'a>) {
         if builtins::find(&name.text).is_some() || parse::NAMES.contains(&&*name.text) {
             let problem = Diagnostic::error(name.span, format!("`{}` is a built-in function", name.text));
             self.refuse(problem.help("choose another name"));
@@ -80,7 +80,7 @@ impl<'a> Compiler<'a> {
         })
     }
 
-    pub(super) fn call_by_name(&mut self, name: &Name, arguments: &'a [Expr], span: Span) -> Val<'a> {
+    pub fn call_by_name(&mut self, name: &Name, arguments: &'a [Expr], span: Span) -> Val<'a> {
         if let Some(builtin) = builtins::find(&name.text) {
             return self.call_builtin(builtin, name, arguments, span);
         }
@@ -126,7 +126,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// The body of the innermost function, unless this is outside all functions.
-    pub(super) fn current_function(&self) -> Option<Span> {
+    pub fn current_function(&self) -> Option<Span> {
         self.bodies().next().filter(|_| self.bodies().nth(1).is_some())
     }
 
@@ -169,7 +169,7 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    pub(super) fn call_closure(
+    pub fn call_closure(
         &mut self,
         closure: &Rc<Closure<'a>>,
         arguments: Vec<Argument<'a>>,
@@ -251,7 +251,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Ends the current function, or the program, with the value of `expr`.
-    pub(super) fn give(&mut self, expr: &'a Expr) {
+    pub fn give(&mut self, expr: &'a Expr) {
         match &expr.kind {
             ExprKind::Conditional { condition, then, otherwise } if self.current_function().is_some() => {
                 let holds = self.condition(condition);

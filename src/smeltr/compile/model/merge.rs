@@ -3,23 +3,24 @@
 use jackfield_jit::ir::Var;
 use jackfield_smeltr_library::types::Type;
 
+use super::types;
 use super::value::{Field, Object, Openness, Scalar, Tagged, Val};
-use super::{Compiler, types};
+use crate::smeltr::compile::Compiler;
 
 /// Whether a variable that all paths have in common can stand for them.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Sharing {
+pub enum Sharing {
     WherePossible,
     /// At the head of a loop, where paths that have not been lowered yet will arrive too.
     Never,
 }
 
 /// Assignments that are to happen all at once: each a variable and its value.
-pub(super) type Moves = Vec<(Var, Var)>;
+pub type Moves = Vec<(Var, Var)>;
 
 impl<'a> Compiler<'a> {
     /// A value that can hold any of `values`. Types that do not meet make a variant.
-    pub(super) fn unify(&mut self, values: &[&Val<'a>], sharing: Sharing) -> Val<'a> {
+    pub fn unify(&mut self, values: &[&Val<'a>], sharing: Sharing) -> Val<'a> {
         let typed: Vec<_> = values.iter().copied().filter(|value| !matches!(value, Val::Null)).collect();
         let sharing = if typed.len() == values.len() { sharing } else { Sharing::Never };
         match typed.first() {
@@ -84,7 +85,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Adds the moves that put `value` into `target`, which `unify` made to hold it.
-    pub(super) fn plan_moves(&mut self, target: &Val<'a>, value: &Val<'a>, moves: &mut Moves) {
+    pub fn plan_moves(&mut self, target: &Val<'a>, value: &Val<'a>, moves: &mut Moves) {
         if let Val::Object(target) = target {
             let object = if let Val::Object(object) = value { Some(&**object) } else { None };
             for (index, field) in target.fields.iter().enumerate() {
@@ -99,7 +100,7 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    pub(super) fn make_moves(&mut self, mut moves: Moves) {
+    pub fn make_moves(&mut self, mut moves: Moves) {
         moves.retain(|(target, value)| target != value);
         // Around a loop, one move's target can be another's value.
         let targets: std::collections::HashSet<_> = moves.iter().map(|&(target, _)| target).collect();
@@ -125,7 +126,7 @@ fn same_field<'o, 'a>(object: &'o Object<'a>, index: usize, field: &Field<'a>) -
 }
 
 /// Whether code that was lowered for one of these would be right for the other.
-pub(super) fn have_one_shape(left: &Val<'_>, right: &Val<'_>) -> bool {
+pub fn have_one_shape(left: &Val<'_>, right: &Val<'_>) -> bool {
     let (Val::Object(left), Val::Object(right)) = (left, right) else { return left.ty() == right.ty() };
     let fields_match = |(left, right): (&Field<'_>, &Field<'_>)| {
         left.name == right.name

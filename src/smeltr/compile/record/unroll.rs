@@ -4,17 +4,17 @@ use jackfield_jit::ir::{self, Primitive};
 use jackfield_runtime_abi::Field as ContextField;
 use jackfield_smeltr_library::record;
 
-use super::Compiler;
-use super::names::{Access, Path, RECORD};
-use super::value::{Openness, Val};
-use super::write::{Binding, Write};
 use crate::diagnostics::{Diagnostic, Span};
+use crate::smeltr::compile::Compiler;
+use crate::smeltr::compile::model::value::{Openness, Val};
+use crate::smeltr::compile::names::write::{Binding, Write};
+use crate::smeltr::compile::names::{Access, Path, RECORD};
 use crate::smeltr::syntax::{Expr, ExprKind};
 
 impl<'a> Compiler<'a> {
     /// The rest of the program becomes the body of a loop. Its variables are never assigned again,
     /// so every trip starts from the record as it is here.
-    pub(super) fn unroll(&mut self, field: &'a Expr, keep: Option<&'a Expr>, span: Span) {
+    pub fn unroll(&mut self, field: &'a Expr, keep: Option<&'a Expr>, span: Span) {
         let error = |message: &str| Diagnostic::error(span, message);
         if !self.may_unroll {
             self.refuse(

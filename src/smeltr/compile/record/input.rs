@@ -8,12 +8,12 @@ use jackfield_runtime_abi::Field as ContextField;
 use jackfield_smeltr_library::record::{self, Charset, Policy};
 use jackfield_smeltr_library::types::Type;
 
-use super::Compiler;
-use super::names::{Path, RECORD};
 use super::parsers::declared_at;
-use super::statements::Ending;
-use super::value::{Object, Openness, Val};
-use super::write::{Binding, Write};
+use crate::smeltr::compile::Compiler;
+use crate::smeltr::compile::control::statements::Ending;
+use crate::smeltr::compile::model::value::{Object, Openness, Val};
+use crate::smeltr::compile::names::write::{Binding, Write};
+use crate::smeltr::compile::names::{Path, RECORD};
 use crate::smeltr::syntax::{Block, Name, Statement, StatementKind};
 
 /// What the record is made from. Each variable holds bytes.
@@ -27,7 +27,7 @@ pub enum Input {
 }
 
 impl Input {
-    pub(super) fn bytes(self, ir: &mut Builder) -> Var {
+    pub fn bytes(self, ir: &mut Builder) -> Var {
         match self {
             Self::None => ir.bytes(""),
             Self::Json(bytes, _) | Self::Text(bytes, _) => bytes,
@@ -37,7 +37,7 @@ impl Input {
 
 impl<'a> Compiler<'a> {
     /// Makes the record, and gives the statements that are still to be lowered.
-    pub(super) fn begin(&mut self, tree: &'a Block, input: Input, policy: &Arc<Policy>) -> &'a [Statement] {
+    pub fn begin(&mut self, tree: &'a Block, input: Input, policy: &Arc<Policy>) -> &'a [Statement] {
         let (record, metadata) = (self.empty_object(Openness::Growing), self.metadata(input));
         self.env.slots = vec![self.new_field("$", record.into()), self.new_field("$", metadata)];
         let (policy, bytes) = (self.ir.prepared(Arc::<Policy>::clone(policy)), input.bytes(self.ir));
@@ -104,7 +104,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// For `name: T;`, the undeclared key at `path` as a declared field of the parse that it came from.
-    pub(super) fn undeclared_key_as(&mut self, path: &Path, ty: &Type) -> Val<'a> {
+    pub fn undeclared_key_as(&mut self, path: &Path, ty: &Type) -> Val<'a> {
         let held = self.undeclared_or_bound(path);
         let (Val::Tagged(held), Some(key)) = (&held, path.keys.last()) else {
             return self.convert(&held, ty);

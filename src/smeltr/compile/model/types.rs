@@ -5,7 +5,7 @@ use jackfield_smeltr_library::types::Type;
 use crate::smeltr::syntax::{self, TypeKind};
 
 /// None if the parser could not read it.
-pub(super) fn resolve(written: &syntax::Type) -> Option<Type> {
+pub fn resolve(written: &syntax::Type) -> Option<Type> {
     Some(match &written.kind {
         TypeKind::Bool => Type::Bool,
         TypeKind::I64 => Type::Int,
@@ -25,7 +25,7 @@ pub(super) fn resolve(written: &syntax::Type) -> Option<Type> {
 }
 
 /// The type that holds the values of both without loss, if there is one.
-pub(super) fn meet(left: &Type, right: &Type) -> Option<Type> {
+pub fn meet(left: &Type, right: &Type) -> Option<Type> {
     Some(match (left, right) {
         _ if left == right => left.clone(),
         (Type::Null, other) | (other, Type::Null) => other.clone(),
@@ -48,14 +48,14 @@ pub(super) fn meet(left: &Type, right: &Type) -> Option<Type> {
 
 /// Whether a variant may be converted on the way.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Variants {
+pub enum Variants {
     Refused,
     Converted,
 }
 
 /// The type of a name of type `held` once it is given a `value`, unless it cannot take one. That is
 /// `held`, with whatever was null in it filled in, and any fields that the value adds.
-pub(super) fn after_write(held: &Type, value: &Type, variants: Variants) -> Option<Type> {
+pub fn after_write(held: &Type, value: &Type, variants: Variants) -> Option<Type> {
     Some(match (held, value) {
         (Type::Null, _) => value.clone(),
         (_, Type::Null) | (Type::Variant, _) | (Type::Float, Type::Int) => held.clone(),
@@ -77,7 +77,7 @@ pub(super) fn after_write(held: &Type, value: &Type, variants: Variants) -> Opti
 
 /// Whether a `value` can be given the `declared` type without `as`: nothing is converted but
 /// variants, where they may be, and no known field is lost.
-pub(super) fn fits(value: &Type, declared: &Type, variants: Variants) -> bool {
+pub fn fits(value: &Type, declared: &Type, variants: Variants) -> bool {
     match (value, declared) {
         (Type::Array(value), Type::Array(declared)) => fits(value, declared, variants),
         (Type::Object(value), Type::Object(declared)) => {
@@ -93,7 +93,7 @@ pub(super) fn fits(value: &Type, declared: &Type, variants: Variants) -> bool {
 }
 
 /// Whether every packed value of type `from` is already a packed value of type `to`.
-pub(super) fn is_packed_alike(from: &Type, to: &Type) -> bool {
+pub fn is_packed_alike(from: &Type, to: &Type) -> bool {
     match (from, to) {
         (Type::Null, _) | (_, Type::Variant) => true,
         (Type::Array(from), Type::Array(to)) => is_packed_alike(from, to),
@@ -102,7 +102,7 @@ pub(super) fn is_packed_alike(from: &Type, to: &Type) -> bool {
 }
 
 /// How many types it is made of, itself included.
-pub(super) fn size(ty: &Type) -> usize {
+pub fn size(ty: &Type) -> usize {
     1 + match ty {
         Type::Array(item) => size(item),
         Type::Object(object) => object.fields.iter().map(|(_, ty)| size(ty)).sum(),

@@ -8,17 +8,17 @@ use jackfield_runtime_abi::Tag;
 use jackfield_smeltr_library::types::Type;
 use jackfield_smeltr_library::values;
 
-use super::Compiler;
-use super::convert::{GIVE_A_TYPE, describe, mismatch};
-use super::flow::Enclosure;
-use super::names::{METADATA, Path, RECORD, fixed_key, no_fields, not_indexable};
-use super::types::{self, Variants};
-use super::value::{Field, Object, Openness, Tagged, Val};
+use super::{METADATA, Path, RECORD, fixed_key, no_fields, not_indexable};
 use crate::diagnostics::{Diagnostic, Span};
+use crate::smeltr::compile::Compiler;
+use crate::smeltr::compile::control::flow::Enclosure;
+use crate::smeltr::compile::model::convert::{GIVE_A_TYPE, describe, mismatch};
+use crate::smeltr::compile::model::types::{self, Variants};
+use crate::smeltr::compile::model::value::{Field, Object, Openness, Tagged, Val};
 use crate::smeltr::syntax::{Expr, ExprKind, Name};
 
 /// Somewhere that can be written.
-pub(super) struct Place<'a> {
+pub struct Place<'a> {
     slot: usize,
     steps: Vec<Step<'a>>,
 }
@@ -31,7 +31,7 @@ enum Step<'a> {
 }
 
 /// What is put at the end of a place.
-pub(super) struct Write<'a> {
+pub struct Write<'a> {
     pub value: Val<'a>,
     /// Of the value.
     pub span: Span,
@@ -39,7 +39,7 @@ pub(super) struct Write<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Binding {
+pub enum Binding {
     /// The value must fit the name's type, if it has one.
     Keep,
     /// The name takes the value's type, as a first write would give it.
@@ -51,14 +51,14 @@ pub(super) enum Binding {
 }
 
 impl Path {
-    pub(super) fn place<'a>(&self) -> Place<'a> {
+    pub fn place<'a>(&self) -> Place<'a> {
         Place { slot: self.slot, steps: self.keys.iter().cloned().map(Step::Key).collect() }
     }
 }
 
 impl<'a> Compiler<'a> {
     /// Evaluates the computed parts of `target`. Reports it if it cannot be written.
-    pub(super) fn place(&mut self, target: &'a Expr) -> Option<Place<'a>> {
+    pub fn place(&mut self, target: &'a Expr) -> Option<Place<'a>> {
         let (object, step) = match (self.path(target), fixed_key(target), &target.kind) {
             (Some(path), ..) => return self.is_writable(&path, target.span).then(|| path.place()),
             (_, Some((object, key)), _) => (self.place(object), Step::Key(key)),
@@ -79,9 +79,9 @@ impl<'a> Compiler<'a> {
         Some(place)
     }
 
-    pub(super) fn is_writable(&mut self, path: &Path, span: Span) -> bool {
+    pub fn is_writable(&mut self, path: &Path, span: Span) -> bool {
         let name = &self.env.slots[path.slot].name;
-        let is_caught = |frame: &super::Frame<'a>| matches!(frame.enclosure, Enclosure::Catch { slot, .. } if slot == path.slot);
+        let is_caught = |frame: &crate::smeltr::compile::control::flow::Frame<'a>| matches!(frame.enclosure, Enclosure::Catch { slot, .. } if slot == path.slot);
         let what = match &self.env.slots[path.slot].value {
             Val::Function(_) => "a function",
             _ if self.frames.iter().any(is_caught) => "a caught exception",
@@ -92,7 +92,7 @@ impl<'a> Compiler<'a> {
         false
     }
 
-    pub(super) fn write(&mut self, place: &Place<'a>, write: Write<'a>) {
+    pub fn write(&mut self, place: &Place<'a>, write: Write<'a>) {
         let mut slot = self.env.slots[place.slot].clone();
         if place.slot == RECORD && place.steps.is_empty() {
             slot.value = self.as_record(&write);
@@ -315,7 +315,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Unbinds the field at `path`, or removes the undeclared key there.
-    pub(super) fn remove(&mut self, path: &Path) {
+    pub fn remove(&mut self, path: &Path) {
         let mut root = self.env.slots[path.slot].value.clone();
         self.remove_within(&mut root, &path.keys);
         self.env.slots[path.slot].value = root;
@@ -351,7 +351,7 @@ impl<'a> Compiler<'a> {
 }
 
 /// An object that was built without a declared type does not close by being assigned to.
-pub(super) fn keep_growing(held: &Val<'_>, value: &mut Val<'_>) {
+pub fn keep_growing(held: &Val<'_>, value: &mut Val<'_>) {
     let Val::Object(object) = value else { return };
     let object = Rc::make_mut(object);
     let held = if let Val::Object(held) = held { Some(held) } else { None };

@@ -1,31 +1,26 @@
 //! Blocks and statements: which code lowers each kind, and the ones that choose.
 
-use super::Compiler;
-use super::expressions::Operands;
 use super::flow::{Enclosure, Jump};
-use super::value::Val;
 use crate::diagnostics::{Diagnostic, Span};
+use crate::smeltr::compile::Compiler;
+use crate::smeltr::compile::expressions::Operands;
+use crate::smeltr::compile::model::value::Val;
 use crate::smeltr::syntax::{BinaryOperator, Block, Case, Expr, Statement, StatementKind};
 
 /// What becomes of a block's last, unterminated expression.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Ending {
+pub enum Ending {
     Nothing,
     /// It is the result of the function or the program.
     Result,
 }
 
 impl<'a> Compiler<'a> {
-    pub(super) fn block(&mut self, block: &'a Block, ending: Ending) {
+    pub fn block(&mut self, block: &'a Block, ending: Ending) {
         self.scoped(|this| this.statements(&block.statements, block.value.as_ref(), ending));
     }
 
-    pub(super) fn statements(
-        &mut self,
-        statements: &'a [Statement],
-        value: Option<&'a Expr>,
-        ending: Ending,
-    ) {
+    pub fn statements(&mut self, statements: &'a [Statement], value: Option<&'a Expr>, ending: Ending) {
         for (index, statement) in statements.iter().enumerate() {
             let is_last = index + 1 == statements.len() && value.is_none();
             self.piece(statement.span, |this| {

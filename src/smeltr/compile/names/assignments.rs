@@ -4,14 +4,14 @@ use std::rc::Rc;
 
 use jackfield_smeltr_library::types::{ObjectType, Type};
 
-use super::Compiler;
-use super::names::{Access, METADATA, Path, RECORD, spelling};
-use super::objects::Overlay;
-use super::parsers::{as_parse, declared_at};
-use super::types::{self, Variants};
-use super::value::{Object, Openness, Val};
 use super::write::{Binding, Write};
+use super::{Access, METADATA, Path, RECORD, spelling};
 use crate::diagnostics::Diagnostic;
+use crate::smeltr::compile::Compiler;
+use crate::smeltr::compile::expressions::objects::Overlay;
+use crate::smeltr::compile::model::types::{self, Variants};
+use crate::smeltr::compile::model::value::{Object, Openness, Val};
+use crate::smeltr::compile::record::parsers::{as_parse, declared_at};
 use crate::smeltr::syntax::{self, Expr, Name};
 
 impl<'a> Compiler<'a> {
@@ -41,7 +41,7 @@ impl<'a> Compiler<'a> {
         ObjectType { is_open: declared.is_open || is_record, ..declared }
     }
 
-    pub(super) fn assign(&mut self, target: &'a Expr, value: &'a Expr) {
+    pub fn assign(&mut self, target: &'a Expr, value: &'a Expr) {
         let place = self.place(target);
         let written = self.written_value(spelling(target), value, |this| this.fields_at(target));
         self.destination = None;
@@ -66,7 +66,7 @@ impl<'a> Compiler<'a> {
         typed
     }
 
-    pub(super) fn let_statement(&mut self, name: &Name, ty: Option<&syntax::Type>, value: &'a Expr) {
+    pub fn let_statement(&mut self, name: &Name, ty: Option<&syntax::Type>, value: &'a Expr) {
         let bound = match ty {
             Some(ty) => self.typed_value(Some(name.text.clone()), ty, value),
             None if as_parse(value).is_some() => self.written_value(None, value, |_| declared_at(&Val::Null)),
@@ -102,7 +102,7 @@ impl<'a> Compiler<'a> {
         self.binding(path).is_some_and(|field| field.depth < self.depth)
     }
 
-    pub(super) fn declare(&mut self, target: &'a Expr, ty: &syntax::Type, value: Option<&'a Expr>) {
+    pub fn declare(&mut self, target: &'a Expr, ty: &syntax::Type, value: Option<&'a Expr>) {
         let Some(path) = self.named_field(target, "a declaration") else { return };
         let name = spelling(target);
         let error = |what: &str| {
@@ -130,7 +130,7 @@ impl<'a> Compiler<'a> {
         self.write(&path.place(), Write { value: declared, span, binding: Binding::Declare });
     }
 
-    pub(super) fn object_assign(&mut self, target: &'a Expr, value: &'a Expr) {
+    pub fn object_assign(&mut self, target: &'a Expr, value: &'a Expr) {
         let path = self.named_field(target, "`Object.assign`");
         let source = self.written_value(None, value, |this| this.fields_at(target));
         let (Some(path), Some(source)) = (path, self.object_operand(&source, value.span, "`Object.assign`"))
@@ -153,7 +153,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// The path of a field that `user` is to remove.
-    pub(super) fn removable(&mut self, field: &'a Expr, user: &str) -> Option<Path> {
+    pub fn removable(&mut self, field: &'a Expr, user: &str) -> Option<Path> {
         let path = self.named_field(field, user)?;
         if path.keys.is_empty() {
             let (what, fix) = match path.slot {
@@ -168,7 +168,7 @@ impl<'a> Compiler<'a> {
         Some(path)
     }
 
-    pub(super) fn delete(&mut self, field: &'a Expr) {
+    pub fn delete(&mut self, field: &'a Expr) {
         let Some(path) = self.removable(field, "`delete`") else { return };
         if self.is_bound_outside(&path) {
             let problem = Diagnostic::error(
@@ -181,7 +181,7 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    pub(super) fn move_field(&mut self, from: &'a Expr, to: &'a Expr) {
+    pub fn move_field(&mut self, from: &'a Expr, to: &'a Expr) {
         let (Some(source), Some(target)) = (self.removable(from, "`move`"), self.named_field(to, "`move`"))
         else {
             return;

@@ -8,11 +8,11 @@ use jackfield_runtime_abi::Tag;
 use jackfield_smeltr_library::types::{ObjectType, Type};
 use jackfield_smeltr_library::values;
 
-use super::Compiler;
-use super::functions::Closure;
+use crate::smeltr::compile::Compiler;
+use crate::smeltr::compile::control::functions::Closure;
 
 #[derive(Clone)]
-pub(super) enum Val<'a> {
+pub enum Val<'a> {
     /// Of something with an error, about which nothing more is said.
     Invalid,
     /// Null, and of no other type yet.
@@ -25,7 +25,7 @@ pub(super) enum Val<'a> {
 
 /// Unboxed. Where `is_null` holds, `value` means nothing.
 #[derive(Clone)]
-pub(super) struct Scalar {
+pub struct Scalar {
     pub ty: Type,
     pub value: Var,
     pub is_null: Var,
@@ -33,7 +33,7 @@ pub(super) struct Scalar {
 
 /// An array or a variant.
 #[derive(Clone)]
-pub(super) struct Tagged {
+pub struct Tagged {
     pub ty: Type,
     pub value: Var,
     /// Whether nothing else holds this array, so that an item can be written in place.
@@ -41,7 +41,7 @@ pub(super) struct Tagged {
 }
 
 #[derive(Clone)]
-pub(super) struct Object<'a> {
+pub struct Object<'a> {
     pub fields: Vec<Field<'a>>,
     /// The packed undeclared keys. The object is null when this and all its fields are.
     pub rest: Var,
@@ -50,7 +50,7 @@ pub(super) struct Object<'a> {
 
 /// In the order that two of them merge to the greater.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Openness {
+pub enum Openness {
     /// Built without a declared type: it has no unknown keys yet, but would take them.
     Growing,
     Closed,
@@ -58,7 +58,7 @@ pub(super) enum Openness {
 }
 
 #[derive(Clone)]
-pub(super) struct Field<'a> {
+pub struct Field<'a> {
     pub name: Rc<str>,
     pub value: Val<'a>,
     /// The depth of the construct that bound it, for as long as that lasts.
@@ -110,7 +110,7 @@ impl Val<'_> {
 }
 
 /// The tag of a scalar type's values.
-pub(super) fn tag_of(ty: &Type) -> Option<Tag> {
+pub fn tag_of(ty: &Type) -> Option<Tag> {
     Some(match ty {
         Type::Bool => Tag::Bool,
         Type::Int => Tag::Int,
@@ -125,20 +125,20 @@ pub(super) fn tag_of(ty: &Type) -> Option<Tag> {
 
 impl<'a> Compiler<'a> {
     /// A scalar that is not null.
-    pub(super) fn scalar(&self, ty: Type, value: Var) -> Val<'a> {
+    pub fn scalar(&self, ty: Type, value: Var) -> Val<'a> {
         Val::Scalar(Scalar { ty, value, is_null: self.no })
     }
 
-    pub(super) fn tagged(&self, ty: Type, value: Var) -> Val<'a> {
+    pub fn tagged(&self, ty: Type, value: Var) -> Val<'a> {
         Val::Tagged(Tagged { ty, value, is_private: self.no })
     }
 
-    pub(super) fn new_field(&self, name: &str, value: Val<'a>) -> Field<'a> {
+    pub fn new_field(&self, name: &str, value: Val<'a>) -> Field<'a> {
         Field { name: name.into(), value, depth: self.depth, is_declared: false, may_linger: false }
     }
 
     /// An object with no fields, which is not null.
-    pub(super) fn empty_object(&mut self, openness: Openness) -> Object<'a> {
+    pub fn empty_object(&mut self, openness: Openness) -> Object<'a> {
         Object { fields: Vec::new(), rest: self.ir.constant(Constant::EmptyObject), openness }
     }
 
@@ -147,7 +147,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// `left || right`. Most flags are known here, and then cost nothing and stay recognisable.
-    pub(super) fn either(&mut self, left: Var, right: Var) -> Var {
+    pub fn either(&mut self, left: Var, right: Var) -> Var {
         match (self.known(left), self.known(right)) {
             (Some(true), _) | (_, Some(false)) => left,
             (_, Some(true)) | (Some(false), _) => right,
@@ -156,7 +156,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// `left && !right`
-    pub(super) fn unless(&mut self, left: Var, right: Var) -> Var {
+    pub fn unless(&mut self, left: Var, right: Var) -> Var {
         if self.known(right) == Some(false) {
             return left;
         }
@@ -164,7 +164,7 @@ impl<'a> Compiler<'a> {
         self.ir.binary(Primitive::And, left, not_right)
     }
 
-    pub(super) fn is_null(&mut self, value: &Val<'a>) -> Var {
+    pub fn is_null(&mut self, value: &Val<'a>) -> Var {
         match value {
             Val::Invalid | Val::Null | Val::Function(_) => self.yes,
             Val::Scalar(scalar) => scalar.is_null,
@@ -179,7 +179,7 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    pub(super) fn null_of(&mut self, ty: &Type) -> Val<'a> {
+    pub fn null_of(&mut self, ty: &Type) -> Val<'a> {
         let value = match tag_of(ty).and_then(Tag::unboxed) {
             Some(ir::Type::Bool) => self.no,
             Some(ir::Type::Int) => self.ir.int(0),
@@ -213,7 +213,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// `value` as one tagged IR value.
-    pub(super) fn pack(&mut self, value: &Val<'a>) -> Var {
+    pub fn pack(&mut self, value: &Val<'a>) -> Var {
         match value {
             Val::Invalid | Val::Null | Val::Function(_) => self.null,
             Val::Tagged(tagged) => tagged.value,
@@ -230,7 +230,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// The array of an object's leaves.
-    pub(super) fn leaves(&mut self, object: &Object<'a>) -> Var {
+    pub fn leaves(&mut self, object: &Object<'a>) -> Var {
         let mut leaves = Vec::new();
         self.collect_leaves(object, &mut leaves);
         self.ir.array(&leaves)
@@ -247,7 +247,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// The value of type `ty` that `packed` holds.
-    pub(super) fn unpack(&mut self, packed: Var, ty: &Type) -> Val<'a> {
+    pub fn unpack(&mut self, packed: Var, ty: &Type) -> Val<'a> {
         if let Some(tag) = tag_of(ty) {
             let (value, is_null) = (self.ir.unbox(tag, packed), self.ir.has_tag(Tag::Null, packed));
             return Val::Scalar(Scalar { ty: ty.clone(), value, is_null });
@@ -264,7 +264,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Reads an object from the array `leaves`, starting at `next`.
-    pub(super) fn object_from_leaves(&mut self, leaves: Var, ty: &ObjectType, next: &mut i64) -> Val<'a> {
+    pub fn object_from_leaves(&mut self, leaves: Var, ty: &ObjectType, next: &mut i64) -> Val<'a> {
         let take = |this: &mut Self, next: &mut i64| {
             let index = this.ir.int(std::mem::replace(next, *next + 1));
             this.ir.item(leaves, index)
@@ -282,7 +282,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// `then` where `condition` holds and else `otherwise`, with no branch. They must have one type.
-    pub(super) fn choose(&mut self, condition: Var, then: &Val<'a>, otherwise: &Val<'a>) -> Val<'a> {
+    pub fn choose(&mut self, condition: Var, then: &Val<'a>, otherwise: &Val<'a>) -> Val<'a> {
         match (then, otherwise) {
             _ if self.known(condition) == Some(false) => otherwise.clone(),
             (Val::Scalar(then), Val::Scalar(otherwise)) => Val::Scalar(Scalar {

@@ -5,13 +5,14 @@ use jackfield_runtime_abi::functions;
 use jackfield_smeltr_library::types::Type;
 use jackfield_smeltr_library::values;
 
-use super::expressions::Operands;
-use super::value::{Scalar, Val};
-use super::{Compiler, types};
+use super::Operands;
+use crate::smeltr::compile::Compiler;
+use crate::smeltr::compile::model::types;
+use crate::smeltr::compile::model::value::{Scalar, Val};
 use crate::smeltr::syntax::BinaryOperator;
 
 impl<'a> Compiler<'a> {
-    pub(super) fn compare(&mut self, operands: &Operands<'a>) -> Var {
+    pub fn compare(&mut self, operands: &Operands<'a>) -> Var {
         let [left, right] = &operands.values;
         let holds = match operands.operator {
             _ if left.is_invalid() || right.is_invalid() => Some(self.no),
@@ -67,7 +68,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Texts of different lengths are told apart without a call.
-    pub(super) fn texts_equal(&mut self, left: Var, right: Var) -> Var {
+    pub fn texts_equal(&mut self, left: Var, right: Var) -> Var {
         let ir = &mut *self.ir;
         let (lengths, done) = ([left, right].map(|text| ir.length(text)), ir.label());
         let same_length = ir.binary(Primitive::IntEq, lengths[0], lengths[1]);

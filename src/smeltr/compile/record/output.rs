@@ -10,12 +10,13 @@ use jackfield_smeltr_library::record::{self, Delivery, Policy};
 use jackfield_smeltr_library::types::Type;
 use jackfield_smeltr_library::values;
 
-use super::flow::{Enclosure, Jump};
-use super::names::{METADATA, Path, RECORD};
-use super::statements::Ending;
-use super::value::{Openness, Val};
-use super::{Compiler, Input};
 use crate::diagnostics::{Diagnostic, Span};
+use crate::smeltr::compile::Compiler;
+use crate::smeltr::compile::Input;
+use crate::smeltr::compile::control::flow::{Enclosure, Jump};
+use crate::smeltr::compile::control::statements::Ending;
+use crate::smeltr::compile::model::value::{Openness, Val};
+use crate::smeltr::compile::names::{METADATA, Path, RECORD};
 use crate::smeltr::syntax::{Block, Name, StatementKind};
 
 /// What is done with the record.
@@ -48,7 +49,7 @@ fn has_value(block: &Block) -> bool {
 }
 
 impl<'a> Compiler<'a> {
-    pub(super) fn program(
+    pub fn program(
         &mut self,
         tree: &'a Block,
         input: Input,
@@ -171,7 +172,7 @@ impl<'a> Compiler<'a> {
         Yielded { value: packed, ty: value.ty() }
     }
 
-    pub(super) fn drop_record(&mut self, span: Span) {
+    pub fn drop_record(&mut self, span: Span) {
         if self.frames.iter().any(|frame| frame.enclosure == Enclosure::Loop) {
             let problem = Diagnostic::error(span, "`drop()` cannot be inside a loop");
             self.refuse(problem.help("set a flag in the loop, and drop after it"));

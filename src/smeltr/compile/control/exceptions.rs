@@ -9,11 +9,11 @@ use jackfield_runtime_abi::{Field as ContextField, Tag};
 use jackfield_smeltr_library::record::{self, mask_of};
 use jackfield_smeltr_library::types::Type;
 
-use super::Compiler;
 use super::flow::{Edge, Enclosure, Jump};
 use super::statements::Ending;
-use super::value::{Object, Openness, Val};
 use crate::diagnostics::Diagnostic;
+use crate::smeltr::compile::Compiler;
+use crate::smeltr::compile::model::value::{Object, Openness, Val};
 use crate::smeltr::syntax::{Block, Catch, Name};
 
 fn catchable() -> impl Iterator<Item = Kind> {
@@ -35,17 +35,17 @@ impl<'a> Compiler<'a> {
         })
     }
 
-    pub(super) fn note_possible_exception(&mut self) {
+    pub fn note_possible_exception(&mut self) {
         self.env.may_have_raised = self.guard().is_some();
     }
 
-    pub(super) fn has_raised_since(&mut self, mark: Var) -> Var {
+    pub fn has_raised_since(&mut self, mark: Var) -> Var {
         let raised = self.ir.get(ContextField::Raised);
         self.ir.binary(Primitive::IntNe, raised, mark)
     }
 
     /// Within a `try`, leaves it if there is a new exception.
-    pub(super) fn stop_if_raised(&mut self) {
+    pub fn stop_if_raised(&mut self) {
         if let (true, Some(mark)) = (std::mem::take(&mut self.env.may_have_raised), self.guard()) {
             let has_raised = self.has_raised_since(mark);
             let edge = self.split_if(has_raised);
@@ -54,7 +54,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Lowers a call. A failing statement is evaluated whole, so what it has raised so far must not stop the callee.
-    pub(super) fn apart_from_caller(&mut self, call: impl FnOnce(&mut Self) -> Val<'a>) -> Val<'a> {
+    pub fn apart_from_caller(&mut self, call: impl FnOnce(&mut Self) -> Val<'a>) -> Val<'a> {
         if !std::mem::take(&mut self.env.may_have_raised) {
             return call(self);
         }
@@ -71,12 +71,7 @@ impl<'a> Compiler<'a> {
         (mark, frame.take(Jump::Raise))
     }
 
-    pub(super) fn try_statement(
-        &mut self,
-        body: &'a Block,
-        catches: &'a [Catch],
-        finally: Option<&'a Block>,
-    ) {
+    pub fn try_statement(&mut self, body: &'a Block, catches: &'a [Catch], finally: Option<&'a Block>) {
         let Some(finally) = finally else {
             self.try_and_catch(body, catches);
             return self.note_possible_exception();
@@ -164,7 +159,7 @@ impl<'a> Compiler<'a> {
         catches.iter().map(mask).collect()
     }
 
-    pub(super) fn throw(&mut self, name: &Name) {
+    pub fn throw(&mut self, name: &Name) {
         let (local, mut is_in_loop) = (self.local(&name.text), false);
         let taken = self.enclosures().find_map(|enclosure| {
             is_in_loop |= enclosure == Enclosure::Loop;

@@ -1,24 +1,27 @@
 //! Names: what is in scope, what a path of them refers to, and reading it.
 
+pub mod assignments;
+pub mod write;
+
 use std::rc::Rc;
 
 use jackfield_smeltr_library::types::Type;
 use jackfield_smeltr_library::values;
 
-use super::Compiler;
-use super::convert::describe;
-use super::value::{Field, Object, Val};
 use crate::diagnostics::{Diagnostic, Span};
+use crate::smeltr::compile::Compiler;
+use crate::smeltr::compile::model::convert::describe;
+use crate::smeltr::compile::model::value::{Field, Object, Val};
 use crate::smeltr::syntax::{Expr, ExprKind, Name};
 
 /// The slot of the record.
-pub(super) const RECORD: usize = 0;
+pub const RECORD: usize = 0;
 /// The slot of the `__` fields, which outlast the record's own and are never written out.
-pub(super) const METADATA: usize = 1;
+pub const METADATA: usize = 1;
 
 /// What every name holds at one point of one path.
 #[derive(Clone)]
-pub(super) struct Env<'a> {
+pub struct Env<'a> {
     /// The record, its metadata, and then the locals of all the calls in progress.
     pub slots: Vec<Field<'a>>,
     /// Within a `try`: whether an exception may have been raised since it last looked.
@@ -26,7 +29,7 @@ pub(super) struct Env<'a> {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Scope {
+pub struct Scope {
     /// The slots of the locals that can be named here, innermost last.
     pub visible: Vec<usize>,
     /// The first slot of the innermost block.
@@ -34,21 +37,21 @@ pub(super) struct Scope {
 }
 
 /// A name, or a field beneath one, with every key known.
-pub(super) struct Path {
+pub struct Path {
     pub slot: usize,
     pub keys: Vec<Name>,
 }
 
 /// How much of an array a read lets out.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Access {
+pub enum Access {
     Whole,
     /// Only an item or the length, so the name may go on writing to it in place.
     Part,
 }
 
 /// The object and key of `object.key` or `object["key"]`.
-pub(super) fn fixed_key(expr: &Expr) -> Option<(&Expr, Name)> {
+pub fn fixed_key(expr: &Expr) -> Option<(&Expr, Name)> {
     match &expr.kind {
         ExprKind::Member { object, name } => Some((object, name.clone())),
         ExprKind::Index { object, index } if let ExprKind::Text(text) = &index.kind => {
@@ -69,12 +72,12 @@ pub fn spelling(expr: &Expr) -> Option<String> {
 }
 
 impl<'a> Compiler<'a> {
-    pub(super) fn local(&self, name: &str) -> Option<usize> {
+    pub fn local(&self, name: &str) -> Option<usize> {
         self.scope.visible.iter().copied().rfind(|&slot| &*self.env.slots[slot].name == name)
     }
 
     /// Binds a local until the end of the current block.
-    pub(super) fn bind_local(&mut self, name: &Name, value: Val<'a>) -> usize {
+    pub fn bind_local(&mut self, name: &Name, value: Val<'a>) -> usize {
         if self.local(&name.text).is_some_and(|slot| slot >= self.scope.block_start) {
             let problem =
                 Diagnostic::error(name.span, format!("`{}` is already bound in this block", name.text));
@@ -88,7 +91,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Lowers `inner` as a block, whose locals end with it.
-    pub(super) fn scoped<R>(&mut self, inner: impl FnOnce(&mut Self) -> R) -> R {
+    pub fn scoped<R>(&mut self, inner: impl FnOnce(&mut Self) -> R) -> R {
         let (outer, slots) = (self.scope.clone(), self.env.slots.len());
         self.scope.block_start = slots;
         let result = inner(self);
@@ -97,7 +100,7 @@ impl<'a> Compiler<'a> {
         result
     }
 
-    pub(super) fn path(&self, expr: &Expr) -> Option<Path> {
+    pub fn path(&self, expr: &Expr) -> Option<Path> {
         let (mut path, key) = match &expr.kind {
             ExprKind::Record => return Some(Path { slot: RECORD, keys: Vec::new() }),
             ExprKind::Name(name) if let Some(slot) = self.local(name) => {
@@ -116,7 +119,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// The field or local at `path`, if it is bound.
-    pub(super) fn binding(&self, path: &Path) -> Option<&Field<'a>> {
+    pub fn binding(&self, path: &Path) -> Option<&Field<'a>> {
         path.keys.iter().try_fold(&self.env.slots[path.slot], |field, key| match &field.value {
             Val::Object(object) => object.field(&key.text),
             _ => None,
@@ -124,12 +127,12 @@ impl<'a> Compiler<'a> {
     }
 
     /// Whether `path` is the `_raw` that JSON input can read but does not have as a field.
-    pub(super) fn is_raw_text(&self, path: &Path) -> bool {
+    pub fn is_raw_text(&self, path: &Path) -> bool {
         let is_named_so = matches!((path.slot, &path.keys[..]), (RECORD, [key]) if key.text == "_raw");
         is_named_so && self.raw_text.is_some() && self.binding(path).is_none()
     }
 
-    pub(super) fn read(&mut self, path: &Path, access: Access) -> Val<'a> {
+    pub fn read(&mut self, path: &Path, access: Access) -> Val<'a> {
         if let Some(raw) = self.raw_text.clone().filter(|_| self.is_raw_text(path)) {
             return raw;
         }
@@ -147,7 +150,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// What is at `path`: its value if it is bound, a variant if it may be an undeclared key, and else null.
-    pub(super) fn undeclared_or_bound(&mut self, path: &Path) -> Val<'a> {
+    pub fn undeclared_or_bound(&mut self, path: &Path) -> Val<'a> {
         let reported = self.problems.len();
         let value = self.read(path, Access::Whole);
         self.problems.truncate(reported);
@@ -173,7 +176,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// `value.key`
-    pub(super) fn member(&mut self, value: &Val<'a>, key: &Name) -> Val<'a> {
+    pub fn member(&mut self, value: &Val<'a>, key: &Name) -> Val<'a> {
         let holder = match value {
             Val::Invalid | Val::Null => return value.clone(),
             Val::Object(object) if let Some(field) = object.field(&key.text) => return field.value.clone(),
@@ -205,7 +208,7 @@ impl<'a> Compiler<'a> {
     }
 }
 
-pub(super) fn no_fields(ty: &Type, key: &Name) -> Diagnostic {
+pub fn no_fields(ty: &Type, key: &Name) -> Diagnostic {
     let problem = Diagnostic::error(key.span, format!("`{ty}` has no fields"));
     match jackfield_smeltr_library::builtins::find(&key.text) {
         Some(function) => problem.help(format!("to call the function, write `.{}()`", function.name)),
@@ -215,7 +218,7 @@ pub(super) fn no_fields(ty: &Type, key: &Name) -> Diagnostic {
     }
 }
 
-pub(super) fn not_indexable(span: Span, ty: &Type) -> Diagnostic {
+pub fn not_indexable(span: Span, ty: &Type) -> Diagnostic {
     Diagnostic::error(span, format!("`{ty}` cannot be indexed"))
         .label(describe(ty))
         .help("`[...]` works on arrays, text, objects and variants")

@@ -11,12 +11,12 @@ use jackfield_runtime_abi::Tag;
 use jackfield_smeltr_library::types::Type;
 use jackfield_smeltr_library::values;
 
-use super::Compiler;
 use super::value::{Field, Object, Openness, Val};
+use crate::smeltr::compile::Compiler;
 
 impl<'a> Compiler<'a> {
     /// Removes `key` from an object's rest, and gives what it held as a variant.
-    pub(super) fn take_from_rest(&mut self, object: &mut Object<'a>, key: &str) -> Val<'a> {
+    pub fn take_from_rest(&mut self, object: &mut Object<'a>, key: &str) -> Val<'a> {
         if !object.is_open() {
             return Val::Null;
         }
@@ -27,7 +27,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Removes `key` from an object, known or not, and gives what it held.
-    pub(super) fn take_field(&mut self, object: &mut Object<'a>, key: &str) -> Val<'a> {
+    pub fn take_field(&mut self, object: &mut Object<'a>, key: &str) -> Val<'a> {
         match object.position(key) {
             Some(index) => object.fields.remove(index).value,
             None => self.take_from_rest(object, key),
@@ -36,7 +36,7 @@ impl<'a> Compiler<'a> {
 
     /// The position of the field `key`, made an object if it was unbound or null. An undeclared key
     /// becomes an open object that keeps what the key held.
-    pub(super) fn object_field(&mut self, object: &mut Object<'a>, key: &str) -> usize {
+    pub fn object_field(&mut self, object: &mut Object<'a>, key: &str) -> usize {
         let index = object.position(key).unwrap_or_else(|| {
             object.fields.push(Field { may_linger: object.is_open(), ..self.new_field(key, Val::Null) });
             object.fields.len() - 1
@@ -56,13 +56,13 @@ impl<'a> Compiler<'a> {
     }
 
     /// A variant as a packed object, or null if it is anything else.
-    pub(super) fn as_object(&mut self, variant: &Val<'a>) -> Var {
+    pub fn as_object(&mut self, variant: &Val<'a>) -> Var {
         let packed = self.pack(variant);
         self.call(&values::AS_OBJECT, &[packed])
     }
 
     /// Gives a field its key's value on the records where no write ran.
-    pub(super) fn settle_field(&mut self, object: &mut Object<'a>, index: usize) {
+    pub fn settle_field(&mut self, object: &mut Object<'a>, index: usize) {
         let field = object.fields[index].clone();
         if !field.may_linger {
             return;
@@ -78,7 +78,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Settles every field in `value`. One that was only ever given null goes back to being undeclared.
-    pub(super) fn settle(&mut self, value: &mut Val<'a>) {
+    pub fn settle(&mut self, value: &mut Val<'a>) {
         if let Val::Object(object) = value
             && any_field(object, &|field| field.may_linger)
         {
@@ -92,7 +92,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Notes that the arrays in `value` now have another holder.
-    pub(super) fn share(&mut self, value: &mut Val<'a>) {
+    pub fn share(&mut self, value: &mut Val<'a>) {
         let no = self.no;
         match value {
             Val::Tagged(tagged) => tagged.is_private = no,
@@ -109,7 +109,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Marks a field, and all beneath it, as bound here.
-    pub(super) fn mark_bound(&self, field: &mut Field<'a>, is_declared: bool) {
+    pub fn mark_bound(&self, field: &mut Field<'a>, is_declared: bool) {
         (field.depth, field.is_declared) = (self.depth, is_declared);
         if let Val::Object(object) = &mut field.value {
             Rc::make_mut(object).fields.iter_mut().for_each(|inner| self.mark_bound(inner, is_declared));
@@ -117,7 +117,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// After a construct: what it bound now belongs to the code around it, and outside all constructs is settled.
-    pub(super) fn adopt_inner_fields(&mut self) {
+    pub fn adopt_inner_fields(&mut self) {
         for slot in 0..self.env.slots.len() {
             let mut value = self.env.slots[slot].value.clone();
             adopt(&mut value, self.depth);

@@ -1,19 +1,26 @@
 //! Expressions: which code lowers each kind, and the kinds that need little.
 
+pub mod arithmetic;
+pub mod builtins;
+pub mod comparison;
+pub mod intrinsics;
+pub mod objects;
+
 use jackfield_jit::ir::{Primitive, Var};
 use jackfield_smeltr_library::types::Type;
 use jackfield_smeltr_library::{record, values};
 
-use super::convert::{GIVE_A_TYPE, describe, mismatch};
-use super::names::{Access, fixed_key, not_indexable};
-use super::value::{Scalar, Tagged, Val};
-use super::{Compiler, types};
 use crate::diagnostics::{Diagnostic, Span};
+use crate::smeltr::compile::Compiler;
+use crate::smeltr::compile::model::convert::{GIVE_A_TYPE, describe, mismatch};
+use crate::smeltr::compile::model::types;
+use crate::smeltr::compile::model::value::{Scalar, Tagged, Val};
+use crate::smeltr::compile::names::{Access, fixed_key, not_indexable};
 use crate::smeltr::syntax::{BinaryOperator, Expr, ExprKind, UnaryOperator};
 
 impl<'a> Compiler<'a> {
     /// An expression whose result is data.
-    pub(super) fn value(&mut self, expr: &'a Expr) -> Val<'a> {
+    pub fn value(&mut self, expr: &'a Expr) -> Val<'a> {
         match self.value_or_function(expr, Access::Whole) {
             Val::Function(_) => self.refuse(
                 Diagnostic::error(expr.span, "a function is not a value")
@@ -23,7 +30,7 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    pub(super) fn value_or_function(&mut self, expr: &'a Expr, access: Access) -> Val<'a> {
+    pub fn value_or_function(&mut self, expr: &'a Expr, access: Access) -> Val<'a> {
         self.piece(expr.span, |this| this.named_or_literal(expr, access))
     }
 
@@ -135,12 +142,12 @@ impl<'a> Compiler<'a> {
     }
 
     /// Whether `expr` is true. Null counts as false.
-    pub(super) fn condition(&mut self, expr: &'a Expr) -> Var {
+    pub fn condition(&mut self, expr: &'a Expr) -> Var {
         let value = self.value(expr);
         self.truth(&value, expr.span)
     }
 
-    pub(super) fn truth(&mut self, value: &Val<'a>, span: Span) -> Var {
+    pub fn truth(&mut self, value: &Val<'a>, span: Span) -> Var {
         match (value, value.ty()) {
             (Val::Scalar(scalar), Type::Bool) => return self.unless(scalar.value, scalar.is_null),
             (_, Type::Null) => {}
@@ -159,7 +166,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// `value`, which must be null or of the scalar type `ty`.
-    pub(super) fn expect_scalar(&mut self, value: &Val<'a>, ty: &Type, span: Span) -> Option<Scalar> {
+    pub fn expect_scalar(&mut self, value: &Val<'a>, ty: &Type, span: Span) -> Option<Scalar> {
         match if let Val::Null = value { self.null_of(ty) } else { value.clone() } {
             Val::Scalar(scalar) if scalar.ty == *ty => return Some(scalar),
             Val::Invalid => {}
@@ -200,7 +207,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// A packed array of `values`, each widened to `ty`.
-    pub(super) fn array_of(&mut self, values: &[Val<'a>], ty: &Type) -> Var {
+    pub fn array_of(&mut self, values: &[Val<'a>], ty: &Type) -> Var {
         let pack = |value| {
             let widened = self.convert(value, ty);
             self.pack(&widened)
@@ -210,13 +217,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// `holder[key]`
-    pub(super) fn index(
-        &mut self,
-        holder: &Val<'a>,
-        holder_span: Span,
-        key: &Val<'a>,
-        span: Span,
-    ) -> Val<'a> {
+    pub fn index(&mut self, holder: &Val<'a>, holder_span: Span, key: &Val<'a>, span: Span) -> Val<'a> {
         let (reader, key_type) = match (holder, holder.ty(), key.ty()) {
             (Val::Invalid | Val::Null, ..) => return holder.clone(),
             (Val::Tagged(array), Type::Array(item_type), _) => {
@@ -246,7 +247,7 @@ impl<'a> Compiler<'a> {
 
     /// The position from the start that `index` means. If there is no such item it is out of range,
     /// and has raised an exception unless the array or the index is null.
-    pub(super) fn position_in(&mut self, array: Var, index: &Scalar) -> Var {
+    pub fn position_in(&mut self, array: Var, index: &Scalar) -> Var {
         let ir = &mut *self.ir;
         let (length, nowhere) = (ir.length(array), ir.int(-1));
         let (is_from_end, from_end) = (
@@ -280,7 +281,7 @@ fn is_plain(expr: &Expr) -> bool {
 }
 
 /// Both sides of an operator, evaluated.
-pub(super) struct Operands<'a> {
+pub struct Operands<'a> {
     pub operator: BinaryOperator,
     /// Of the operator.
     pub span: Span,

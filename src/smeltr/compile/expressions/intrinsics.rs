@@ -5,14 +5,14 @@ use jackfield_smeltr_library::builtins::Intrinsic;
 use jackfield_smeltr_library::record;
 use jackfield_smeltr_library::types::Type;
 
-use super::Compiler;
 use super::builtins::Matched;
-use super::value::{Scalar, Val};
 use crate::diagnostics::Diagnostic;
+use crate::smeltr::compile::Compiler;
+use crate::smeltr::compile::model::value::{Scalar, Val};
 use crate::smeltr::syntax::{BinaryOperator, ExprKind, Name};
 
 impl<'a> Compiler<'a> {
-    pub(super) fn intrinsic(&mut self, intrinsic: Intrinsic, call: &Matched<'_, 'a>) -> Val<'a> {
+    pub fn intrinsic(&mut self, intrinsic: Intrinsic, call: &Matched<'_, 'a>) -> Val<'a> {
         match (intrinsic, call.values) {
             (Intrinsic::Now, _) => {
                 let now = self.call(&record::NOW, &[]);

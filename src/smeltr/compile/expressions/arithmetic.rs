@@ -5,11 +5,12 @@ use jackfield_runtime_abi::exception::Kind;
 use jackfield_smeltr_library::types::Type;
 use jackfield_smeltr_library::{record, time, values};
 
-use super::convert::{GIVE_A_TYPE, describe};
-use super::expressions::Operands;
-use super::value::{Scalar, Val};
-use super::{Compiler, types};
+use super::Operands;
 use crate::diagnostics::{Diagnostic, Span};
+use crate::smeltr::compile::Compiler;
+use crate::smeltr::compile::model::convert::{GIVE_A_TYPE, describe};
+use crate::smeltr::compile::model::types;
+use crate::smeltr::compile::model::value::{Scalar, Val};
 use crate::smeltr::syntax::{BinaryOperator, UnaryOperator};
 
 /// The integer operation for an operator, and the test for its overflow.
@@ -34,7 +35,7 @@ fn bitwise(operator: BinaryOperator) -> Option<Primitive> {
 }
 
 impl<'a> Compiler<'a> {
-    pub(super) fn arithmetic(&mut self, operands: &Operands<'a>) -> Val<'a> {
+    pub fn arithmetic(&mut self, operands: &Operands<'a>) -> Val<'a> {
         let result = match &operands.values {
             [Val::Invalid, _] | [_, Val::Invalid] => Some(Val::Invalid),
             [Val::Null, other] | [other, Val::Null] => {
@@ -135,13 +136,7 @@ impl<'a> Compiler<'a> {
         Some(Scalar { ty, value: self.ir.binary(primitive, a, b), is_null: self.either(is_null, fails) })
     }
 
-    pub(super) fn on_floats(
-        &mut self,
-        operator: BinaryOperator,
-        a: Var,
-        b: Var,
-        is_null: Var,
-    ) -> Option<Scalar> {
+    pub fn on_floats(&mut self, operator: BinaryOperator, a: Var, b: Var, is_null: Var) -> Option<Scalar> {
         let (a, b) = (self.as_float(a), self.as_float(b));
         let value = match operator {
             BinaryOperator::Add => self.ir.binary(Primitive::FloatAdd, a, b),
@@ -157,7 +152,7 @@ impl<'a> Compiler<'a> {
         Some(if divides { self.divided_by(b, result) } else { result })
     }
 
-    pub(super) fn as_float(&mut self, number: Var) -> Var {
+    pub fn as_float(&mut self, number: Var) -> Var {
         if self.ir.ty(number) == ir::Type::Int {
             self.ir.unary(Primitive::IntToFloat, number)
         } else {
@@ -166,7 +161,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// A float without its fraction, and whether that is no `i64`.
-    pub(super) fn whole_part(&mut self, number: Var) -> (Var, Var) {
+    pub fn whole_part(&mut self, number: Var) -> (Var, Var) {
         let ir = &mut *self.ir;
         let (least, beyond) = (ir.float(i64::MIN as f64), ir.float(-(i64::MIN as f64)));
         let (is_above, is_below) =
@@ -176,7 +171,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// `result`, unless `divisor` is zero.
-    pub(super) fn divided_by(&mut self, divisor: Var, result: Scalar) -> Scalar {
+    pub fn divided_by(&mut self, divisor: Var, result: Scalar) -> Scalar {
         let is_zero = match self.ir.ty(divisor) {
             ir::Type::Int => self.ir.with_int(Primitive::IntEq, divisor, 0),
             _ => {
@@ -188,7 +183,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// `result`, unless the operation that `what` names `overflows`.
-    pub(super) fn overflowing_if(&mut self, overflows: Var, result: Scalar, what: &str) -> Scalar {
+    pub fn overflowing_if(&mut self, overflows: Var, result: Scalar, what: &str) -> Scalar {
         self.failing_if(
             overflows,
             result,
@@ -213,7 +208,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// `-value` or `~value`.
-    pub(super) fn unary(&mut self, operator: UnaryOperator, value: &Val<'a>, span: Span) -> Val<'a> {
+    pub fn unary(&mut self, operator: UnaryOperator, value: &Val<'a>, span: Span) -> Val<'a> {
         let result = match (operator, value) {
             (_, Val::Invalid | Val::Null) => return value.clone(),
             (UnaryOperator::BitNot, Val::Scalar(number @ Scalar { ty: Type::Int, .. })) => Some(Scalar {

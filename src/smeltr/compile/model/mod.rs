@@ -1,0 +1,7 @@
+//! Values and types as the compiler holds them, and how they are converted and merged.
+
+pub mod convert;
+pub mod fields;
+pub mod merge;
+pub mod types;
+pub mod value;

@@ -1,0 +1,6 @@
+//! Where a record comes from and goes: the input, parses, `unroll` and the output.
+
+pub mod input;
+pub mod output;
+pub mod parsers;
+pub mod unroll;
