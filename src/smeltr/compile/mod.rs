@@ -110,6 +110,8 @@ pub fn compile(
         null,
     };
     let yielded = compiler.program(&program.tree, input, output, policy);
+    // The last piece may be the one that went over the limit.
+    compiler.piece(program.tree.span.after(), |_| Val::Null);
     // Loops and functions are lowered more than once, and say the same each time.
     let Compiler { mut problems, unless_called, .. } = compiler;
     let mut seen = HashSet::new();
