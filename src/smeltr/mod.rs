@@ -3,6 +3,8 @@
 mod compile;
 mod standalone;
 pub mod syntax;
+#[cfg(test)]
+mod tests;
 
 use std::cell::RefCell;
 use std::path::Path;

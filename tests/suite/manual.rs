@@ -2,7 +2,8 @@
 //!
 //! A fenced block in one of the [`LANGUAGES`] is a program, and must load. The blocks straight after it
 //! say more: `input` and `output` give a run on both engines, and `diagnostic` all that `check` prints.
-//! The fence `input FORMAT` adds `--input FORMAT` to the run.
+//! The fence `input FORMAT` adds `--input FORMAT` to the run. A block `csv NAME` is the table NAME for the
+//! next program: the file `NAME.csv`, which a Smeltr program is given with `--table`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -16,6 +17,8 @@ struct Language {
     file: &'static str,
     /// The command that runs it on stdin. The file and the engine are added.
     command: &'static [&'static str],
+    /// Whether its tables are named on the command line.
+    takes_table_flags: bool,
     /// Picks, from what the command printed, what an `output` block shows.
     shown: fn(&Finished) -> String,
 }
@@ -25,15 +28,21 @@ const fn rules(fence: &'static str, file: &'static str) -> Language {
         fence,
         file,
         command: &["soundcheck", "--label", "--clock", "input"],
+        takes_table_flags: false,
         shown: Finished::emissions,
     }
 }
 
-const LANGUAGES: &[Language] =
-    &[rules("edn", "rules.edn"), rules("json rules", "rules.json"), rules("yaml rules", "rules.yml")];
+const SMELTR: Language = Language {
+    fence: "smeltr",
+    file: "program.smeltr",
+    command: &["smeltr"],
+    takes_table_flags: true,
+    shown: |finished| finished.stdout.clone(),
+};
 
-/// Languages that the manual shows, but that no command runs.
-const WITHOUT_A_COMMAND: [&str; 1] = ["smeltr"];
+const LANGUAGES: &[Language] =
+    &[rules("edn", "rules.edn"), rules("json rules", "rules.json"), rules("yaml rules", "rules.yml"), SMELTR];
 
 struct Block {
     line: usize,
@@ -65,17 +74,23 @@ fn compare(what: &str, found: &str, expected: &str) -> Result<(), String> {
 }
 
 /// Tries one program with the blocks that belong to it.
-fn try_example(language: &Language, program: &str, rest: &[Block]) -> Result<(), String> {
-    let scratch = Scratch::with(language.file, program);
+fn try_example(language: &Language, program: &str, tables: &[&Block], rest: &[Block]) -> Result<(), String> {
+    let (mut scratch, mut flags) = (Scratch::with(language.file, program), Vec::new());
+    for table in tables {
+        let name = table.role().1;
+        scratch = scratch.and(&format!("{name}.csv"), &table.text);
+        flags.extend(language.takes_table_flags.then(|| format!("--table={name}={name}.csv")));
+    }
+    let formats = rest.iter().map(|block| block.role().1).filter(|format| !format.is_empty());
+    flags.extend(formats.map(|format| format!("--input={format}")));
+    let flags: Vec<_> = flags.iter().map(String::as_str).collect();
     let check = |expected: &str| {
-        let finished = scratch.run(&["check", language.file], "");
+        let finished = scratch.run(&[&["check", language.file], &flags[..]].concat(), "");
         compare("`check`", &finished.stderr, expected)?;
         let status = i32::from(expected.lines().any(|line| line.starts_with("error")));
         if finished.status == Some(status) { Ok(()) } else { Err(format!("`check` ends so: {finished:?}")) }
     };
     let play = |input: &Block, output: &Block| {
-        let flags =
-            input.role().1.split_whitespace().flat_map(|format| ["--input", format]).collect::<Vec<_>>();
         ENGINES.into_iter().try_for_each(|engine| {
             let args = [language.command, &[language.file, "--engine", engine], &flags].concat();
             let finished = scratch.run(&args, &input.text);
@@ -99,13 +114,16 @@ fn try_example(language: &Language, program: &str, rest: &[Block]) -> Result<(),
 /// The line and the outcome of each example on a page.
 fn try_page(page: &str) -> Vec<(usize, Result<(), String>)> {
     let is_attached = |block: &Block| matches!(block.role().0, "input" | "output" | "diagnostic");
-    let mut outcomes = Vec::new();
-    for example in blocks(page).chunk_by(|_, next| is_attached(next)) {
+    let (blocks, mut outcomes, mut tables) = (blocks(page), Vec::new(), Vec::new());
+    for example in blocks.chunk_by(|_, next| is_attached(next)) {
         let (first, rest) = (&example[0], &example[1..]);
         if let Some(language) = LANGUAGES.iter().find(|language| language.fence == first.fence) {
-            outcomes.push((first.line, try_example(language, &first.text, rest)));
-        } else if example.iter().any(is_attached) && !WITHOUT_A_COMMAND.contains(&&*first.fence) {
+            outcomes
+                .push((first.line, try_example(language, &first.text, &std::mem::take(&mut tables), rest)));
+        } else if example.iter().any(is_attached) {
             outcomes.push((first.line, Err("input, output or a diagnostic follows no program".into())));
+        } else if first.role().0 == "csv" {
+            tables.push(first);
         }
     }
     outcomes
@@ -138,6 +156,7 @@ fn a_wrong_example_is_caught() {
     let rule = "```edn\n(on \"a\" (publish! \"b\" payload))\n```\n";
     for page in [
         "```edn\n(on \"a\")\n```\n",
+        "```smeltr\nn = 1;\n```\n```input\n{}\n```\n```output\n{}\n```\n",
         "```text\n```\n```output\n```\n",
         &format!("{rule}```input\na|1\n```\n"),
         &format!("{rule}```input\na|1\n```\n```output\nb|2\n```\n"),

@@ -74,6 +74,12 @@ impl Process {
         panic!("no line with {text:?} came after:\n{}", self.stderr_seen);
     }
 
+    /// Waits for the next line of stdout, and takes it.
+    #[track_caller]
+    pub fn next_line(&mut self) -> String {
+        self.stdout.recv_timeout(PATIENCE).expect("a line comes")
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }

@@ -1,0 +1,36 @@
+//! What a record may cost, counted and not timed.
+
+use super::{load, rule};
+
+/// The runtime functions that `code` calls, beyond those of a program that only reads the same fields.
+fn added_calls(code: &str) -> Vec<&'static str> {
+    let calls = |code: &str| {
+        let rules = load(&rule("", &format!("n: i64; x: f64; ns: array<i64>; xs: array<f64>; {code}")));
+        rules.rules()[0].body.calls().map(|function| function.name()).collect::<Vec<_>>()
+    };
+    let (needed, mut added) = (calls(""), calls(code));
+    added.retain(|name| !needed.contains(name));
+    added.sort_unstable();
+    added.dedup();
+    added
+}
+
+/// One array is made before the loop, and cut to size after it. The budget is asked every few thousand trips.
+#[test]
+fn map_and_filter_over_numbers_make_no_call_for_an_element() {
+    for code in [
+        "xs = xs.map(v => v * 1.8 + 32);",
+        "function scale(v) { v > x ? -v : abs(v) * x } xs = xs.map(scale).filter(v => v != null && v < 9);",
+    ] {
+        assert_eq!(added_calls(code), ["copy_array", "new_array", "refuel_bounded"], "{code}");
+    }
+    let checked = added_calls("ns = ns.map(v => v * n + (v & 7));");
+    assert_eq!(checked, ["copy_array", "new_array", "raise", "refuel_bounded"]);
+}
+
+#[test]
+fn arithmetic_null_tests_and_control_flow_call_only_to_raise_and_to_refuel() {
+    let code = "while (n > 1) { n = n % 2 == 0 ? idiv(n, 2) : 3 * n + 1; x = (x ?? 0) + n / 4; }
+                switch (n) { case 1: x = min(x, 5); break; default: if (x == null) drop(); }";
+    assert_eq!(added_calls(code), ["raise", "refuel"]);
+}

@@ -1,0 +1,89 @@
+//! The language as a whole, on both engines. Loops count steps, so that no test depends on a clock.
+
+mod agreement;
+mod behaviour;
+mod cost;
+mod errors;
+mod generate;
+
+use std::sync::Arc;
+
+use jackfield_runtime_abi::exception::Kind;
+
+use crate::engine::{CompiledRules, Engine, EngineChoice, Inbound, Incident, Now, Outlet, RuleSet};
+use crate::patchbay::Patchbay;
+
+const ENGINES: [EngineChoice; 2] = [EngineChoice::Jit, EngineChoice::Interp];
+
+/// A rule that runs `code` on the subject `in`, and publishes its records to `out`.
+fn rule(options: &str, code: &str) -> String {
+    format!(r#"(on "in" (smeltr! "out" {options} "{}"))"#, code.replace('\\', r"\\").replace('"', "\\\""))
+}
+
+#[track_caller]
+fn load(rules: &str) -> Arc<RuleSet> {
+    Patchbay::parse("rules.edn", rules).unwrap_or_else(|rejected| panic!("{rejected}\nin:\n{rules}")).rules
+}
+
+/// The title, the program and what is expected, of each case in a file of `cases/`.
+fn cases(file: &str) -> impl Iterator<Item = (&str, &str, &str)> {
+    file.strip_prefix("== ").unwrap().split("\n\n== ").map(|case| {
+        let (title, rest) = case.split_once('\n').unwrap();
+        let (program, expected) = rest.trim_end().split_once("\n--\n").unwrap();
+        (title, program, expected)
+    })
+}
+
+/// All that one message came to.
+#[derive(Debug, Default, PartialEq)]
+struct Outcome {
+    /// Subjects and payloads.
+    emissions: Vec<(String, String)>,
+    incidents: Vec<String>,
+    /// In the order of [`Kind::ALL`].
+    counted: Vec<Kind>,
+}
+
+impl Outlet for Outcome {
+    type Audience = ();
+
+    fn listens(&mut self, _: &[u8], (): &mut ()) -> bool {
+        true
+    }
+
+    fn emit(&mut self, subject: &[u8], (): &mut (), payload: &[u8]) {
+        self.emissions.push([subject, payload].map(|bytes| str::from_utf8(bytes).unwrap().to_owned()).into());
+    }
+
+    fn report(&mut self, incident: &Incident<'_>) {
+        self.incidents.push(incident.to_string());
+    }
+}
+
+struct Simulation(Engine<Outcome>);
+
+impl Simulation {
+    fn new(rules: &Arc<RuleSet>, engine: EngineChoice) -> Self {
+        let compiled = CompiledRules::new(Arc::clone(rules), engine).unwrap().counting_steps();
+        Self(Engine::new(&compiled, Outcome::default(), Now { steady_ms: 0, wall_ms: 1_800_000_000_000 }))
+    }
+
+    fn publish(&mut self, payload: &str) -> Outcome {
+        let counts = |engine: &Engine<Outcome>| engine.counts().next().unwrap().exceptions;
+        let before = counts(&self.0);
+        self.0.publish(Inbound::plain(b"in", payload.as_bytes()), |_, ()| ()).unwrap();
+        let after = counts(&self.0);
+        let counted = Kind::ALL
+            .iter()
+            .flat_map(|&kind| (before[kind as usize]..after[kind as usize]).map(move |_| kind))
+            .collect();
+        Outcome { counted, ..std::mem::take(self.0.outlet_mut()) }
+    }
+}
+
+/// The kinds that a record's tag lists.
+fn tagged(record: &str) -> Vec<Kind> {
+    let record: serde_json::Value = serde_json::from_str(record).unwrap_or_default();
+    let entries = record["smeltr"]["exception"]["exceptions"].as_array().into_iter().flatten();
+    entries.map(|entry| Kind::named(entry["kind"].as_str().unwrap()).unwrap()).collect()
+}
