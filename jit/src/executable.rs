@@ -60,7 +60,7 @@ pub fn compile(functions: &[&Verified], backend: Backend) -> Result<Vec<Executab
 
 impl Executable {
     /// Values in the context may borrow the function's constants, hence the lifetime.
-    #[inline]
+    #[inline(always)]
     pub fn run<'m>(&'m self, cx: &mut Context<'m>) -> Result<(), Failure> {
         if cx.state().words.len() < self.state_words {
             let fault = Fault::new(Status::BadSlot, "the state block is too small for the function");

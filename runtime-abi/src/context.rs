@@ -127,7 +127,7 @@ impl<'m> Context<'m> {
     /// Of the address of the state block's words.
     pub const WORDS_OFFSET: usize = offset_of!(Context, words);
 
-    #[inline]
+    #[inline(always)]
     pub fn new(invocation: Invocation<'m>) -> Self {
         let Invocation { message, key, timer, now, state, cache, arena, host } = invocation;
         Self {

@@ -1,6 +1,6 @@
 //! What a running rule may ask of the program that runs it.
 
-use crate::exception::Kind;
+use crate::exception::Exception;
 use crate::number::NumberBuffer;
 use crate::{Budget, Fault};
 
@@ -64,7 +64,7 @@ pub trait Host {
     }
 
     /// Told of each exception that no `catch` took.
-    fn count_exception(&mut self, _kind: Kind) {}
+    fn count_exception(&mut self, _exception: Exception<'_>) {}
 
     /// Shows a value to the rule's author.
     fn print(&mut self, label: &[u8], value: &[u8]);

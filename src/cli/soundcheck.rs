@@ -7,6 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 use super::lines::{Batch, Batches};
+use super::records::Exceptions;
 use super::rows::{self, LONGEST_ROW, Row};
 use super::rules::{self, EngineArgs};
 use super::{Failure, note};
@@ -141,6 +142,10 @@ fn play(
         session.engine.outlet_mut().flush()?;
     }
     session.linger(options.linger_ms)?;
+    let exceptions: Exceptions = session.engine.counts().map(|rule| Exceptions(rule.exceptions)).sum();
+    if exceptions.total() > 0 {
+        note(format_args!("note: {exceptions}"));
+    }
     if session.engine.outlet().has_failed { Err(Failure::Reported) } else { Ok(()) }
 }
 

@@ -87,7 +87,7 @@ impl Diagnostic {
 
     /// Like [`suggest`](Self::suggest), but names all the candidates when none is close.
     pub fn suggest_or_list(self, word: &str, candidates: &[impl AsRef<str>]) -> Self {
-        if closest(word, candidates).is_some() {
+        if candidates.is_empty() || closest(word, candidates).is_some() {
             return self.suggest(word, candidates);
         }
         let names: Vec<_> = candidates.iter().map(|name| format!("`{}`", name.as_ref())).collect();

@@ -5,9 +5,10 @@
 
 use jackfield_jit::ir::Site;
 use jackfield_jit::{Executable, Failure};
+use jackfield_runtime_abi::exception::{Category, Exception};
 use jackfield_runtime_abi::number::NumberBuffer;
 use jackfield_runtime_abi::{
-    ArenaFull, Budget, Context, Fault, Host, Invocation, Message, Payload, Schedule, Status, exception,
+    ArenaFull, Budget, Context, Fault, Host, Invocation, Message, Payload, Schedule, Source, Status,
 };
 
 use super::incident::{Incident, Kind};
@@ -53,7 +54,7 @@ struct Occasion<'m> {
 
 impl<'a, O: Outlet> Cascade<'a, O> {
     /// `number` is the payload's value, if that is known already.
-    #[inline]
+    #[inline(always)]
     pub fn run_rules(&mut self, route: RouteId, message: Message<'_>, number: Option<f64>) {
         self.tools.caches[self.depth].begin(number);
         for binding in 0..self.world.routes[route].bindings.len() {
@@ -71,7 +72,7 @@ impl<'a, O: Outlet> Cascade<'a, O> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn run_rule(&mut self, matched: Match, message: Message<'_>) -> Result<(), Failure> {
         let (rule, code) = (&self.tools.set.rules()[matched.rule], &self.tools.code[matched.rule]);
         self.world.rules[matched.rule].counts.messages += 1;
@@ -80,34 +81,34 @@ impl<'a, O: Outlet> Cascade<'a, O> {
             let Some(key) = self.invoke(key_code, matched, occasion)? else { return Ok(()) };
             occasion.key = key;
         }
-        let mut lease = None;
-        if !rule.layout.is_empty() {
-            lease = self.state_for(rule, matched, occasion);
-            if lease.is_none() {
-                self.report_refusal(matched.rule, occasion.key);
-                return Ok(());
-            }
+        if rule.layout.is_empty() {
+            return self.invoke(&code.body, matched, occasion).map(drop);
         }
-        let outcome = self.invoke(&code.body, matched, Occasion { state: lease.as_ref(), ..occasion });
-        if let Some(lease) = lease.as_ref().filter(|_| rule.layout.weight.is_some()) {
-            self.world.rules[matched.rule].store.weigh(lease);
+        let Some(lease) = self.state_for(rule, matched, occasion) else {
+            self.report_refusal(matched.rule, occasion.key);
+            return Ok(());
+        };
+        let outcome = self.invoke(&code.body, matched, Occasion { state: Some(&lease), ..occasion });
+        if rule.layout.weight.is_some() {
+            self.world.rules[matched.rule].store.weigh(&lease);
         }
         outcome.map(drop)
     }
 
     /// The block of the occasion's key, made ready for a message, unless there is no room for it.
-    #[inline]
+    #[inline(always)]
     fn state_for(&mut self, rule: &Rule, matched: Match, occasion: Occasion<'_>) -> Option<Lease> {
         let World { routes, rules, timers, now, .. } = self.world;
         let (store, layout) = (&mut rules[matched.rule].store, &rule.layout);
         let remembered = &mut routes[matched.route].bindings[matched.binding].state;
-        let lease = store.get(*remembered).or_else(|| {
-            let lease = store.claim(occasion.key)?;
+        let mut handle = *remembered;
+        if !store.is_ready(handle) {
+            handle = store.ready(handle, occasion.key)?;
             if rule.key.is_none() {
-                *remembered = lease.handle;
+                *remembered = handle;
             }
-            Some(lease)
-        })?;
+        }
+        let lease = store.peek(handle)?;
         if let Some(object) = layout.latest_subject {
             lease.block().objects[object as usize].borrow_mut().set_text(occasion.message.subject);
         }
@@ -139,7 +140,7 @@ impl<'a, O: Outlet> Cascade<'a, O> {
     }
 
     /// Runs a function, and gives a copy of its result.
-    #[inline]
+    #[inline(always)]
     fn invoke(
         &mut self,
         code: &Executable,
@@ -148,7 +149,8 @@ impl<'a, O: Outlet> Cascade<'a, O> {
     ) -> Result<Option<&'a [u8]>, Failure> {
         let Occasion { message, key, state, timer } = occasion;
         let (tools, now, depth) = (self.tools, self.world.now, self.depth);
-        let mut host = Run { cascade: Cascade { tools, world: self.world, depth }, matched, occasion };
+        let cascade = Cascade { tools, world: self.world, depth };
+        let mut host = Run { cascade, matched, subject: message.subject, source: message.source, state };
         let mut context = Context::new(Invocation {
             message,
             key,
@@ -196,7 +198,9 @@ impl<'a, O: Outlet> Cascade<'a, O> {
 struct Run<'a, O: Outlet> {
     cascade: Cascade<'a, O>,
     matched: Match,
-    occasion: Occasion<'a>,
+    subject: &'a [u8],
+    source: &'a Source<'a>,
+    state: Option<&'a Lease>,
 }
 
 impl<O: Outlet> Run<'_, O> {
@@ -205,7 +209,7 @@ impl<O: Outlet> Run<'_, O> {
         self.cascade.world.routes[self.matched.route].bindings.get_mut(self.matched.binding)
     }
 
-    #[inline]
+    #[inline(always)]
     fn emit(&mut self, destination: RouteId, payload: Payload<'_>) -> Result<(), Fault> {
         if let Payload::Bytes(bytes) = payload
             && let most = self.max_payload()
@@ -221,7 +225,7 @@ impl<O: Outlet> Run<'_, O> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn deliver(&mut self, destination: RouteId, payload: Payload<'_>) {
         let World { routes, outlet, rules, transcript, .. } = self.cascade.world;
         let route = &mut routes[destination];
@@ -234,6 +238,7 @@ impl<O: Outlet> Run<'_, O> {
         }
     }
 
+    #[inline(never)]
     fn emit_and_reenter(&mut self, destination: RouteId, payload: Payload<'_>) -> Result<(), Fault> {
         let (tools, depth, rule) = (self.cascade.tools, self.cascade.depth, self.matched.rule);
         let route = &self.cascade.world.routes[destination];
@@ -261,7 +266,7 @@ impl<O: Outlet> Run<'_, O> {
         let mut buffer = NumberBuffer::default();
         let payload = payload.format(&mut buffer);
         self.deliver(destination, Payload::Bytes(payload));
-        let message = Message { subject, payload, headers: b"", ..self.occasion.message };
+        let message = Message { subject, payload, headers: b"", source: self.source };
         let mut inner = Cascade { tools, world: self.cascade.world, depth: depth + 1 };
         inner.run_rules(destination, message, number.filter(|number| number.is_finite()));
         Ok(())
@@ -303,7 +308,7 @@ impl<O: Outlet> Host for Run<'_, O> {
 
     fn schedule(&mut self, timer: usize, schedule: Schedule) -> Result<(), Fault> {
         let layout = &self.cascade.tools.set.rules()[self.matched.rule].layout;
-        let Some(lease) = self.occasion.state.filter(|_| timer < layout.timers.len()) else {
+        let Some(lease) = self.state.filter(|_| timer < layout.timers.len()) else {
             return Err(Fault::new(Status::BadSlot, format_args!("the rule has no timer {timer}")));
         };
         let mut due = match schedule {
@@ -327,11 +332,16 @@ impl<O: Outlet> Host for Run<'_, O> {
         self.cascade.tools.budget
     }
 
-    fn count_exception(&mut self, kind: exception::Kind) {
-        let world = &mut *self.cascade.world;
-        world.rules[self.matched.rule].counts.exceptions[kind as usize] += 1;
+    fn count_exception(&mut self, exception: Exception<'_>) {
+        let (world, rule, kind) = (&mut *self.cascade.world, self.matched.rule, exception.kind);
+        let count = &mut world.rules[rule].counts.exceptions[kind as usize];
+        *count += 1;
+        let ordinal = *count;
         if let Some(transcript) = &mut world.transcript {
             transcript.record(format_args!("raised {}", kind.name()));
+        }
+        if kind.category() == Category::Delivery {
+            self.cascade.report(Kind::Undelivered { rule, subject: self.subject, exception }, ordinal);
         }
     }
 
@@ -340,6 +350,6 @@ impl<O: Outlet> Host for Run<'_, O> {
     }
 
     fn print(&mut self, label: &[u8], value: &[u8]) {
-        self.cascade.report(Kind::Printed { subject: self.occasion.message.subject, label, value }, 1);
+        self.cascade.report(Kind::Printed { subject: self.subject, label, value }, 1);
     }
 }

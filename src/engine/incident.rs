@@ -4,6 +4,7 @@ use std::fmt;
 
 use jackfield_jit::Failure;
 use jackfield_runtime_abi::Quoted;
+use jackfield_runtime_abi::exception::Exception;
 
 use super::RuleSet;
 use crate::limits::{OWED_FIRINGS, REENTRY_DEPTH};
@@ -21,6 +22,7 @@ pub(super) enum Kind<'a> {
     TooDeep { rule: usize, subject: &'a [u8] },
     FiringsSkipped { rule: usize, firings: u64 },
     KeyRefused { rule: usize, key: &'a [u8], limit: usize },
+    Undelivered { rule: usize, subject: &'a [u8], exception: Exception<'a> },
     EnginesDiffer { native: &'a str, interpreted: &'a str },
 }
 
@@ -82,6 +84,15 @@ impl fmt::Display for Incident<'_> {
                     f,
                     "{title} refused the new key {key}: rule state is at its limit of {limit} bytes; raise \
                      --max-state, or free old keys with `:idle-ms`"
+                )
+            }
+            Kind::Undelivered { rule, subject, exception: Exception { kind, message } } => {
+                write!(
+                    f,
+                    "{} could not deliver a record from {}: {}: {message}",
+                    title(rule),
+                    Quoted(subject),
+                    kind.name()
                 )
             }
             Kind::EnginesDiffer { native, interpreted } => {

@@ -116,14 +116,14 @@ impl<O: Outlet> Machine<O> {
     }
 
     /// Starts afresh for a message or a firing.
-    #[inline]
+    #[inline(always)]
     fn begin(&mut self) -> Cascade<'_, O> {
         self.tools.arena.reset();
         self.world.reentries = 0;
         Cascade { tools: &self.tools, world: &mut self.world, depth: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn publish<R>(
         &mut self,
         message: Message<'_>,

@@ -86,7 +86,7 @@ impl<O: Outlet> Engine<O> {
 
     /// Lets `deliver` hand the message to its own audience, and then runs the rules that match it.
     /// Does neither, and gives nothing, if the subject has an empty token.
-    #[inline]
+    #[inline(always)]
     pub fn publish<R>(
         &mut self,
         message: Inbound<'_>,
@@ -96,7 +96,7 @@ impl<O: Outlet> Engine<O> {
     }
 
     /// As [`Self::publish`], for a message that is not from a client.
-    #[inline]
+    #[inline(always)]
     pub fn publish_from<R>(
         &mut self,
         source: &Source<'_>,

@@ -5,7 +5,7 @@
 //! Routes are evicted only by [`Routes::trim`], so an id stays good while a message is handled.
 
 use std::collections::VecDeque;
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hasher};
 use std::ops::{Index, IndexMut};
 
 use hashbrown::{DefaultHashBuilder, HashTable};
@@ -65,6 +65,21 @@ pub(super) fn widen(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
 }
 
+/// `left == right`, without a call for the lengths that most subjects have.
+#[inline(always)]
+fn are_equal(left: &[u8], right: &[u8]) -> bool {
+    fn have_same_ends<const N: usize>(left: &[u8], right: &[u8]) -> bool {
+        left.first_chunk::<N>() == right.first_chunk() && left.last_chunk::<N>() == right.last_chunk()
+    }
+    match left.len() {
+        length if length != right.len() => false,
+        4..8 => have_same_ends::<4>(left, right),
+        8..16 => have_same_ends::<8>(left, right),
+        16..=32 => have_same_ends::<16>(left, right),
+        _ => left == right,
+    }
+}
+
 impl<A: Default> Routes<A> {
     /// `capacity` is in bytes.
     pub fn new(capacity: usize) -> Self {
@@ -81,19 +96,22 @@ impl<A: Default> Routes<A> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn hash(&self, subject: &[u8]) -> u32 {
-        self.hasher.hash_one(subject) as u32
+        // Hashing a slice would mix its length in once more.
+        let mut hasher = self.hasher.build_hasher();
+        hasher.write(subject);
+        hasher.finish() as u32
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, subject: &[u8]) -> Option<RouteId> {
-        let matches = |&(_, id): &(u32, RouteId)| *self[id].subject == *subject;
+        let matches = |&(_, id): &(u32, RouteId)| are_equal(&self[id].subject, subject);
         self.index.find(widen(self.hash(subject)), matches).map(|&(_, id)| id)
     }
 
     /// The route for `subject`, unless it has an empty token.
-    #[inline]
+    #[inline(always)]
     pub fn resolve(&mut self, subject: &[u8], rules: &RuleSet) -> Option<RouteId> {
         match self.find(subject) {
             Some(id) => {
@@ -227,6 +245,19 @@ impl<A> IndexMut<RouteId> for Routes<A> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn subjects_that_differ_in_any_byte_are_told_apart() {
+        for length in 1..40 {
+            let subject = vec![b'a'; length];
+            assert!(are_equal(&subject, &subject.clone()) && !are_equal(&subject, &subject[1..]));
+            for position in 0..length {
+                let mut other = subject.clone();
+                other[position] = b'b';
+                assert!(!are_equal(&subject, &other), "byte {position} of {length}");
+            }
+        }
+    }
 
     #[test]
     fn inboxes_push_out_each_other_and_not_the_busy_subjects() {

@@ -90,10 +90,10 @@ impl Store {
     }
 
     /// The block as it is, which may be vacant or out of date.
-    #[inline]
-    fn peek(&self, handle: BlockHandle) -> Option<Lease> {
+    #[inline(always)]
+    pub fn peek(&self, handle: BlockHandle) -> Option<Lease> {
         let page = self.pages.get((handle.index >> self.page_bits) as usize)?.clone()?;
-        Some(Lease { page, position: handle.index as usize & ((1 << self.page_bits) - 1), handle })
+        Some(Lease { page, position: self.position(handle), handle })
     }
 
     #[inline]
@@ -101,13 +101,32 @@ impl Store {
         u64::from(self.stamp) << 32 | u64::from(generation)
     }
 
-    #[inline]
     pub fn get(&mut self, handle: BlockHandle) -> Option<Lease> {
         let lease = (handle.generation != 0).then(|| self.peek(handle))??;
         if lease.tag().get() == self.tag(handle.generation) {
             return Some(lease);
         }
         self.visit(handle.index).filter(|lease| lease.handle == handle)
+    }
+
+    /// Whether `handle`'s block is in use and ready to run on, as [`Self::peek`] would give it.
+    #[inline(always)]
+    pub fn is_ready(&self, handle: BlockHandle) -> bool {
+        let Some(Some(page)) = self.pages.get((handle.index >> self.page_bits) as usize) else {
+            return false;
+        };
+        handle.generation != 0 && page.tag(self.position(handle)).get() == self.tag(handle.generation)
+    }
+
+    /// Readies `stale`'s block, or else the block of `key`, unless there is no room for a new one.
+    #[inline(never)]
+    pub fn ready(&mut self, stale: BlockHandle, key: &[u8]) -> Option<BlockHandle> {
+        self.get(stale).or_else(|| self.claim(key)).map(|lease| lease.handle)
+    }
+
+    #[inline(always)]
+    fn position(&self, handle: BlockHandle) -> usize {
+        handle.index as usize & ((1 << self.page_bits) - 1)
     }
 
     pub fn holds(&self, handle: BlockHandle) -> bool {

@@ -37,6 +37,13 @@ pub struct Patchbay {
 impl Patchbay {
     /// Reads the file at `path`, with this process's environment.
     pub fn load(path: &Path) -> Result<Self, Rejected> {
+        if crate::smeltr::is_program_path(path) {
+            let fix = "run it with `jackfield smeltr`, or name it in a rule as `(file \"PATH\")`";
+            return Err(Rejected::because(format_args!(
+                "{} is a Smeltr program, not a rule file: {fix}",
+                path.display()
+            )));
+        }
         let mut sources = Sources::default();
         let file = sources.read(path).map_err(|error| Rejected::unreadable(path, &error))?;
         let mut patchbay = Self::from_source(sources, file, &|name| std::env::var(name).ok())?;

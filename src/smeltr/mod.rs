@@ -18,7 +18,7 @@ use jackfield_smeltr_library::record::{Charset, Policy};
 
 pub use self::compile::{Input, Output, Yielded};
 pub use self::standalone::{Script, Setup, is_program_path};
-use crate::diagnostics::{Diagnostic, FileId, Rejected, Sources};
+use crate::diagnostics::{Diagnostic, FileId, Rejected, Sources, Span};
 use crate::limits::MAX_LOOP_BUDGET_MS;
 
 const LOOP_BUDGET_VARIABLE: &str = "SMELTR_LOOP_BUDGET_MS";
@@ -30,7 +30,7 @@ pub struct Program {
     tree: syntax::Block,
     tables: Arc<Tables>,
     prepared: RefCell<compile::Prepared>,
-    has_syntax_errors: bool,
+    first_syntax_error: Option<Span>,
 }
 
 impl Program {
@@ -42,9 +42,10 @@ impl Program {
     ) -> Self {
         let reported = problems.len();
         let tree = syntax::parse(sources, file, problems);
-        let has_syntax_errors = problems[reported..].iter().any(Diagnostic::is_error);
+        let errors = problems[reported..].iter().filter(|problem| problem.is_error());
+        let first_syntax_error = errors.map(|error| error.span).min();
         let name = Path::new(sources.name(file)).file_name().unwrap_or_default().display().to_string();
-        Self { name, tree, tables, prepared: RefCell::default(), has_syntax_errors }
+        Self { name, tree, tables, prepared: RefCell::default(), first_syntax_error }
     }
 
     /// The dotted names of the declared fields that a number in the input would satisfy.

@@ -5,8 +5,12 @@ use crate::{Context, Fault, Quoted, Status};
 
 #[inline]
 pub fn parse_number(_: &mut Context<'_>, text: &[u8]) -> Result<f64, Fault> {
-    number::parse(text)
-        .ok_or_else(|| Fault::new(Status::BadValue, format_args!("{} is not a number", Quoted(text))))
+    number::parse(text).ok_or_else(|| not_a_number(text))
+}
+
+#[cold]
+fn not_a_number(text: &[u8]) -> Fault {
+    Fault::new(Status::BadValue, format_args!("{} is not a number", Quoted(text)))
 }
 
 pub fn format_number<'m>(cx: &mut Context<'m>, number: f64) -> Result<&'m [u8], Fault> {

@@ -5,6 +5,35 @@ use super::POWERS_OF_TEN;
 /// The finite decimal that all of `text` spells, ignoring spaces, tabs and line ends around it.
 #[inline]
 pub fn parse(text: &[u8]) -> Option<f64> {
+    one_word_decimal(text).or_else(|| longer_decimal(text))
+}
+
+/// Four to eight digits and perhaps a point, read as one word with no branch on where the point is.
+#[inline(always)]
+fn one_word_decimal(text: &[u8]) -> Option<f64> {
+    const EACH: u64 = 0x0101_0101_0101_0101;
+    let (&first, &last) = text.first_chunk().zip(text.last_chunk()).filter(|_| text.len() <= 8)?;
+    // The last character is in the top byte. Digits become their values, and the bytes before the text 0.
+    let [first, last] = [first, last].map(|four| u64::from(u32::from_le_bytes(four) ^ 0x3030_3030));
+    let word = first << (64 - 8 * text.len()) | last << 32;
+    let others = (word.wrapping_add(0x76 * EACH) | word) & (0x80 * EACH);
+    let (digits, places) = if others == 0 {
+        (word, 0)
+    } else {
+        let point = others.trailing_zeros() & !7;
+        if others != 0x80 << point || (word >> point) as u8 != b'.' ^ b'0' {
+            return None;
+        }
+        let before = (1 << point) - 1;
+        ((word & before) << 8 | word & !before << 8, 7 - point as usize / 8)
+    };
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    Some(f64::from((fours as u32) * 10_000 + (fours >> 32) as u32) / POWERS_OF_TEN[places])
+}
+
+#[inline(never)]
+fn longer_decimal(text: &[u8]) -> Option<f64> {
     short_decimal(text).or_else(|| any_decimal(text))
 }
 
@@ -62,6 +91,13 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::seeded(5000))]
+
+        #[test]
+        fn one_word_takes_only_what_the_standard_library_does(text in "[0-9.]{3,9}|[-+/:e 0-9.é]{4,8}") {
+            let (quick, wanted) = (one_word_decimal(text.as_bytes()), text.parse().ok());
+            let is_plain = (4..=8).contains(&text.len()) && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.'));
+            prop_assert_eq!(quick, wanted.filter(|_| is_plain));
+        }
 
         #[test]
         fn the_shortcut_agrees_with_the_standard_library(text in "-?[0-9]{0,10}\\.?[0-9]{0,10}") {

@@ -10,6 +10,8 @@ use super::exceptions::mask_of;
 use super::{Answer, Answers};
 use crate::json::{self, RecordLayout, write_string};
 use crate::limits::EXCEPTIONS_SHOWN;
+use crate::types::ObjectType;
+use crate::values;
 
 /// How one program's exceptions are answered, and what its tags say of it.
 #[derive(Clone, Debug, Default)]
@@ -23,8 +25,30 @@ pub struct Policy {
 
 /// A policy, and the layout of the records that it is applied to.
 pub struct Delivery {
-    pub policy: Arc<Policy>,
-    pub layout: RecordLayout,
+    policy: Arc<Policy>,
+    ty: ObjectType,
+    layout: RecordLayout,
+}
+
+impl Delivery {
+    pub fn new(policy: Arc<Policy>, ty: ObjectType) -> Self {
+        Self { policy, layout: RecordLayout::new(&ty), ty }
+    }
+
+    /// The record with `tag` at `smeltr.exception`, beside whatever else its `smeltr` holds.
+    #[cold]
+    fn write_tagged<'m>(
+        &'m self,
+        cx: &mut Context<'m>,
+        leaves: Value<'m>,
+        tag: &str,
+    ) -> Result<&'m str, Fault> {
+        let record = values::pack(cx, &self.ty, leaves)?;
+        let (held, tag) = (values::member(cx, record, "smeltr")?, Value::json(cx.arena().copy_str(tag)?));
+        let tagged = values::with_member(cx, held, "exception", tag)?;
+        let tagged = json::to_json(cx, tagged)?;
+        json::write_record(cx, &self.layout, leaves, Some(("smeltr", tagged)))
+    }
 }
 
 impl fmt::Display for Policy {
@@ -45,10 +69,10 @@ impl Policy {
         exceptions.iter().map(|exception| self.answers.of(exception.kind)).max().unwrap_or(Answer::Ignore)
     }
 
-    /// The value of the `smeltr` field. Past a limit, it lists only the first exception of each kind.
+    /// The value of `smeltr.exception`. Past a limit, it lists only the first exception of each kind.
     #[cold]
     fn tag(&self, exceptions: &[Exception<'_>], from_input: usize) -> String {
-        let mut out = String::from("{\"exception\":{");
+        let mut out = String::from("{");
         for (key, text) in [("route", self.route.as_deref()), ("pipeline", Some(&*self.pipeline))] {
             if let Some(text) = text {
                 _ = write!(out, "\"{key}\":");
@@ -72,7 +96,7 @@ impl Policy {
             out.push('}');
             kinds_shown |= mask_of([*kind]);
         }
-        out + "]}}"
+        out + "]}"
     }
 
     /// Sends `record`, or if there is none that fits in a message, as much of `input` as does, with the tag.
@@ -93,7 +117,7 @@ impl Policy {
         while stand_in.is_empty() || stand_in.len() > room && kept > 0 {
             stand_in.replace_range(.., "{\"_raw\":");
             write_string(&mut stand_in, &String::from_utf8_lossy(&input[..kept]));
-            _ = write!(stand_in, ",\"smeltr\":{tag}}}");
+            _ = write!(stand_in, ",\"smeltr\":{{\"exception\":{tag}}}}}");
             kept /= 2;
         }
         cx.host().publish(None, subject.as_bytes(), Payload::Bytes(stand_in.as_bytes()))
@@ -103,11 +127,10 @@ impl Policy {
 /// The arena is full, so nothing here may use it.
 impl Rescue for Policy {
     fn rescue(&self, cx: &mut Context<'_>, input: &[u8], fault: &Fault) -> Result<(), Fault> {
-        count(cx);
-        cx.host().count_exception(Kind::Unprocessable);
         let message = fault.to_string();
         let exceptions =
             [cx.exceptions(), &[Exception { kind: Kind::Unprocessable, message: &message }]].concat();
+        exceptions.iter().for_each(|&exception| cx.host().count_exception(exception));
         if self.answer(&exceptions) != Answer::Deliver {
             return Ok(());
         }
@@ -138,8 +161,8 @@ pub fn discard(cx: &mut Context<'_>, policy: &Policy, input: &[u8], from_input: 
 #[inline]
 fn count(cx: &mut Context<'_>) {
     for index in 0..cx.exceptions().len() {
-        let kind = cx.exceptions()[index].kind;
-        cx.host().count_exception(kind);
+        let exception = cx.exceptions()[index];
+        cx.host().count_exception(exception);
     }
 }
 
@@ -147,11 +170,12 @@ fn count(cx: &mut Context<'_>) {
 #[inline]
 fn answer_and_write<'m>(
     cx: &mut Context<'m>,
-    Delivery { policy, layout }: &Delivery,
+    delivery: &'m Delivery,
     leaves: Value<'m>,
     from_input: i64,
     room: usize,
 ) -> Result<Option<&'m str>, Fault> {
+    let policy = &delivery.policy;
     loop {
         let answer = policy.answer(cx.exceptions());
         let tag = match answer {
@@ -162,7 +186,10 @@ fn answer_and_write<'m>(
                 return Ok(None);
             }
         };
-        let record = json::write_record(cx, layout, leaves, tag.as_deref().map(|tag| ("smeltr", tag)))?;
+        let record = match &tag {
+            Some(tag) => delivery.write_tagged(cx, leaves, tag),
+            None => json::write_record(cx, &delivery.layout, leaves, None),
+        }?;
         if answer.lets_through() && record.len() > room {
             cx.raise(
                 Kind::Refused,
@@ -183,7 +210,7 @@ fn answer_and_write<'m>(
 
 pub fn render<'m>(
     cx: &mut Context<'m>,
-    delivery: &Delivery,
+    delivery: &'m Delivery,
     leaves: Value<'m>,
     from_input: i64,
 ) -> Result<Option<&'m str>, Fault> {
@@ -192,7 +219,7 @@ pub fn render<'m>(
 
 pub fn deliver<'m>(
     cx: &mut Context<'m>,
-    delivery: &Delivery,
+    delivery: &'m Delivery,
     leaves: Value<'m>,
     from_input: i64,
     subject: &[u8],

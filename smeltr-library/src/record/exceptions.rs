@@ -5,9 +5,9 @@
 use jackfield_runtime_abi::exception::{Exception, Kind};
 use jackfield_runtime_abi::{Context, Fault, Value, View};
 
+use crate::json;
 use crate::limits::{BOUNDED_LOOP_BUDGETS, EXCEPTIONS_SHOWN, UNROLLED_STEPS};
 use crate::list::List;
-use crate::spell::Shown;
 use crate::types::Type;
 
 /// A set of kinds as one integer.
@@ -57,12 +57,24 @@ pub fn raise_out_of_range(cx: &mut Context<'_>, index: i64, length: i64) {
     cx.raise(Kind::IndexOutOfRange, format_args!("an array of length {length} has no position {index}"));
 }
 
-pub fn name_refusal<'m>(cx: &mut Context<'m>, source: &str, value: Value<'m>, ty: &Type, target: &str) {
+pub fn name_refusal<'m>(
+    cx: &mut Context<'m>,
+    source: &str,
+    value: Value<'m>,
+    ty: &Type,
+    target: &str,
+) -> Result<(), Fault> {
+    const SHOWN_BYTES: usize = 1024;
     if cx.edit_exceptions(|all| all.pop_if(|latest| latest.kind == Kind::CoercionRefused)).is_some() {
-        let message =
-            format_args!("{source} is {}, which could not convert to {ty} in {target}", Shown(value));
-        cx.raise(Kind::CoercionRefused, message);
+        let value = json::to_json(cx, value)?;
+        let (shown, more) = value.split_at(value.floor_char_boundary(SHOWN_BYTES));
+        let more = if more.is_empty() { "" } else { "..." };
+        cx.raise(
+            Kind::CoercionRefused,
+            format_args!("{source} is {shown}{more}, which could not convert to {ty} in {target}"),
+        );
     }
+    Ok(())
 }
 
 fn unpacked(taken: Value<'_>) -> impl Iterator<Item = Exception<'_>> {

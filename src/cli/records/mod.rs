@@ -15,8 +15,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use jackfield_smeltr_library::record::Charset;
 
 use self::pool::Job;
-pub use self::runner::Runner;
 use self::runner::Tally;
+pub use self::runner::{Exceptions, Runner};
 use super::lines::{self, Batches};
 use super::program::{self, ProgramArgs, Setting};
 use super::rules::{self, EngineArgs};

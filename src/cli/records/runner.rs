@@ -1,6 +1,7 @@
 //! One thread's engine for a Smeltr program, and the lines that it has written.
 
 use std::fmt;
+use std::iter::Sum;
 use std::ops::AddAssign;
 
 use jackfield_runtime_abi::Source;
@@ -26,14 +27,39 @@ pub struct Tally {
     pub read: u64,
     written: u64,
     dead_letters: u64,
-    exceptions: [u64; Kind::ALL.len()],
+    exceptions: Exceptions,
+}
+
+/// A count for each kind.
+#[derive(Clone, Copy, Default)]
+pub struct Exceptions(pub [u64; Kind::ALL.len()]);
+
+impl Exceptions {
+    pub fn total(self) -> u64 {
+        self.0.iter().sum()
+    }
+}
+
+impl Sum for Exceptions {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |sum, more| Self(std::array::from_fn(|kind| sum.0[kind] + more.0[kind])))
+    }
+}
+
+impl fmt::Display for Exceptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "exceptions: {}", self.total())?;
+        let raised = Kind::ALL.iter().zip(self.0).filter(|&(_, count)| count > 0);
+        let kinds: Vec<_> = raised.map(|(kind, count)| format!("{count} {}", kind.name())).collect();
+        if kinds.is_empty() { Ok(()) } else { write!(f, " ({})", kinds.join(", ")) }
+    }
 }
 
 impl Tally {
     /// One line that was too long to be read.
     pub fn unprocessable() -> Self {
         let mut tally = Self { read: 1, ..Self::default() };
-        tally.exceptions[Kind::Unprocessable as usize] = 1;
+        tally.exceptions.0[Kind::Unprocessable as usize] = 1;
         tally
     }
 }
@@ -43,7 +69,7 @@ impl AddAssign for Tally {
         self.read += more.read;
         self.written += more.written;
         self.dead_letters += more.dead_letters;
-        self.exceptions.iter_mut().zip(more.exceptions).for_each(|(count, more)| *count += more);
+        self.exceptions = [self.exceptions, more.exceptions].into_iter().sum();
     }
 }
 
@@ -53,10 +79,7 @@ impl fmt::Display for Tally {
         if self.dead_letters > 0 {
             write!(f, ", {} to the dead letters", self.dead_letters)?;
         }
-        write!(f, "; exceptions: {}", self.exceptions.iter().sum::<u64>())?;
-        let raised = Kind::ALL.iter().zip(self.exceptions).filter(|&(_, count)| count > 0);
-        let kinds: Vec<_> = raised.map(|(kind, count)| format!("{count} {}", kind.name())).collect();
-        if kinds.is_empty() { Ok(()) } else { write!(f, " ({})", kinds.join(", ")) }
+        write!(f, "; {}", self.exceptions)
     }
 }
 
@@ -83,7 +106,9 @@ impl Outlet for Output {
     }
 
     fn report(&mut self, incident: &Incident<'_>) {
-        self.failure.get_or_insert_with(|| incident.to_string());
+        if incident.is_error() {
+            self.failure.get_or_insert_with(|| incident.to_string());
+        }
     }
 }
 
@@ -126,7 +151,7 @@ impl Runner {
             Output { records: Vec::with_capacity(self.engine.outlet().records.len()), ..Output::default() };
         let mut output = std::mem::replace(self.engine.outlet_mut(), fresh);
         let counts = self.engine.counts().next().unwrap_or_default().exceptions;
-        output.tally.exceptions = std::array::from_fn(|kind| counts[kind] - self.counted[kind]);
+        output.tally.exceptions.0 = std::array::from_fn(|kind| counts[kind] - self.counted[kind]);
         self.counted = counts;
         output
     }

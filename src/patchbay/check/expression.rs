@@ -125,7 +125,9 @@ impl<'p> Checker<'p> {
                     .report(self.problems);
                 kinds = Kinds::ANY;
             }
-            let threaded = Some(Expr { form: Form::Threaded, kinds, span: previous.span });
+            // Literal text is handed on as itself, so that it is checked like any other.
+            let form = previous.as_text().map_or(Form::Threaded, |text| Form::Text(text.to_owned()));
+            let threaded = Some(Expr { form, kinds, span: previous.span });
             stages.push(match &step.kind {
                 NodeKind::List(items) => self.call(items, step.span, threaded),
                 NodeKind::Symbol(_) | NodeKind::Invalid => {

@@ -68,8 +68,8 @@ struct Compiler<'a> {
     /// Expressions and statements being lowered.
     nesting: usize,
     has_given_up: bool,
-    /// If so, a name that looks unknown may be bound by what could not be read.
-    has_syntax_errors: bool,
+    /// After it, a name that looks unknown may be bound by what could not be read.
+    first_syntax_error: Option<Span>,
     yes: Var,
     no: Var,
     null: Var,
@@ -104,7 +104,7 @@ pub fn compile(
         work: 0,
         nesting: 0,
         has_given_up: false,
-        has_syntax_errors: program.has_syntax_errors,
+        first_syntax_error: program.first_syntax_error,
         yes,
         no,
         null,
@@ -164,7 +164,11 @@ impl<'a> Compiler<'a> {
 
     /// Reports a name that is not bound.
     fn refuse_unknown(&mut self, problem: Diagnostic) -> Val<'a> {
-        if self.has_syntax_errors { Val::Invalid } else { self.refuse(problem) }
+        if self.first_syntax_error.is_some_and(|first| first < problem.span) {
+            Val::Invalid
+        } else {
+            self.refuse(problem)
+        }
     }
 
     /// Calls a library function for its result.

@@ -5,6 +5,7 @@
 
 mod lexer;
 mod literals;
+mod mentions;
 mod parser;
 #[cfg(test)]
 mod tests;

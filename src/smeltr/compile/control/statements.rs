@@ -20,9 +20,15 @@ impl<'a> Compiler<'a> {
         self.scoped(|this| this.statements(&block.statements, block.value.as_ref(), ending));
     }
 
-    pub fn statements(&mut self, statements: &'a [Statement], value: Option<&'a Expr>, ending: Ending) {
-        for (index, statement) in statements.iter().enumerate() {
-            let is_last = index + 1 == statements.len() && value.is_none();
+    pub fn statements(
+        &mut self,
+        statements: impl IntoIterator<Item = &'a Statement>,
+        value: Option<&'a Expr>,
+        ending: Ending,
+    ) {
+        let mut statements = statements.into_iter().peekable();
+        while let Some(statement) = statements.next() {
+            let is_last = statements.peek().is_none() && value.is_none();
             self.piece(statement.span, |this| {
                 this.statement(statement, if is_last { ending } else { Ending::Nothing });
                 this.stop_if_raised();

@@ -64,7 +64,7 @@ impl<'a> Compiler<'a> {
     ) -> Val<'a> {
         let before = self.ir.get(ContextField::Raised);
         let converted = convert(self);
-        if let (Some(source), Some(target), Val::Scalar(_) | Val::Tagged(_)) =
+        if let (Some(source), Some(target), Val::Scalar(_) | Val::Tagged(_) | Val::Object(_)) =
             (spelling(source), self.destination.clone(), &converted)
         {
             let (has_raised, is_null) = (self.has_raised_since(before), self.is_null(&converted));

@@ -13,8 +13,8 @@ use crate::smeltr::compile::Compiler;
 use crate::smeltr::compile::control::statements::Ending;
 use crate::smeltr::compile::model::value::{Object, Openness, Val};
 use crate::smeltr::compile::names::write::{Binding, Write};
-use crate::smeltr::compile::names::{Path, RECORD};
-use crate::smeltr::syntax::{Block, Name, Statement, StatementKind};
+use crate::smeltr::compile::names::{Path, RECORD, fixed_key, spelling};
+use crate::smeltr::syntax::{Block, Expr, ExprKind, Name, Statement, StatementKind};
 
 /// What the record is made from. Each variable holds bytes.
 #[derive(Clone, Copy)]
@@ -35,29 +35,49 @@ impl Input {
     }
 }
 
+/// The declarations that are the input parse's own, whose fields go straight to variables, and the other
+/// statements. A declaration is the parse's unless something before it may use its name.
+fn split_input_declarations(statements: &[Statement]) -> (Vec<&Statement>, Vec<&Statement>) {
+    /// Looking back from each declaration takes as long as the program so far, so it is given up in the end.
+    const MOST_PASSED: usize = 256;
+    let (mut declarations, mut others) = (Vec::new(), Vec::<&Statement>::new());
+    for statement in statements {
+        let is_own = matches!(&statement.kind, StatementKind::Declare { target, value: None, .. }
+            if root_name(target).is_some_and(|name| others.len() <= MOST_PASSED && !others.iter().any(|other| other.mentions(&name))));
+        if is_own { declarations.push(statement) } else { others.push(statement) }
+    }
+    (declarations, others)
+}
+
+/// The `a` of `a.b.c`.
+fn root_name(target: &Expr) -> Option<String> {
+    match fixed_key(target) {
+        Some((object, _)) if !matches!(object.kind, ExprKind::Record) => root_name(object),
+        _ => spelling(target),
+    }
+}
+
 impl<'a> Compiler<'a> {
     /// Makes the record, and gives the statements that are still to be lowered.
-    pub fn begin(&mut self, tree: &'a Block, input: Input, policy: &Arc<Policy>) -> &'a [Statement] {
+    pub fn begin(&mut self, tree: &'a Block, input: Input, policy: &Arc<Policy>) -> Vec<&'a Statement> {
         let (record, metadata) = (self.empty_object(Openness::Growing), self.metadata(input));
         self.env.slots = vec![self.new_field("$", record.into()), self.new_field("$", metadata)];
         let (policy, bytes) = (self.ir.prepared(Arc::<Policy>::clone(policy)), input.bytes(self.ir));
         self.ir.perform(&record::BEGIN, &[policy, bytes]);
-        let (Input::Json(_, charset) | Input::Text(_, charset)) = input else { return &tree.statements };
+        let (Input::Json(_, charset) | Input::Text(_, charset)) = input else {
+            return tree.statements.iter().collect();
+        };
         let charset = self.ir.prepared(Arc::new(charset));
         let text = self.call(&record::DECODE, &[charset, bytes]);
         let raw = self.scalar(Type::Str, text);
         if let Input::Text(..) = input {
             let path = Path { slot: RECORD, keys: vec![Name { text: "_raw".into(), span: tree.span }] };
             self.write(&path.place(), Write { value: raw, span: tree.span, binding: Binding::Declare });
-            return &tree.statements;
+            return tree.statements.iter().collect();
         }
 
-        // The declarations that open the program are the parse's own, so their fields go straight to variables.
         self.raw_text = Some(raw.clone());
-        let is_declaration =
-            |statement: &&Statement| matches!(statement.kind, StatementKind::Declare { value: None, .. });
-        let (declarations, others) =
-            tree.statements.split_at(tree.statements.iter().take_while(is_declaration).count());
+        let (declarations, others) = split_input_declarations(&tree.statements);
         self.statements(declarations, None, Ending::Nothing);
         let declared = declared_at(&self.env.slots[RECORD].value);
         let (plan, packed) = (self.plan("json", [].into_iter(), tree.span, &declared), self.pack(&raw));

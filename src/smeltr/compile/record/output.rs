@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use jackfield_jit::ir::{Label, Var};
 use jackfield_runtime_abi::{Field as ContextField, Tag, functions};
-use jackfield_smeltr_library::json::RecordLayout;
 use jackfield_smeltr_library::record::{self, Delivery, Policy};
 use jackfield_smeltr_library::types::Type;
 use jackfield_smeltr_library::values;
@@ -132,7 +131,7 @@ impl<'a> Compiler<'a> {
             Val::Object(record) => record,
             _ => Rc::new(self.empty_object(Openness::Closed)),
         };
-        let delivery = Delivery { policy: Arc::clone(policy), layout: RecordLayout::new(&record.ty()) };
+        let delivery = Delivery::new(Arc::clone(policy), record.ty());
         [self.ir.prepared(Arc::new(delivery)), self.leaves(&record)]
     }
 
