@@ -15,7 +15,7 @@ use super::handshake::{Connect, Options};
 use super::message::Message;
 use super::operations::require_writable;
 use super::parser::{self, Missing, Operation, Parsed};
-use super::{Broker, ClientId, Settings};
+use super::{Broker, ClientId, Settings, cache};
 use crate::subject;
 
 /// The most operations between two looks at the caller's clock. The gaps double up to this, so a
@@ -37,6 +37,15 @@ enum Stop {
     /// The input that is left, if any, is less than an operation.
     Starved(Missing),
     TurnIsOver,
+}
+
+/// A login reviews every subscription, and a replay reads the whole cache. A stride of either would stall everyone.
+fn may_take_long(operation: &Operation<'_>) -> bool {
+    match operation {
+        Operation::Connect(_) => true,
+        Operation::Subscribe { filter, .. } => filter.starts_with(cache::PREFIX),
+        _ => false,
+    }
 }
 
 impl<'b> Session<'b> {
@@ -125,9 +134,10 @@ impl<'b> Session<'b> {
                     self.require_login_or_connect(input)?;
                     match parser::parse(input, &self.settings)? {
                         Parsed::Complete(operation, rest) => {
+                            let is_long = may_take_long(&operation);
                             self.apply(operation)?;
                             input = rest;
-                            if self.client().is_paused() {
+                            if self.client().is_paused() || is_long && time_is_up() {
                                 return Ok((Stop::TurnIsOver, input));
                             }
                         }

@@ -95,14 +95,17 @@ impl Broker {
     }
 
     fn turn_down(&mut self, refusal: Refusal) -> VisitError {
-        let counters = &mut self.clients_mut().counters;
-        counters.refused += 1;
-        counters.violations += u64::from(matches!(refusal, Refusal::Forbidden(_)));
+        self.clients_mut().counters.refused += 1;
+        self.refuse_visitor(refusal)
+    }
+
+    fn refuse_visitor(&mut self, refusal: Refusal) -> VisitError {
+        self.clients_mut().counters.violations += u64::from(matches!(refusal, Refusal::Forbidden(_)));
         VisitError::Refused(refusal)
     }
 
     pub fn latest_for(
-        &self,
+        &mut self,
         visitor: &Visitor,
         subject: &[u8],
     ) -> Result<Option<Arc<CachedValue>>, VisitError> {
@@ -117,7 +120,7 @@ impl Broker {
         } else {
             return Ok(board.cache.get(subject).cloned());
         };
-        Err(VisitError::Refused(refusal))
+        Err(self.refuse_visitor(refusal))
     }
 
     /// Makes a client with one subscription. The caller must [`Self::disconnect`] it in the end.
@@ -140,7 +143,7 @@ impl Broker {
         let outcome = if clients.are_too_many() || self.is_lame_duck {
             Err(VisitError::TooManyClients)
         } else {
-            self.subscribe(id, filter, None, b"1").map_err(VisitError::Refused)
+            self.subscribe(id, filter, None, b"1").map_err(|refusal| self.refuse_visitor(refusal))
         };
         match outcome {
             Ok(key) => key.into_iter().for_each(|key| self.engine.outlet_mut().replay(key)),

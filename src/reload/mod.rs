@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
 use tracing::info;
-pub use watcher::Watcher;
+pub use watcher::{Watcher, was_written_since};
 
 use crate::broker::Broker;
 use crate::engine::{CompiledRules, Now};

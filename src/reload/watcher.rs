@@ -9,6 +9,7 @@ use std::hash::{DefaultHasher, Hasher};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::time::{Duration, SystemTime};
 use std::{fs, io, thread};
 
 use notify::{RecursiveMode, Watcher as _};
@@ -31,6 +32,14 @@ fn stamp(path: &Path) -> Stamp {
     Some((found.ino(), found.len(), found.ctime(), found.ctime_nsec()))
 }
 
+/// Whether the file, or the link to it, has been written or replaced between `time` and now.
+pub fn was_written_since(path: &Path, time: SystemTime) -> bool {
+    [fs::metadata(path), fs::symlink_metadata(path)].into_iter().flatten().any(|found| {
+        let age = Duration::new(found.ctime().try_into().unwrap_or(0), found.ctime_nsec() as u32);
+        (time..=SystemTime::now()).contains(&(SystemTime::UNIX_EPOCH + age))
+    })
+}
+
 fn digest(path: &Path) -> Option<u64> {
     let mut hasher = DefaultHasher::new();
     hasher.write(&stamp(path).and_then(|_| fs::read(path).ok())?);
@@ -43,6 +52,14 @@ struct Watched {
     stamp: Stamp,
     /// Of the contents that it last had.
     digest: Option<u64>,
+}
+
+impl Watched {
+    /// One that has been written since it was loaded gets no stamp, and so will differ.
+    fn new(path: &Path, loaded_at: SystemTime) -> io::Result<Self> {
+        let stamp = stamp(path).filter(|_| !was_written_since(path, loaded_at));
+        Ok(Self { path: std::path::absolute(path)?, stamp, digest: None })
+    }
 }
 
 impl Watcher {
@@ -75,12 +92,9 @@ impl Watcher {
         Ok(Self { wanted, nudge, changes })
     }
 
-    /// Replaces the set of files. Those that are new to it count as unchanged at this moment.
-    pub fn watch(&mut self, files: Vec<PathBuf>) -> io::Result<()> {
-        let describe = |path: PathBuf| {
-            Ok(Watched { stamp: stamp(&path), path: std::path::absolute(path)?, digest: None })
-        };
-        let files = files.into_iter().map(describe).collect::<io::Result<_>>()?;
+    /// Replaces the set of files. Those that are new to it count as unchanged at `loaded_at`.
+    pub fn watch(&mut self, files: &[PathBuf], loaded_at: SystemTime) -> io::Result<()> {
+        let files = files.iter().map(|path| Watched::new(path, loaded_at)).collect::<io::Result<_>>()?;
         *self.wanted.lock().unwrap_or_else(PoisonError::into_inner) = Some(files);
         _ = self.nudge.try_send(());
         Ok(())
@@ -154,11 +168,21 @@ impl Lookout {
 mod tests {
     use super::*;
 
-    fn lookout_on(path: &Path) -> Lookout {
+    fn lookout_on(path: &Path, loaded_at: SystemTime) -> Lookout {
         let events = notify::recommended_watcher(|_| ()).unwrap();
         let mut lookout = Lookout { events, directories: BTreeSet::new(), files: Vec::new() };
-        lookout.adopt(vec![Watched { path: path.to_owned(), stamp: stamp(path), digest: None }]);
+        lookout.adopt(vec![Watched::new(path, loaded_at).unwrap()]);
         lookout
+    }
+
+    #[test]
+    fn an_edit_between_the_load_and_the_first_look_is_a_change() {
+        let before_writing = SystemTime::now() - Duration::from_secs(60);
+        let file = tempfile::NamedTempFile::new().unwrap();
+        assert!(!lookout_on(file.path(), SystemTime::now()).finds_change());
+        let mut lookout = lookout_on(file.path(), before_writing);
+        assert!(lookout.finds_change());
+        assert!(!lookout.finds_change());
     }
 
     #[test]
@@ -167,7 +191,7 @@ mod tests {
         let (path, spare) = (directory.path().join("rules.edn"), directory.path().join("spare"));
         let save = |text: &str| fs::write(&spare, text).and_then(|()| fs::rename(&spare, &path)).unwrap();
         save("one");
-        let mut lookout = lookout_on(&path);
+        let mut lookout = lookout_on(&path, SystemTime::now());
         save("one");
         assert!(!lookout.finds_change());
         fs::remove_file(&path).unwrap();

@@ -56,7 +56,7 @@ async fn serve(setup: Setup, files: Vec<PathBuf>, loader: Loader, log: &Log) -> 
     let fixed = settings.fixed.clone();
     let mut stop = StopSignals::new()?;
     let mut lame_duck = signal(SignalKind::user_defined2())?;
-    let mut reloader = Reloader::new(loader, files, fixed.watch)?;
+    let mut reloader = Reloader::new(loader, files, &settings)?;
     reloading::log_verbatim(&warnings);
     let mut doors = Doors::bind(&fixed)?;
     let addresses = doors.addresses();

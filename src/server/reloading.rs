@@ -7,18 +7,24 @@ use std::io;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::{Instant, SystemTime};
 
 use futures_util::future::OptionFuture;
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::time::sleep;
 use tracing::{error, info, warn};
 
 use super::hub::SharedHub;
 use super::log::{Destination, Log};
 use crate::broker::Broker;
 use crate::engine::{CompiledRules, Now};
-use crate::reload::{self, Watcher};
+use crate::limits::{WATCH_POLL, WATCH_SETTLE};
+use crate::reload::{self, Watcher, was_written_since};
 use crate::settings::Settings;
 use crate::subject::Filter;
+
+/// In times the load took, so that large tables do not keep a core busy while the rules are broken.
+const REST_BETWEEN_RETRIES: u32 = 10;
 
 /// All that the flags and their files say.
 pub struct Setup {
@@ -61,36 +67,54 @@ pub struct Reloader {
 }
 
 impl Reloader {
-    pub fn new(loader: Loader, files: Vec<PathBuf>, watch: bool) -> io::Result<Self> {
-        let mut watcher = watch.then(Watcher::new).transpose()?;
+    pub fn new(loader: Loader, files: Vec<PathBuf>, settings: &Settings) -> io::Result<Self> {
+        let mut watcher = settings.fixed.watch.then(Watcher::new).transpose()?;
         if let Some(watcher) = &mut watcher {
-            watcher.watch(files.clone())?;
+            watcher.watch(&files, settings.loaded_at)?;
         }
         let (hangup, reopen) = (signal(SignalKind::hangup())?, signal(SignalKind::user_defined1())?);
         Ok(Self { loader, hangup, reopen, watcher, files })
     }
 
     /// Never returns. Requests that come during a reload lead to one more.
+    ///
+    /// Rules that fail do not say which files they name, so `--watch` keeps trying them, quietly.
     pub async fn run(&mut self, hub: &SharedHub, current: &Current, log: &Log) {
+        let (mut failure, mut retry_after) = (None, WATCH_POLL);
         loop {
+            let retries = failure.is_some() && self.watcher.is_some();
             let changed = OptionFuture::from(self.watcher.as_mut().map(Watcher::changed));
-            tokio::select! {
-                _ = self.hangup.recv() => {}
-                Some(()) = changed => {}
+            let is_retry = tokio::select! {
+                _ = self.hangup.recv() => false,
+                Some(()) = changed => false,
+                () = sleep(retry_after), if retries => true,
                 _ = self.reopen.recv() => {
                     reopen(log, current).await;
                     continue;
                 }
-            }
-            if let Err(cause) = self.reload(hub, current, log).await {
-                log_verbatim(&cause);
-                error!("Reload failed, and nothing was changed");
+            };
+            let started = Instant::now();
+            let (loaded, has_settled) = self.load(current).await;
+            retry_after = WATCH_POLL.max(started.elapsed() * REST_BETWEEN_RETRIES);
+            match loaded {
+                _ if is_retry && !has_settled => {}
+                Ok((destination, setup)) => {
+                    failure = None;
+                    apply(setup, destination, hub, current, log).await;
+                }
+                Err(cause) if is_retry && failure.as_ref() == Some(&cause) => {}
+                Err(cause) => {
+                    log_verbatim(failure.insert(cause));
+                    error!("Reload failed, and nothing was changed");
+                }
             }
         }
     }
 
-    async fn reload(&mut self, hub: &SharedHub, current: &Current, log: &Log) -> Result<(), String> {
+    /// Also says whether every file had been still for long enough to be whole.
+    async fn load(&mut self, current: &Current) -> (Result<(Destination, Setup), String>, bool) {
         let (loader, fixed) = (Arc::clone(&self.loader), current.borrow().fixed.clone());
+        let loaded_at = SystemTime::now();
         let load = move || {
             let mut files = Vec::new();
             let loaded = loader(&mut files).and_then(|setup| {
@@ -99,35 +123,43 @@ impl Reloader {
                 }
                 Ok((Destination::open(&setup.settings.logging).map_err(printable)?, setup))
             });
-            (files, loaded)
+            let has_settled = !files.iter().any(|path| was_written_since(path, loaded_at - WATCH_SETTLE));
+            (files, loaded, has_settled)
         };
-        let (files, loaded) = reload::off_thread(load).await.map_err(printable)?;
-        self.watch(files, loaded.is_ok());
-        let (destination, Setup { settings, rules, cached, warnings, summary }) = loaded?;
-        log.redirect(destination, settings.logging.style);
-        log_verbatim(&warnings);
-        reload::swap(hub, rules, |broker, now| {
-            configure(broker, &settings, cached, now);
-            current.replace(Rc::new(settings));
-        })
-        .await;
-        match summary {
-            Some(rules) => info!("Reloaded server configuration, and {rules}"),
-            None => info!("Reloaded server configuration"),
+        match reload::off_thread(load).await {
+            Ok((files, loaded, has_settled)) => {
+                self.watch(files, loaded.is_ok(), loaded_at);
+                (loaded, has_settled)
+            }
+            Err(error) => (Err(printable(error)), true),
         }
-        Ok(())
     }
 
     /// After a failure, the mending may come in a file of either setup.
-    fn watch(&mut self, mut files: Vec<PathBuf>, has_loaded: bool) {
+    fn watch(&mut self, mut files: Vec<PathBuf>, has_loaded: bool, loaded_at: SystemTime) {
         if has_loaded {
             self.files.clone_from(&files);
         } else {
             files.extend_from_slice(&self.files);
         }
-        if let Some(Err(error)) = self.watcher.as_mut().map(|watcher| watcher.watch(files)) {
+        if let Some(Err(error)) = self.watcher.as_mut().map(|watcher| watcher.watch(&files, loaded_at)) {
             warn!("{error}");
         }
+    }
+}
+
+async fn apply(setup: Setup, destination: Destination, hub: &SharedHub, current: &Current, log: &Log) {
+    let Setup { settings, rules, cached, warnings, summary } = setup;
+    log.redirect(destination, settings.logging.style);
+    log_verbatim(&warnings);
+    reload::swap(hub, rules, |broker, now| {
+        configure(broker, &settings, cached, now);
+        current.replace(Rc::new(settings));
+    })
+    .await;
+    match summary {
+        Some(rules) => info!("Reloaded server configuration, and {rules}"),
+        None => info!("Reloaded server configuration"),
     }
 }
 

@@ -2,34 +2,54 @@
 //!
 //! They are what OpenSSL makes by default: a self-signed certificate that is itself among the
 //! authorities, and an X.509 v1 certificate that one of them signed directly. All others are left to rustls.
+//! It lets any listed certificate vouch for others, so it is shown only those that may.
 
 use std::sync::Arc;
 
 use rustls::client::danger::HandshakeSignatureValid;
-use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls13_signature_with_raw_key};
-use rustls::pki_types::{CertificateDer, SignatureVerificationAlgorithm, UnixTime};
+use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
+use rustls::pki_types::{CertificateDer, SignatureVerificationAlgorithm, TrustAnchor, UnixTime};
+use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
-use rustls::{CertificateError, DigitallySignedStruct, DistinguishedName, Error, SignatureScheme};
-use x509_cert::der::oid::db::rfc5280::ID_KP_CLIENT_AUTH;
+use rustls::{
+    CertificateError, DigitallySignedStruct, DistinguishedName, Error, RootCertStore, SignatureScheme,
+};
+use x509_cert::der::oid::db::rfc5280::{ANY_EXTENDED_KEY_USAGE, ID_KP_CLIENT_AUTH};
 use x509_cert::der::{Decode, Encode};
-use x509_cert::ext::pkix::{ExtendedKeyUsage, NameConstraints};
+use x509_cert::ext::pkix::{BasicConstraints, ExtendedKeyUsage, KeyUsage, NameConstraints};
 use x509_cert::{Certificate, Version};
 
 #[derive(Debug)]
 pub struct Verifier {
-    usual: Arc<dyn ClientCertVerifier>,
-    authorities: Vec<Certificate>,
-    algorithms: WebPkiSupportedAlgorithms,
+    /// The certificates of `ca_file`, each also as rustls holds it.
+    listed: Vec<(Certificate, TrustAnchor<'static>)>,
+    subjects: Vec<DistinguishedName>,
+    provider: Arc<CryptoProvider>,
 }
 
 impl Verifier {
     pub fn new(
-        usual: Arc<dyn ClientCertVerifier>,
-        authorities: &[CertificateDer<'_>],
-        algorithms: WebPkiSupportedAlgorithms,
-    ) -> Self {
-        let authorities = authorities.iter().filter_map(|der| Certificate::from_der(der).ok()).collect();
-        Self { usual, authorities, algorithms }
+        listed: &[CertificateDer<'_>],
+        provider: Arc<CryptoProvider>,
+    ) -> Result<Self, Box<dyn std::error::Error>> {
+        let (mut certificates, mut store) = (Vec::new(), RootCertStore::empty());
+        for der in listed {
+            store.add(der.clone())?;
+            certificates.push(Certificate::from_der(der)?);
+        }
+        let subjects = store.subjects();
+        Ok(Self { listed: certificates.into_iter().zip(store.roots).collect(), subjects, provider })
+    }
+
+    fn algorithms(&self) -> &WebPkiSupportedAlgorithms {
+        &self.provider.signature_verification_algorithms
+    }
+
+    /// Those that may vouch for a client now.
+    fn authorities(&self, now: UnixTime) -> impl Iterator<Item = &(Certificate, TrustAnchor<'static>)> {
+        self.listed
+            .iter()
+            .filter(move |(each, _)| may_issue(each) && is_for_clients(each) && is_current(each, now))
     }
 
     /// An authority with constraints on names is passed over, since only rustls can apply them.
@@ -39,12 +59,18 @@ impl Verifier {
         else {
             return false;
         };
-        self.authorities.iter().any(|authority| {
+        self.authorities(now).any(|(authority, _)| {
             authority.tbs_certificate().subject() == certificate.tbs_certificate().issuer()
                 && matches!(authority.tbs_certificate().get_extension::<NameConstraints>(), Ok(None))
-                && is_current(authority, now)
-                && has_signed(authority, &signed, signature, self.algorithms.all)
+                && has_signed(authority, &signed, signature, self.algorithms().all)
         })
+    }
+
+    /// Building it fails only for want of an authority.
+    fn usual(&self, now: UnixTime) -> Result<Arc<dyn ClientCertVerifier>, CertificateError> {
+        let roots: RootCertStore = self.authorities(now).map(|(_, anchor)| anchor.clone()).collect();
+        let builder = WebPkiClientVerifier::builder_with_provider(roots.into(), Arc::clone(&self.provider));
+        builder.build().map_err(|_| CertificateError::UnknownIssuer)
     }
 }
 
@@ -55,12 +81,13 @@ impl ClientCertVerifier for Verifier {
         intermediates: &[CertificateDer<'_>],
         now: UnixTime,
     ) -> Result<ClientCertVerified, Error> {
-        let is_listed = |own: &Certificate| self.authorities.contains(own) && is_for_clients(own);
+        let is_listed =
+            |own: &Certificate| self.listed.iter().any(|(each, _)| each == own) && is_for_clients(own);
         let listed = Certificate::from_der(der).ok().filter(is_listed);
         match listed.or_else(|| version_1(der).filter(|own| self.has_issued(own, now))) {
             Some(own) if is_current(&own, now) => Ok(ClientCertVerified::assertion()),
             Some(_) => Err(CertificateError::Expired.into()),
-            None => self.usual.verify_client_cert(der, intermediates, now),
+            None => self.usual(now)?.verify_client_cert(der, intermediates, now),
         }
     }
 
@@ -71,9 +98,9 @@ impl ClientCertVerifier for Verifier {
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
         let Some(own) = version_1(der) else {
-            return self.usual.verify_tls12_signature(message, der, signed);
+            return crypto::verify_tls12_signature(message, der, signed, self.algorithms());
         };
-        let mut named = self.algorithms.mapping.iter().filter(|(scheme, _)| *scheme == signed.scheme);
+        let mut named = self.algorithms().mapping.iter().filter(|(scheme, _)| *scheme == signed.scheme);
         let is_valid = named.any(|(_, algorithms)| has_signed(&own, message, signed.signature(), algorithms));
         is_valid.then(HandshakeSignatureValid::assertion).ok_or(CertificateError::BadSignature.into())
     }
@@ -85,22 +112,22 @@ impl ClientCertVerifier for Verifier {
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
         let Some(own) = version_1(der) else {
-            return self.usual.verify_tls13_signature(message, der, signed);
+            return crypto::verify_tls13_signature(message, der, signed, self.algorithms());
         };
         let key = own
             .tbs_certificate()
             .subject_public_key_info()
             .to_der()
             .map_err(|_| CertificateError::BadEncoding)?;
-        verify_tls13_signature_with_raw_key(message, &key.into(), signed, &self.algorithms)
+        crypto::verify_tls13_signature_with_raw_key(message, &key.into(), signed, self.algorithms())
     }
 
     fn root_hint_subjects(&self) -> &[DistinguishedName] {
-        self.usual.root_hint_subjects()
+        &self.subjects
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.usual.supported_verify_schemes()
+        self.algorithms().supported_schemes()
     }
 }
 
@@ -119,10 +146,19 @@ fn is_current(certificate: &Certificate, now: UnixTime) -> bool {
     (from..=until).contains(&now.as_secs())
 }
 
+/// Version 1 has no way to say that it is an authority, so there being listed is enough.
+fn may_issue(certificate: &Certificate) -> bool {
+    let contents = certificate.tbs_certificate();
+    let (constraints, usage) =
+        (contents.get_extension::<BasicConstraints>(), contents.get_extension::<KeyUsage>());
+    constraints.is_ok_and(|given| given.map_or(contents.version() == Version::V1, |(_, given)| given.ca))
+        && usage.is_ok_and(|given| given.is_none_or(|(_, given)| given.key_cert_sign()))
+}
+
 fn is_for_clients(certificate: &Certificate) -> bool {
+    let suits = |purpose| [ID_KP_CLIENT_AUTH, ANY_EXTENDED_KEY_USAGE].contains(&purpose);
     let purposes = certificate.tbs_certificate().get_extension::<ExtendedKeyUsage>();
-    purposes
-        .is_ok_and(|purposes| purposes.is_none_or(|(_, purposes)| purposes.0.contains(&ID_KP_CLIENT_AUTH)))
+    purposes.is_ok_and(|purposes| purposes.is_none_or(|(_, purposes)| purposes.0.into_iter().any(suits)))
 }
 
 fn has_signed(
@@ -139,4 +175,41 @@ fn has_signed(
     let mut suited =
         algorithms.iter().filter(|algorithm| kind.get(2..) == Some(&algorithm.public_key_alg_id()));
     suited.any(|algorithm| algorithm.verify_signature(key, message, signature).is_ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use rcgen::ExtendedKeyUsagePurpose::{Any, ServerAuth};
+    use rcgen::{CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, KeyUsagePurpose};
+
+    use super::*;
+    use crate::settings::TlsRequest;
+
+    #[test]
+    fn a_listed_certificate_vouches_for_others_only_as_a_current_authority_for_clients() {
+        type Change = fn(&mut CertificateParams);
+        // Whether the listed certificate is accepted, and whether one that it signed is.
+        let cases: [(Change, [bool; 2]); 7] = [
+            (|_| (), [true, true]),
+            (|listed| listed.extended_key_usages = vec![Any], [true, true]),
+            (|listed| listed.is_ca = IsCa::NoCa, [true, false]),
+            (|listed| listed.is_ca = IsCa::ExplicitNoCa, [true, false]),
+            (|listed| listed.key_usages = vec![KeyUsagePurpose::DigitalSignature], [true, false]),
+            (|listed| listed.extended_key_usages = vec![ServerAuth], [false, false]),
+            (|listed| listed.not_after = rcgen::date_time_ymd(2001, 1, 1), [false, false]),
+        ];
+        for (number, (change, expected)) in cases.into_iter().enumerate() {
+            let mut params = CertificateParams::default();
+            params.distinguished_name.push(DnType::CommonName, "listed");
+            params.is_ca = IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+            change(&mut params);
+            let listed = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
+            let client = CertificateParams::new(["client.example".to_owned()]).unwrap();
+            let signed = client.signed_by(&KeyPair::generate().unwrap(), &listed).unwrap();
+            let provider = TlsRequest::default().provider.into();
+            let verifier = Verifier::new(std::slice::from_ref(listed.der()), provider).unwrap();
+            let accepts = |der| verifier.verify_client_cert(der, &[], UnixTime::now()).is_ok();
+            assert_eq!([listed.der(), signed.der()].map(accepts), expected, "case {number}");
+        }
+    }
 }

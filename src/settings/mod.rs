@@ -12,7 +12,7 @@ mod tls;
 
 use std::fmt;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 pub use flags::Flags;
 use logins::LoginRequest;
@@ -25,6 +25,9 @@ use crate::subject::Filter;
 
 const DEFAULT_HOST: &str = "127.0.0.1";
 const DEFAULT_PORT: u16 = 4222;
+
+/// The system dates files by a clock that can be this far behind.
+const FILE_CLOCK_LAG: Duration = Duration::from_millis(20);
 
 /// What to do about the parts of nats-server that make it a cluster or a store.
 const USE_THE_BRIDGE: &str =
@@ -47,6 +50,8 @@ pub struct Settings {
     pub lame_duck: LameDuck,
     /// About the file, rendered for a terminal, or empty.
     pub warnings: String,
+    /// With `--watch`, a file that was written after it was read has a later time than this.
+    pub loaded_at: SystemTime,
 }
 
 /// What only a restart can change.
@@ -154,6 +159,10 @@ impl Settings {
         environment: Environment<'_>,
         files: &mut Vec<PathBuf>,
     ) -> Result<Self, String> {
+        let loaded_at = SystemTime::now();
+        if flags.watch {
+            std::thread::sleep(FILE_CLOCK_LAG);
+        }
         let mut request = Request::default();
         let warnings = match &flags.config {
             Some(path) => {
@@ -162,7 +171,7 @@ impl Settings {
             None => String::new(),
         };
         let settings = flags.apply(&mut request, environment).and_then(|()| request.check(flags, files));
-        Ok(Self { warnings, ..settings.map_err(|cause| format!("error: {cause}"))? })
+        Ok(Self { warnings, loaded_at, ..settings.map_err(|cause| format!("error: {cause}"))? })
     }
 }
 
@@ -241,6 +250,7 @@ impl Request {
             logging,
             lame_duck,
             warnings: String::new(),
+            loaded_at: SystemTime::UNIX_EPOCH,
         })
     }
 }

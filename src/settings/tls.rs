@@ -10,7 +10,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{InconsistentKeys, RootCertStore, ServerConfig, SupportedProtocolVersion};
+use rustls::{InconsistentKeys, ServerConfig, SupportedProtocolVersion};
 
 use super::client_certificates::Verifier;
 
@@ -118,14 +118,8 @@ fn identity(certificate: &Path, key: &Path, provider: &CryptoProvider) -> Result
 }
 
 fn verifier(path: &Path, provider: &Arc<CryptoProvider>) -> Result<Arc<dyn ClientCertVerifier>, String> {
-    let distrust = |error: &dyn std::error::Error| format!("cannot trust {}: {error}", path.display());
-    let (authorities, mut roots) = (certificates(path)?, RootCertStore::empty());
-    for authority in &authorities {
-        roots.add(authority.clone()).map_err(|error| distrust(&error))?;
-    }
-    let usual = WebPkiClientVerifier::builder_with_provider(roots.into(), Arc::clone(provider)).build();
-    let usual = usual.map_err(|error| distrust(&error))?;
-    Ok(Arc::new(Verifier::new(usual, &authorities, provider.signature_verification_algorithms)))
+    let verifier = Verifier::new(&certificates(path)?, Arc::clone(provider));
+    Ok(Arc::new(verifier.map_err(|error| format!("cannot trust {}: {error}", path.display()))?))
 }
 
 fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {

@@ -100,6 +100,19 @@ fn watch_follows_writes_replacements_repairs_and_links() {
 }
 
 #[test]
+fn watch_notices_the_mending_of_a_file_that_only_the_broken_rules_name() {
+    let scratch = Scratch::with("rules.edn", counter("out.a"));
+    let mut server = start(&scratch, &["--watch"]);
+    let mut client = server.raw("SUB out.* 1\r\n");
+    save(&scratch, "rules.edn", &(counter("out.b") + r#"(table "sectors" "tables/sectors.csv")"#));
+    server.process.wait_for_log("Reload failed");
+    fs::create_dir(scratch.path("tables")).unwrap();
+    save(&scratch, "tables/sectors.csv", "sym,sector\nA,tools\n");
+    server.process.wait_for_log("Reloaded");
+    assert_eq!(emissions(&mut client), ["out.b|1"]);
+}
+
+#[test]
 fn a_thousand_reloads_under_load_lose_and_repeat_nothing() {
     const KEYS: usize = 100;
     // Each version lays the state out differently.

@@ -98,3 +98,15 @@ fn emissions_are_cached_and_counted_and_statistics_enter_no_rule() {
         assert!(rig.broker.engine().counts().all(|counts| counts.messages == 3));
     }
 }
+
+#[test]
+fn a_turn_can_end_after_each_replay_or_login_however_quick_the_operations_before() {
+    for long in ["SUB $LVC.> 1\r\n", "CONNECT {}\r\n"] {
+        let mut rig = Rig::caching(&[">"]);
+        let client = rig.client("", "");
+        // The clock is read six times on the way to the longest stride.
+        let (input, mut readings) = ("PONG\r\n".repeat(63) + &long.repeat(2), 0..6);
+        let rest = rig.broker.receive(client, input.as_bytes(), rig.now, || readings.next().is_none());
+        assert_eq!(rest, long.as_bytes());
+    }
+}

@@ -130,3 +130,14 @@ fn a_second_connect_does_not_keep_the_first_users_subscriptions() {
     let client = rig.client(ROOT, "SUB * 1\r\nCONNECT {\"user\":\"ann\"}\r\n");
     assert_eq!(rig.ask(client, &publish("no", "")), "");
 }
+
+#[test]
+fn a_forbidden_read_over_http_is_counted() {
+    let mut rig = Rig::guarded_by(reading(&[], &["no"]));
+    let credentials = Credentials { user: "ann".into(), ..Credentials::default() };
+    let Reception::Welcome(ann) = rig.broker.receive_visitor(credentials, None) else { panic!("refused") };
+    assert!(rig.broker.latest_for(&ann, b"no").is_err());
+    let peer = ([127, 0, 0, 1], 5000).into();
+    assert!(rig.broker.subscribe_for(*ann, b"no", peer, Box::new(|| ()), rig.now).is_err());
+    assert_eq!((rig.broker.counters().violations, rig.broker.counters().refused), (2, 0));
+}
