@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jackfield_smeltr_library::record::{Answer, Answers, Charset};
 
 use super::{Failure, rules};
+use crate::diagnostics::{Finding, Rejected};
 use crate::engine::RuleSet;
 use crate::patchbay::{Appetite, Patchbay};
 use crate::smeltr::{self, Format, Script, Setup};
@@ -63,13 +64,22 @@ impl ProgramArgs {
         Ok(script)
     }
 
-    /// Loads a Smeltr program or a rule file, by its extension.
+    /// Loads a Smeltr program or a rule file, by its extension, and shows its warnings or errors.
     pub fn load(&self, path: &Path) -> Result<Loaded, Failure> {
+        let loaded = self.load_quietly(path)?;
+        rules::show_warnings(match &loaded {
+            Loaded::Patchbay(patchbay) => &patchbay.warnings,
+            Loaded::Script(script) => &script.warnings,
+        });
+        Ok(loaded)
+    }
+
+    pub fn load_quietly(&self, path: &Path) -> Result<Loaded, Rejected> {
         if smeltr::is_program_path(path) {
-            self.load_script(path, Charset::default(), Answers::default())
-                .map(|script| Loaded::Script(Box::new(script)))
+            let setup = Setup { format: self.input, tables: self.table.clone(), ..Setup::default() };
+            Script::load(path, setup).map(|script| Loaded::Script(Box::new(script)))
         } else {
-            rules::load(path).map(|patchbay| Loaded::Patchbay(Box::new(patchbay)))
+            Patchbay::load(path).map(|patchbay| Loaded::Patchbay(Box::new(patchbay)))
         }
     }
 }
@@ -84,6 +94,14 @@ impl Loaded {
         match self {
             Self::Patchbay(patchbay) => &patchbay.rules,
             Self::Script(script) => &script.rules,
+        }
+    }
+
+    /// Its warnings. Smeltr has none.
+    pub fn findings(&self) -> &[Finding] {
+        match self {
+            Self::Patchbay(patchbay) => &patchbay.findings,
+            Self::Script(_) => &[],
         }
     }
 

@@ -1,12 +1,15 @@
 //! Source texts, places in them, and the errors and warnings that point at those places.
 //!
-//! Knows no language. A diagnostic is plain data until [`render`] turns a batch of them into text.
+//! Knows no language. A diagnostic is plain data until [`render`] turns a batch of them into text, or
+//! [`findings`] into what JSON can hold.
 
+mod findings;
 mod literal;
 mod render;
 mod sources;
 mod verdict;
 
+pub use findings::{Finding, findings};
 pub use literal::TextLiteral;
 pub use render::render;
 pub use sources::{FileId, Sources, Span};
@@ -14,7 +17,8 @@ pub use verdict::{Rejected, verdict};
 
 use crate::limits::MAX_DIAGNOSTICS_KEPT;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Severity {
     Error,
     Warning,

@@ -15,9 +15,17 @@ const CONTEXT_BYTES: usize = 160;
 const MESSAGE_CHARS: usize = 400;
 
 /// Renders `problems` in order of position, each followed by a blank line.
-///
-/// When there are too many to show, warnings are left out before errors are.
 pub fn render(sources: &Sources, problems: &[Diagnostic]) -> String {
+    let (shown, hidden) = selection(sources, problems);
+    let mut text: String = shown.iter().map(|problem| render_one(sources, problem) + "\n\n").collect();
+    if hidden > 0 {
+        text += &format!("{hidden} more not shown\n");
+    }
+    text
+}
+
+/// The problems to show, in order of position, and how many more there are. Warnings are left out before errors.
+pub(super) fn selection<'p>(sources: &Sources, problems: &'p [Diagnostic]) -> (Vec<&'p Diagnostic>, usize) {
     let position = |problem: &Diagnostic| {
         let span = sources.resolve(problem.span);
         (span.file, span.start)
@@ -28,12 +36,7 @@ pub fn render(sources: &Sources, problems: &[Diagnostic]) -> String {
     let hidden = shown.len().saturating_sub(MAX_DIAGNOSTICS_SHOWN);
     shown.truncate(MAX_DIAGNOSTICS_SHOWN);
     shown.sort_by_key(|problem| position(problem));
-
-    let mut text: String = shown.iter().map(|problem| render_one(sources, problem) + "\n\n").collect();
-    if hidden > 0 {
-        text += &format!("{hidden} more not shown\n");
-    }
-    text
+    (shown, hidden)
 }
 
 fn render_one(sources: &Sources, problem: &Diagnostic) -> String {
@@ -145,7 +148,7 @@ fn printable(text: &str) -> String {
 }
 
 /// Makes a message printable, and takes the middle out of an overlong one.
-fn sentence(text: &str) -> String {
+pub(super) fn sentence(text: &str) -> String {
     if text.chars().count() <= MESSAGE_CHARS {
         return printable(text);
     }

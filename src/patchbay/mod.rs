@@ -21,7 +21,7 @@ pub use self::appetite::Appetite;
 use self::config::{Config, Environment};
 use self::read::Format;
 use self::tree::CheckedRule;
-use crate::diagnostics::{self, Diagnostic, FileId, Rejected, Sources};
+use crate::diagnostics::{self, Diagnostic, FileId, Finding, Rejected, Sources};
 use crate::engine::RuleSet;
 
 /// A rule file that loaded.
@@ -30,6 +30,8 @@ pub struct Patchbay {
     pub config: Config,
     /// Rendered for a terminal, or empty.
     pub warnings: String,
+    /// The same warnings as data.
+    pub findings: Vec<Finding>,
     checked: Vec<CheckedRule>,
     files: Vec<PathBuf>,
 }
@@ -75,6 +77,7 @@ impl Patchbay {
         }
         let warnings = diagnostics::verdict(&sources, &problems)?;
         Ok(Self {
+            findings: diagnostics::findings(&sources, &problems),
             rules: Arc::new(RuleSet::new(rules, Arc::new(sources), crate::smeltr::loop_time()?)),
             config,
             warnings,

@@ -78,7 +78,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         args.monoblok;
     let rules = match args.rules.or(args.patchbay) {
         Some(rules) if validate => {
-            return check::run(check::Args { files: vec![rules], loading: Default::default() });
+            return check::run(check::Args { files: vec![rules], ..Default::default() });
         }
         Some(rules) if soundcheck || label => {
             let options = soundcheck::Options { label, clock: TimeSource::Real, linger_ms };
