@@ -16,6 +16,8 @@ mod operations;
 mod output;
 mod parser;
 mod report;
+#[expect(dead_code, reason = "no console reads the samples yet")]
+mod sampler;
 mod session;
 mod settings;
 mod stats;
@@ -23,6 +25,7 @@ mod subscriptions;
 mod switchboard;
 #[cfg(test)]
 mod tests;
+#[expect(dead_code, reason = "no console yet")]
 mod visitors;
 
 use std::net::SocketAddr;

@@ -12,6 +12,7 @@ use hashbrown::HashMap;
 use slab::Slab;
 
 use super::clients::Care;
+use super::sampler::{Probe, Sampler};
 use super::{ClientId, cache};
 use crate::subject::{EntryId, Filter, FilterTree};
 
@@ -27,7 +28,7 @@ pub enum Audience {
         epoch: u64,
         topic: u32,
     },
-    /// Several topics, or any number for a subject that is cached.
+    /// Several topics, or any number for a subject that is cached or sampled.
     Many(Box<ManyTopics>),
 }
 
@@ -36,7 +37,8 @@ const _: () = assert!(size_of::<Audience>() == 16, "every route holds one");
 pub struct ManyTopics {
     epoch: u64,
     topics: Vec<u32>,
-    cached: Option<CachedRoute>,
+    pub cached: Option<CachedRoute>,
+    pub probe: Option<Probe>,
 }
 
 pub struct CachedRoute {
@@ -47,12 +49,20 @@ pub struct CachedRoute {
 }
 
 impl Audience {
-    /// Only right after [`Subscriptions::matching`].
+    /// Whether the cache or the sampler wants the subject. Only right after [`Subscriptions::matching`].
     #[inline(always)]
-    pub fn cached(&mut self) -> Option<&mut CachedRoute> {
-        match self {
-            Self::Many(many) => many.cached.as_mut(),
-            _ => None,
+    pub fn has_onlookers(&self) -> bool {
+        matches!(self, Self::Many(many) if many.cached.is_some() || many.probe.is_some())
+    }
+
+    /// Goes back to what it would have been without a probe.
+    pub fn drop_probe(&mut self) {
+        let Self::Many(many) = self else { return };
+        many.probe = None;
+        match (many.epoch, &many.topics[..], &many.cached) {
+            (epoch, [], None) => *self = Self::Nobody { epoch },
+            (epoch, &[topic], None) => *self = Self::One { epoch, topic },
+            _ => {}
         }
     }
 
@@ -131,6 +141,7 @@ pub struct Subscriptions {
     pub inserts: u64,
     /// How often an [`Audience`] had to be worked out.
     pub misses: Cell<u64>,
+    pub sampler: Sampler,
     by_client: HashMap<ClientId, HashMap<Box<[u8]>, usize>>,
     by_filter: HashMap<Filter, u32>,
     tree: FilterTree<u32>,
@@ -158,17 +169,27 @@ impl Subscriptions {
         self.tree.for_each_match(subject, |&topic| match audience {
             Audience::Unknown | Audience::Nobody { .. } => *audience = Audience::One { epoch, topic },
             Audience::One { topic: first, .. } => {
-                *audience =
-                    Audience::Many(Box::new(ManyTopics { epoch, topics: vec![*first, topic], cached: None }));
+                let topics = vec![*first, topic];
+                *audience = Audience::Many(Box::new(ManyTopics { epoch, topics, cached: None, probe: None }));
             }
             Audience::Many(many) => many.topics.push(topic),
         });
-        if cache::is_wanted(&self.cached, subject) {
+        let cached = cache::is_wanted(&self.cached, subject).then(|| {
             let mut cached = CachedRoute { slot: None, topics: Vec::new() };
             self.cache_tree.for_each_match(subject, |&topic| cached.topics.push(topic));
+            cached
+        });
+        let probe = self.sampler.probe(subject);
+        if cached.is_some() || probe.is_some() {
             let topics = audience.topics().to_vec();
-            *audience = Audience::Many(Box::new(ManyTopics { epoch, topics, cached: Some(cached) }));
+            *audience = Audience::Many(Box::new(ManyTopics { epoch, topics, cached, probe }));
         }
+    }
+
+    /// Makes every route forget its probe.
+    pub fn replace_sampler(&mut self, sampler: Sampler) -> Sampler {
+        self.epoch += 1;
+        std::mem::replace(&mut self.sampler, sampler)
     }
 
     pub fn cached(&self) -> &[Filter] {

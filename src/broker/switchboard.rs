@@ -56,14 +56,31 @@ impl Switchboard {
     ) -> bool {
         let topics = self.subscriptions.matching(message.subject, audience);
         let taken = self.deliver_to_topics(message, topics, except);
-        if let Some(route) = audience.cached() {
-            self.deliver_to_cache(message, route, except);
+        if audience.has_onlookers() {
+            self.deliver_to_onlookers(message, audience, except);
         }
         taken
     }
 
-    /// A copy has only the payload, like the cached values that came before it.
     #[inline(never)]
+    fn deliver_to_onlookers(
+        &mut self,
+        message: &Message<'_>,
+        audience: &mut Audience,
+        except: Option<ClientId>,
+    ) {
+        let Audience::Many(many) = audience else { return };
+        if let Some(route) = &mut many.cached {
+            self.deliver_to_cache(message, route, except);
+        }
+        if let Some(probe) = &mut many.probe
+            && !self.subscriptions.sampler.take(probe, message.subject, message.payload, self.clients.now_ms)
+        {
+            audience.drop_probe();
+        }
+    }
+
+    /// A copy has only the payload, like the cached values that came before it.
     fn deliver_to_cache(&mut self, message: &Message<'_>, route: &mut CachedRoute, except: Option<ClientId>) {
         let Message { subject, payload, .. } = *message;
         self.store(&mut route.slot, subject, payload);
@@ -248,7 +265,7 @@ impl Outlet for Switchboard {
 
     #[inline]
     fn listens(&mut self, subject: &[u8], audience: &mut Audience) -> bool {
-        !self.subscriptions.matching(subject, audience).is_empty() || audience.cached().is_some()
+        !self.subscriptions.matching(subject, audience).is_empty() || audience.has_onlookers()
     }
 
     fn emit(&mut self, subject: &[u8], audience: &mut Audience, payload: &[u8]) {

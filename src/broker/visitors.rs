@@ -7,7 +7,7 @@ use std::io::IoSlice;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use super::access::{Account, Challenge, Credentials, Decision, Proof, Ruling};
+use super::access::{Account, Challenge, Credentials, Decision, Permissions, Proof, Ruling};
 use super::cache::{self, CachedValue};
 use super::clients::Bell;
 use super::errors::Refusal;
@@ -29,6 +29,10 @@ impl Visitor {
     /// Whether it would have been let in without any secret.
     pub fn is_guest(&self) -> bool {
         self.is_guest
+    }
+
+    pub fn permissions(&self) -> &Permissions {
+        &self.account.permissions
     }
 }
 

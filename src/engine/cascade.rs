@@ -174,6 +174,8 @@ impl<'a, O: Outlet> Cascade<'a, O> {
         let errors = &mut self.world.rules[rule].counts.errors;
         *errors += 1;
         let ordinal = *errors;
+        let World { mishaps, now, .. } = self.world;
+        mishaps.note(rule, *now, subject, Some(failure.site), format_args!("{}", failure.fault));
         self.report(Kind::Failed { rule, subject, failure }, ordinal);
     }
 
@@ -337,6 +339,8 @@ impl<O: Outlet> Host for Run<'_, O> {
         let count = &mut world.rules[rule].counts.exceptions[kind as usize];
         *count += 1;
         let ordinal = *count;
+        let why = format_args!("{}: {}", kind.name(), exception.message);
+        world.mishaps.note(rule, world.now, self.subject, None, why);
         if let Some(transcript) = &mut world.transcript {
             transcript.record(format_args!("raised {}", kind.name()));
         }

@@ -10,6 +10,7 @@ use jackfield_runtime_abi::{Arena, Budget, Message, Now, PayloadCache};
 use super::Outlet;
 use super::capture::Capture;
 use super::cascade::Cascade;
+use super::inspect::Mishaps;
 use super::layout::Recurrence;
 use super::page::Lease;
 use super::reload::Chores;
@@ -84,6 +85,7 @@ pub(super) struct World<O: Outlet> {
     pub reentries: usize,
     /// Kept only when two engines are compared.
     pub transcript: Option<Transcript>,
+    pub mishaps: Mishaps,
 }
 
 pub(super) struct Machine<O: Outlet> {
@@ -108,6 +110,7 @@ impl<O: Outlet> Machine<O> {
             downtime: None,
             reentries: 0,
             transcript: shadow.is_some().then(Transcript::default),
+            mishaps: Mishaps::default(),
         };
         let (arena, caches) = Default::default();
         let (set, code) = (Arc::clone(set), code.to_vec());

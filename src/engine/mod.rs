@@ -5,6 +5,8 @@
 mod capture;
 mod cascade;
 mod incident;
+#[expect(dead_code, reason = "no console looks yet")]
+mod inspect;
 mod layout;
 mod machine;
 mod outlet;
@@ -14,6 +16,7 @@ mod reload;
 mod restore;
 mod room;
 mod routes;
+#[expect(dead_code, reason = "no console yet")]
 mod rules;
 mod store;
 mod succession;

@@ -175,6 +175,12 @@ impl<A: Default> Routes<A> {
         Some(RouteId(handle.index))
     }
 
+    /// The subject of a route that is still cached. This does not count as a use.
+    pub fn subject_of(&self, handle: RouteHandle) -> Option<&[u8]> {
+        let route = self.routes.get(handle.index as usize)?;
+        (route.generation == handle.generation).then_some(&route.subject)
+    }
+
     /// Evicts until the cache is within its bound. No id may be held across it.
     #[inline]
     pub fn trim(&mut self) {

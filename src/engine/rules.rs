@@ -54,6 +54,15 @@ impl Rule {
     }
 }
 
+/// What a front end knows of a rule that only people need.
+#[derive(Default)]
+pub struct RuleNotes {
+    /// Its expressions with their types, one to a line.
+    pub types: String,
+    /// The subjects that it can publish to.
+    pub outputs: Vec<Filter>,
+}
+
 /// The rules of one file, in order.
 #[derive(Default)]
 pub struct RuleSet {
@@ -62,6 +71,8 @@ pub struct RuleSet {
     sources: Arc<Sources>,
     /// How long the loops of one record may run.
     loop_time: Duration,
+    /// For each rule, or for none.
+    pub notes: Vec<RuleNotes>,
 }
 
 impl RuleSet {
@@ -70,7 +81,7 @@ impl RuleSet {
         for (index, rule) in rules.iter().enumerate() {
             filters.insert(&rule.filter, index as u32);
         }
-        Self { rules, filters, sources, loop_time }
+        Self { rules, filters, sources, loop_time, notes: Vec::new() }
     }
 
     pub fn rules(&self) -> &[Rule] {

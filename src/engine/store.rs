@@ -133,6 +133,11 @@ impl Store {
         self.peek(handle).is_some_and(|lease| lease.tag().get() as u32 == handle.generation)
     }
 
+    /// The block at `index` as it is, if it is in use.
+    pub fn tenant(&self, index: u32) -> Option<Lease> {
+        self.peek(BlockHandle { index, generation: 0 }).filter(|lease| lease.tag().get() != 0)
+    }
+
     /// The block at `index`, brought up to date, if it is in use.
     #[inline(never)]
     pub fn visit(&mut self, index: u32) -> Option<Lease> {

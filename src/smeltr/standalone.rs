@@ -43,8 +43,13 @@ impl Script {
     pub const DEAD_LETTER: &str = "dead";
 
     pub fn load(path: &Path, setup: Setup) -> Result<Self, Rejected> {
-        let (mut sources, mut tables) = (Sources::default(), Tables::default());
+        let mut sources = Sources::default();
         let file = sources.read(path).map_err(|error| Rejected::unreadable(path, &error))?;
+        Self::from_source(sources, file, setup)
+    }
+
+    pub fn from_source(sources: Sources, file: FileId, setup: Setup) -> Result<Self, Rejected> {
+        let mut tables = Tables::default();
         for (name, path) in &setup.tables {
             tables.load(name, path).map_err(|why| Rejected::unreadable(path, &why))?;
         }
