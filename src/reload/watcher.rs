@@ -40,9 +40,11 @@ pub fn was_written_since(path: &Path, time: SystemTime) -> bool {
     })
 }
 
+/// An empty file has none: it is most often one that `>` has just cut short, and loading it would
+/// drop every rule or every login.
 fn digest(path: &Path) -> Option<u64> {
     let mut hasher = DefaultHasher::new();
-    hasher.write(&stamp(path).and_then(|_| fs::read(path).ok())?);
+    hasher.write(&stamp(path).and_then(|_| fs::read(path).ok()).filter(|bytes| !bytes.is_empty())?);
     Some(hasher.finish())
 }
 
@@ -154,10 +156,12 @@ impl Lookout {
         }
         let mut has_changed = false;
         for (file, stamp) in self.files.iter_mut().zip(stamps) {
-            if std::mem::replace(&mut file.stamp, stamp) != stamp
-                && let Some(digest) = digest(&file.path)
-            {
-                has_changed |= file.digest.replace(digest) != Some(digest);
+            if std::mem::replace(&mut file.stamp, stamp) == stamp {
+                continue;
+            }
+            match digest(&file.path) {
+                Some(digest) => has_changed |= file.digest.replace(digest) != Some(digest),
+                None => warn!("{} is empty or gone, so --watch waits for it; SIGHUP would not", file.path.display()),
             }
         }
         has_changed
@@ -179,6 +183,7 @@ mod tests {
     fn an_edit_between_the_load_and_the_first_look_is_a_change() {
         let before_writing = SystemTime::now() - Duration::from_secs(60);
         let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, "one").unwrap();
         assert!(!lookout_on(file.path(), SystemTime::now()).finds_change());
         let mut lookout = lookout_on(file.path(), before_writing);
         assert!(lookout.finds_change());
@@ -195,6 +200,8 @@ mod tests {
         save("one");
         assert!(!lookout.finds_change());
         fs::remove_file(&path).unwrap();
+        assert!(!lookout.finds_change());
+        save("");
         assert!(!lookout.finds_change());
         save("two");
         assert!(lookout.finds_change());

@@ -104,8 +104,10 @@ impl Reloader {
                 }
                 Err(cause) if is_retry && failure.as_ref() == Some(&cause) => {}
                 Err(cause) => {
-                    log_verbatim(failure.insert(cause));
-                    error!("Reload failed, and nothing was changed");
+                    let headline = cause.lines().find_map(|line| line.strip_prefix("error: "));
+                    log_verbatim(&cause);
+                    error!("Reload failed, and nothing was changed: {}", headline.unwrap_or("see above"));
+                    failure = Some(cause);
                 }
             }
         }
@@ -152,6 +154,7 @@ async fn apply(setup: Setup, destination: Destination, hub: &SharedHub, current:
     let Setup { settings, rules, cached, warnings, summary } = setup;
     log.redirect(destination, settings.logging.style);
     log_verbatim(&warnings);
+    warn_of_lost_guards(&current.borrow(), &settings);
     reload::swap(hub, rules, |broker, now| {
         configure(broker, &settings, cached, now);
         current.replace(Rc::new(settings));
@@ -160,6 +163,15 @@ async fn apply(setup: Setup, destination: Destination, hub: &SharedHub, current:
     match summary {
         Some(rules) => info!("Reloaded server configuration, and {rules}"),
         None => info!("Reloaded server configuration"),
+    }
+}
+
+fn warn_of_lost_guards(before: &Settings, after: &Settings) {
+    if after.logins.is_open() && !before.logins.is_open() {
+        warn!("This reload turns logins off: anyone may now connect");
+    }
+    if after.tls.is_none() && before.tls.is_some() {
+        warn!("This reload turns TLS off: new connections are not encrypted");
     }
 }
 

@@ -180,7 +180,8 @@ fn every_form_works_in_all_three_formats() {
             let mut command = jackfield(&["soundcheck", "--label", "--engine", engine]);
             let rows = "log|id=7\nlog|id=x\nn|{\"n\":1}\nn|{\"n\":4}\n";
             let finished = Process::run(command.arg(scratch.path(file)), rows);
-            assert_eq!((finished.status, &*finished.stderr), (Some(0), ""), "{file} on {engine}");
+            let note = "note: exceptions: 1 (1 UnparsableField)\n";
+            assert_eq!((finished.status, &*finished.stderr), (Some(0), note), "{file} on {engine}");
             assert_eq!(
                 finished.emissions(),
                 "parsed|{\"id\":7,\"site\":\"dock\"}\nsum|2\nsum|10\n",

@@ -96,6 +96,7 @@ const SETTINGS: &[Setting<Request>] = &[
 /// These tune or describe parts of nats-server that no client of jackfield would miss.
 const WITHOUT_EFFECT: &[&str] = &[
     "max_traced_msg_len",
+    "client_advertise",
     "max_closed_clients",
     "connect_error_reports",
     "reconnect_error_reports",
@@ -108,7 +109,7 @@ const WITHOUT_EFFECT: &[&str] = &[
 ];
 
 const UNSERVED: &[Unserved] = &[
-    (&["cluster", "routes", "gateway", "gateways", "leafnodes", "leaf", "client_advertise"], USE_THE_BRIDGE),
+    (&["cluster", "routes", "gateway", "gateways", "leafnodes", "leaf"], USE_THE_BRIDGE),
     (&["accounts", "system_account", "system", "mqtt", "default_js_domain"], USE_THE_BRIDGE),
     (&["operator", "operators", "root", "roots", "root_operator", "root_operators"], USE_THE_BRIDGE),
     (&["trusted", "trusted_keys", "resolver", "account_resolver", "accounts_resolver"], USE_THE_BRIDGE),

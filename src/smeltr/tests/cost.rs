@@ -9,7 +9,11 @@ fn added_calls(code: &str) -> Vec<&'static str> {
         rules.rules()[0].body.calls().map(|function| function.name()).collect::<Vec<_>>()
     };
     let (needed, mut added) = (calls(""), calls(code));
-    added.retain(|name| !needed.contains(name));
+    for name in needed {
+        if let Some(position) = added.iter().position(|&each| each == name) {
+            added.swap_remove(position);
+        }
+    }
     added.sort_unstable();
     added.dedup();
     added
@@ -29,8 +33,8 @@ fn map_and_filter_over_numbers_make_no_call_for_an_element() {
 }
 
 #[test]
-fn arithmetic_null_tests_and_control_flow_call_only_to_raise_and_to_refuel() {
+fn arithmetic_null_tests_and_control_flow_call_only_to_drop_raise_and_refuel() {
     let code = "while (n > 1) { n = n % 2 == 0 ? idiv(n, 2) : 3 * n + 1; x = (x ?? 0) + n / 4; }
                 switch (n) { case 1: x = min(x, 5); break; default: if (x == null) drop(); }";
-    assert_eq!(added_calls(code), ["raise", "refuel"]);
+    assert_eq!(added_calls(code), ["discard", "raise", "refuel"]);
 }

@@ -49,7 +49,7 @@ const GRAMMAR: &[(char, &[&str], &[&str])] = &[
     // A statement.
     ('S', &[
         "i = #i;", "j = #i;", "k = #i;", "f = #n;", "s = #s;", "t = #s;", "b = #b;", "ns = #a;", "ns[#i] = #i;", "o = #o;", "o.n = #i;",
-        "o[#s] = #v;", "Object.assign(o, {n: #s, other: #f});", "j = null;", "new@ = #n;", "new@ = #v;", "new@.inner = #s;",
+        "o[t + #s] = #v;", "Object.assign(o, {n: #s, other: #f});", "j = null;", "new@ = #n;", "new@ = #v;", "new@.inner = #s;",
     ], &[
         "#S #S", "#S #S", "if (#b) { #S }", "if (#b) { #S } else { #S }", "if (#b) { new@ = #i; } else { new@ = #f; } f = new@;",
         "if (#b) { new@ = #s; } else if (#b) { new@ = #a; }", "{ let k = #i; #S }",

@@ -136,7 +136,7 @@ impl<'a> Compiler<'a> {
         let mask = |catch: &Catch| {
             let before = named;
             if catch.kinds.is_empty() {
-                named = mask_of(catchable());
+                return mask_of(catchable()) & !before;
             }
             for name in &catch.kinds {
                 let error =

@@ -149,11 +149,11 @@ impl<'a> Compiler<'a> {
         match kept {
             None if write.binding == Binding::Keep && !is_provisional => {
                 let (held, given) = (field.value.ty(), write.value.ty());
-                let problem = match given {
-                    Type::Variant => mismatch(write.span, &held, &given),
-                    _ => mismatch(write.span, &held, &given)
-                        .help(format!("or change the name's type: `{}: {given} = ...`", field.name)),
-                };
+                let mut problem = mismatch(write.span, &held, &given);
+                // Only the block that bound a name may declare it again.
+                if given != Type::Variant && depth == self.depth {
+                    problem = problem.help(format!("or change the name's type: `{}: {given} = ...`", field.name));
+                }
                 self.refuse(problem);
             }
             kept => field.value = kept.unwrap_or_else(|| write.value.clone()),
