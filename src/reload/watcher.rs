@@ -161,7 +161,10 @@ impl Lookout {
             }
             match digest(&file.path) {
                 Some(digest) => has_changed |= file.digest.replace(digest) != Some(digest),
-                None => warn!("{} is empty or gone, so --watch waits for it; SIGHUP would not", file.path.display()),
+                None => warn!(
+                    "{} is empty or gone, so --watch waits for it; SIGHUP would not",
+                    file.path.display()
+                ),
             }
         }
         has_changed

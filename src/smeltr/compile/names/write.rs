@@ -152,7 +152,8 @@ impl<'a> Compiler<'a> {
                 let mut problem = mismatch(write.span, &held, &given);
                 // Only the block that bound a name may declare it again.
                 if given != Type::Variant && depth == self.depth {
-                    problem = problem.help(format!("or change the name's type: `{}: {given} = ...`", field.name));
+                    problem =
+                        problem.help(format!("or change the name's type: `{}: {given} = ...`", field.name));
                 }
                 self.refuse(problem);
             }

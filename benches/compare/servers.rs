@@ -1,0 +1,106 @@
+//! The processes under test, and what the kernel says that they used.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+
+use crate::sidecar;
+
+/// Clients run on the other one.
+const SERVER_CORE: &str = "0";
+
+struct Process(Child);
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        _ = self.0.kill().and(self.0.wait());
+    }
+}
+
+pub struct Server {
+    pub port: u16,
+    processes: Vec<Process>,
+    _folder: TempDir,
+}
+
+impl Server {
+    pub fn nats() -> Self {
+        // Debian puts it in /usr/sbin.
+        let path = format!("{}:/usr/sbin", std::env::var("PATH").unwrap_or_default());
+        Self::start(Command::new("nats-server").env("PATH", path), TempDir::new().unwrap())
+    }
+
+    /// With a client that applies the `ticks` rule.
+    pub fn nats_with_sidecar() -> Self {
+        let mut server = Self::nats();
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        command.args([sidecar::ROLE, &server.port.to_string()]).stdout(Stdio::piped());
+        let mut sidecar = Process(command.spawn().unwrap());
+        BufReader::new(sidecar.0.stdout.take().unwrap())
+            .lines()
+            .next()
+            .expect("the sidecar did not start")
+            .unwrap();
+        server.processes.push(sidecar);
+        server
+    }
+
+    pub fn jackfield(rules: &str, flags: &[&str]) -> Self {
+        let folder = TempDir::new().unwrap();
+        fs::write(folder.path().join("rules.edn"), rules).unwrap();
+        Self::start(Command::new(env!("CARGO_BIN_EXE_jackfield")).arg("rules.edn").args(flags), folder)
+    }
+
+    fn start(command: &mut Command, folder: TempDir) -> Self {
+        command.args(["-a", "127.0.0.1", "-p", "-1"]).current_dir(&folder).stderr(Stdio::piped());
+        let mut process = Process(command.spawn().unwrap_or_else(|error| {
+            panic!("cannot start {:?}: {error}; `tests/run` installs nats-server", command.get_program())
+        }));
+        let mut log = BufReader::new(process.0.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let announcement =
+            log.find(|line| line.contains("Listening for client connections")).expect("it did not start");
+        std::thread::spawn(move || log.count());
+        let port = announcement.rsplit(':').next().unwrap().parse().unwrap();
+        Self { port, processes: vec![process], _folder: folder }
+    }
+
+    /// Holds all its threads to one core.
+    pub fn pinned(self) -> Self {
+        pin(self.processes[0].0.id(), SERVER_CORE);
+        self
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.processes[0].0), signal).unwrap();
+    }
+
+    /// Of all its threads, in the kernel and out of it.
+    pub fn cpu_nanos(&self) -> f64 {
+        let threads = self
+            .processes
+            .iter()
+            .flat_map(|process| fs::read_dir(format!("/proc/{}/task", process.0.id())).unwrap());
+        let figures =
+            threads.filter_map(|thread| fs::read_to_string(thread.ok()?.path().join("schedstat")).ok());
+        figures.map(|figures| first_number(&figures)).sum()
+    }
+
+    pub fn peak_bytes(&self) -> f64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.processes[0].0.id())).unwrap();
+        first_number(status.split_once("VmHWM:").unwrap().1) * 1024.0
+    }
+}
+
+fn first_number(text: &str) -> f64 {
+    text.split_whitespace().next().unwrap().parse().unwrap()
+}
+
+pub fn pin(process: u32, cores: &str) {
+    let done = Command::new("taskset")
+        .args(["--all-tasks", "--cpu-list", "--pid", cores, &process.to_string()])
+        .output();
+    assert!(done.is_ok_and(|done| done.status.success()), "taskset cannot pin to the cores {cores}");
+}
