@@ -67,6 +67,15 @@ pub const MAX_FUNCTION_SIZE: usize = 200_000;
 /// Bytes of input that `bench` holds in memory.
 pub const MAX_BENCH_INPUT_BYTES: u64 = 256 << 20;
 
+/// Rules in a file among which `check` looks for cycles and unheard outputs, since it compares every pair.
+pub const MAX_LINTED_RULES: usize = 2000;
+
+/// Bytes of output that one of a user's tests may have.
+pub const MAX_TEST_OUTPUT_BYTES: usize = 16 << 20;
+
+/// Lines shown of the difference for one failed test. The rest are counted.
+pub const MAX_DIFFERENCE_LINES: usize = 100;
+
 /// The stack of the thread that runs a command. Checking recurses as deeply as the source nests.
 pub const COMMAND_STACK_BYTES: usize = 256 << 20;
 

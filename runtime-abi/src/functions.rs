@@ -3,9 +3,9 @@
 //! It yields the IR's signatures, the JIT's imports, the interpreter's dispatch and the C header.
 //! The order of the stable entries is the layout of the C struct: only ever append to them.
 
-use crate::JsonPath;
 use crate::abi::{Any, Bool, Bytes, Float, Int, Maybe, Prepared, Str, Unit};
-use crate::library::{json, message, numbers, publishing, slots, text, timers, values, windows};
+use crate::library::{json, message, numbers, patterns, publishing, slots, text, timers, values, windows};
+use crate::{JsonPath, Pattern};
 
 crate::runtime_functions! {
     Stable {
@@ -43,6 +43,14 @@ crate::runtime_functions! {
     Internal {
         /// The payload as a number, parsed at most once for all rules.
         PAYLOAD_NUMBER = message::payload_number() -> Float, Acts;
+        /// The boolean that `text` spells. Fails on other text.
+        PARSE_BOOLEAN = message::parse_boolean(text: Bytes) -> Bool, Acts;
+        /// The first value of the message's header `name`.
+        HEADER = message::header(name: Bytes) -> Maybe<Bytes>, Pure;
+        /// Where the sender wants an answer, if a rule may send it one.
+        REPLY_SUBJECT = message::reply_subject() -> Maybe<Bytes>, Acts;
+        /// The latest payload that the host remembers for `subject`. Fails on a wildcard.
+        LAST_VALUE = message::last_value(subject: Bytes) -> Maybe<Bytes>, Acts;
         /// Gives the host `text` as the result of this run.
         SET_RESULT = message::set_result(text: Bytes) -> Unit, Acts;
         /// Fails, saying that `number` is not `wanted`.
@@ -64,6 +72,8 @@ crate::runtime_functions! {
         NEW_ARRAY = values::new_array(length: Int) -> Any, Pure;
         /// Shows `value` to the rule's author.
         PRINT = values::print(label: Bytes, value: Any) -> Unit, Acts;
+        /// Tells the host that the rule has taken `step`, with `value` unless that is null.
+        SHOW_STEP = values::show_step(step: Bytes, value: Any) -> Unit, Acts;
 
         BYTES_EQUAL = text::bytes_equal(left: Bytes, right: Bytes) -> Bool, Pure;
         STARTS_WITH = text::starts_with(text: Bytes, prefix: Bytes) -> Bool, Pure;
@@ -75,6 +85,13 @@ crate::runtime_functions! {
         JOIN_SUBJECT = text::join_subject(tokens: Any) -> Bytes, Acts;
         /// The first `length` characters of the wall clock's `YYYY-MM-DDTHHMM`, in UTC.
         WALL_CLOCK_TEXT = text::wall_clock_text(length: Int) -> Bytes, Pure;
+
+        PATTERN_MATCHES = patterns::pattern_matches(pattern: Prepared<Pattern>, text: Bytes) -> Bool, Pure;
+        /// The first group of the first match, or all of it if the pattern has no group.
+        PATTERN_CAPTURE = patterns::pattern_capture(pattern: Prepared<Pattern>, text: Bytes) -> Maybe<Bytes>, Pure;
+        /// `text` with `replacement` in place of every match.
+        PATTERN_REPLACE = patterns::pattern_replace(pattern: Prepared<Pattern>, replacement: Bytes, text: Bytes)
+            -> Bytes, Acts;
 
         /// The number, text or boolean at `path`, or null.
         JSON_GET = json::json_get(path: Prepared<JsonPath>, document: Bytes) -> Any, Pure;

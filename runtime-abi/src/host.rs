@@ -38,6 +38,15 @@ pub enum Schedule {
     Never,
 }
 
+/// What a rule can ask about the world beyond its message.
+#[derive(Clone, Copy, Debug)]
+pub enum Question<'q> {
+    /// Where the sender of the message wants its answer.
+    ReplySubject,
+    /// The latest payload on this subject.
+    LastValue(&'q [u8]),
+}
+
 /// The outside world, as a rule sees it.
 ///
 /// A *port* is a rule's number for a destination that depends only on the incoming subject. Once it
@@ -65,6 +74,13 @@ pub trait Host {
 
     /// Told of each exception that no `catch` took.
     fn count_exception(&mut self, _exception: Exception<'_>) {}
+
+    fn answer(&mut self, _question: Question<'_>) -> Option<&[u8]> {
+        None
+    }
+
+    /// Told of each step of a rule that was compiled to show them, with its value if it has one to show.
+    fn show_step(&mut self, _step: &[u8], _value: Option<&[u8]>) {}
 
     /// Shows a value to the rule's author.
     fn print(&mut self, label: &[u8], value: &[u8]);

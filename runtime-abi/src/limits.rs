@@ -12,3 +12,7 @@ pub const DECIMAL_PLACES: u8 = 15;
 pub const ROUNDING_PLACES: f64 = 308.0;
 /// Bytes in a subject that a rule publishes to, so that its frame fits a client's control line.
 pub const SUBJECT_BYTES: usize = 4000;
+/// Bytes in the compiled form of a rule's pattern.
+pub const PATTERN_BYTES: usize = 10 << 20;
+/// Loop budgets that one `re-replace` may spend, since some patterns read on to the end for each match.
+pub const REPLACING_BUDGETS: u32 = 10;

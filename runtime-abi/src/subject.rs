@@ -23,6 +23,10 @@ pub fn flaw(subject: &[u8]) -> Option<&'static str> {
     (previous == b'.').then_some("it has an empty token")
 }
 
+pub fn has_wildcard(subject: &[u8]) -> bool {
+    subject.split(|&byte| byte == b'.').any(|token| matches!(token, b"*" | b">"))
+}
+
 pub fn require_publishable(subject: &[u8]) -> Result<(), Fault> {
     match flaw(subject) {
         None => Ok(()),

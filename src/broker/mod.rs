@@ -16,6 +16,7 @@ mod operations;
 mod output;
 mod parser;
 mod report;
+mod request;
 #[expect(dead_code, reason = "no console reads the samples yet")]
 mod sampler;
 mod session;
@@ -71,8 +72,10 @@ pub struct Broker {
 impl Broker {
     /// A broker that is open to all, and maps, caches and conflates nothing.
     pub fn new(rules: &CompiledRules, settings: Settings, identity: Identity, now: Now) -> Self {
+        let mut engine = Engine::new(rules, Switchboard::new(settings), now);
+        engine.keep_real_time();
         Self {
-            engine: Engine::new(rules, Switchboard::new(settings), now),
+            engine,
             identity,
             gate: Gate::default(),
             checks: PasswordChecks::default(),

@@ -247,9 +247,21 @@ impl<'b> Session<'b> {
     #[inline(always)]
     fn route(&mut self, message: Message<'_>) {
         self.published.count(message.size());
-        let is_taken = self.broker.route(message, (!self.options.echo).then_some(self.id));
-        if !message.reply.is_empty() && !is_taken && self.options.no_responders {
-            self.broker.engine.outlet_mut().report_no_responders(self.id, message.reply);
+        let except = (!self.options.echo).then_some(self.id);
+        if message.reply.is_empty() {
+            self.broker.route(message, except);
+        } else {
+            self.route_request(message, except);
+        }
+    }
+
+    #[inline(never)]
+    fn route_request(&mut self, message: Message<'_>, except: Option<ClientId>) {
+        self.broker.engine.outlet_mut().request.begin(self.id, message.reply);
+        let is_taken = self.broker.route(message, except);
+        let board = self.broker.engine.outlet_mut();
+        if !board.request.end() && !is_taken && self.options.no_responders {
+            board.report_no_responders(self.id, message.reply);
         }
     }
 

@@ -3,12 +3,14 @@
 //! Delivery never adds or removes a subscription: one that reaches its limit is passed over, and
 //! waits in `spent` until the broker is between messages.
 
+use jackfield_runtime_abi::Question;
 use slab::Slab;
 use tracing::{info, warn};
 
 use super::cache::{self, Cache};
 use super::clients::{Clients, Handling};
 use super::message::{Message, PUNCTUATION};
+use super::request::Request;
 use super::subscriptions::{Audience, CachedRoute, Subscription, Subscriptions};
 use super::{ClientId, Settings};
 use crate::engine::{Incident, Outlet};
@@ -21,6 +23,7 @@ pub struct Switchboard {
     pub(super) clients: Clients,
     pub(super) subscriptions: Subscriptions,
     pub(super) cache: Cache,
+    pub(super) request: Request,
     pub(super) rule_failures: u64,
     /// Seeded alike on every run, so that a simulation repeats.
     pub(super) random: fastrand::Rng,
@@ -37,6 +40,7 @@ impl Switchboard {
             clients: Clients::new(settings),
             subscriptions: Subscriptions::default(),
             cache: Cache::default(),
+            request: Request::default(),
             rule_failures: 0,
             random: fastrand::Rng::with_seed(0),
             spent: Vec::new(),
@@ -262,6 +266,7 @@ fn offer_inline(
 
 impl Outlet for Switchboard {
     type Audience = Audience;
+    const ANSWERS: bool = true;
 
     #[inline]
     fn listens(&mut self, subject: &[u8], audience: &mut Audience) -> bool {
@@ -269,11 +274,19 @@ impl Outlet for Switchboard {
     }
 
     fn emit(&mut self, subject: &[u8], audience: &mut Audience, payload: &[u8]) {
+        self.request.note_emission(subject);
         self.deliver(&Message { subject, payload, ..Message::default() }, audience, None);
     }
 
     fn max_payload(&self) -> usize {
         self.clients.settings.max_payload
+    }
+
+    fn answer(&mut self, question: Question<'_>) -> Option<&[u8]> {
+        match question {
+            Question::ReplySubject => self.request.reply_subject(&mut self.clients),
+            Question::LastValue(subject) => self.cache.get(subject).map(|value| &value.payload[..]),
+        }
     }
 
     fn report(&mut self, incident: &Incident<'_>) {

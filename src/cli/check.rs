@@ -1,4 +1,4 @@
-//! `check`: load each file and report every error, without running anything.
+//! `check`: load each file and report every error and likely mistake, without running anything.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::Failure;
-use super::program::ProgramArgs;
+use super::program::{Loaded, ProgramArgs};
 use crate::diagnostics::Finding;
 
 #[derive(clap::Args, Default)]
@@ -29,10 +29,13 @@ pub fn run(args: Args) -> Result<(), Failure> {
     }
     let mut outcome = Ok(());
     for path in &args.files {
-        match args.loading.load(path) {
-            // A reader that has gone must not turn a bad file further on into a success.
-            Ok(loaded) => _ = writeln!(io::stdout(), "{}: ok, {}", path.display(), loaded.summary()),
-            Err(failure) => outcome = Err(failure.report()),
+        match args.loading.load_quietly(path).map(Loaded::with_lints) {
+            Ok(loaded) => {
+                loaded.show_warnings();
+                // A reader that has gone must not turn a bad file further on into a success.
+                _ = writeln!(io::stdout(), "{}: ok, {}", path.display(), loaded.summary());
+            }
+            Err(rejected) => outcome = Err(rejected.into()),
         }
     }
     outcome
@@ -41,7 +44,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
 fn report_as_json(args: &Args) -> Result<(), Failure> {
     let (mut is_ok, mut diagnostics) = (true, Vec::<Finding>::new());
     for path in &args.files {
-        let loaded = args.loading.load_quietly(path);
+        let loaded = args.loading.load_quietly(path).map(Loaded::with_lints);
         is_ok &= loaded.is_ok();
         diagnostics
             .extend(loaded.map_or_else(|rejected| rejected.findings, |loaded| loaded.findings().to_vec()));

@@ -24,9 +24,9 @@ pub fn run(args: Args) -> Result<(), Failure> {
         if let Loaded::Patchbay(_) = loaded {
             writeln!(
                 out,
-                "== {} on \"{}\" at {}\n",
+                "== {} {} at {}\n",
                 set.title(index),
-                rule.filter,
+                rule.trigger,
                 set.place(index, Site::default())
             )?;
         }

@@ -8,6 +8,7 @@ mod check;
 mod client;
 mod eval;
 mod explain;
+mod help;
 mod lines;
 mod program;
 mod records;
@@ -15,14 +16,17 @@ mod rows;
 mod rules;
 mod serve;
 mod soundcheck;
+mod style;
+mod test;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 use std::thread;
 
-use clap::{ArgAction, CommandFactory, Parser, Subcommand};
+use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 use jackfield_jit::CompileError;
 
+use self::style::Palette;
 use crate::diagnostics::Rejected;
 use crate::limits::COMMAND_STACK_BYTES;
 
@@ -44,10 +48,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Load and type-check files, and report every error
+    /// Load and type-check files, and report every error and likely mistake
     Check(check::Args),
-    /// Run SUBJECT|payload rows from standard input through rules, with no socket
+    /// Run SUBJECT|payload rows through rules, with no socket
     Soundcheck(soundcheck::Args),
+    /// Run tests of rules and programs, on a virtual clock and both engines
+    Test(test::Args),
     /// Evaluate Smeltr on an empty record, and print its value
     Eval(eval::Args),
     /// Run a Smeltr program over lines of files or standard input, and write JSON lines
@@ -60,6 +66,8 @@ enum Command {
     Pub(client::PubArgs),
     /// Print the messages that match a filter, as SUBJECT|payload rows
     Sub(client::SubArgs),
+    /// Print a script that completes commands and flags in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Why a command ended early.
@@ -113,8 +121,7 @@ impl From<io::Error> for Failure {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse_from(serve::respell(Cli::command(), std::env::args_os()));
-    let command = thread::Builder::new().stack_size(COMMAND_STACK_BYTES).spawn(|| run(cli));
+    let command = thread::Builder::new().stack_size(COMMAND_STACK_BYTES).spawn(|| run(parse()?));
     let outcome =
         command.map_err(Failure::from).and_then(|command| command.join().unwrap_or(Err(Failure::Reported)));
     match outcome.map_err(Failure::report) {
@@ -127,21 +134,35 @@ pub fn main() -> ExitCode {
     }
 }
 
+fn parse() -> Result<Cli, Failure> {
+    let args = serve::respell(Cli::command(), std::env::args_os());
+    let args =
+        serve::add_variables(&Cli::command(), args, |name| std::env::var_os(name)).map_err(Failure::Usage)?;
+    Ok(Cli::from_arg_matches(&help::dress(Cli::command()).get_matches_from(args))
+        .unwrap_or_else(|error| error.exit()))
+}
+
 fn run(cli: Cli) -> Result<(), Failure> {
     match cli.command {
         None => serve::run(cli.serve),
         Some(Command::Check(args)) => check::run(args),
         Some(Command::Soundcheck(args)) => soundcheck::run(args),
+        Some(Command::Test(args)) => test::run(args),
         Some(Command::Eval(args)) => eval::run(args),
         Some(Command::Smeltr(args)) => records::run(args),
         Some(Command::Explain(args)) => explain::run(args),
         Some(Command::Bench(args)) => bench::run(args),
         Some(Command::Pub(args)) => client::publish(args),
         Some(Command::Sub(args)) => client::subscribe(args),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "jackfield", &mut script);
+            Ok(io::stdout().write_all(&script)?)
+        }
     }
 }
 
 /// Writes a line to stderr. Unlike `eprintln!`, it survives a closed one.
 fn note(line: impl std::fmt::Display) {
-    let _ = writeln!(io::stderr(), "{line}");
+    let _ = writeln!(io::stderr(), "{}", Palette::of_stderr().notice(&line.to_string()));
 }

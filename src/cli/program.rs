@@ -67,10 +67,7 @@ impl ProgramArgs {
     /// Loads a Smeltr program or a rule file, by its extension, and shows its warnings or errors.
     pub fn load(&self, path: &Path) -> Result<Loaded, Failure> {
         let loaded = self.load_quietly(path)?;
-        rules::show_warnings(match &loaded {
-            Loaded::Patchbay(patchbay) => &patchbay.warnings,
-            Loaded::Script(script) => &script.warnings,
-        });
+        loaded.show_warnings();
         Ok(loaded)
     }
 
@@ -95,6 +92,20 @@ impl Loaded {
             Self::Patchbay(patchbay) => &patchbay.rules,
             Self::Script(script) => &script.rules,
         }
+    }
+
+    pub fn with_lints(self) -> Self {
+        match self {
+            Self::Patchbay(patchbay) => Self::Patchbay(Box::new(patchbay.with_lints())),
+            script => script,
+        }
+    }
+
+    pub fn show_warnings(&self) {
+        rules::show_warnings(match self {
+            Self::Patchbay(patchbay) => &patchbay.warnings,
+            Self::Script(script) => &script.warnings,
+        });
     }
 
     /// Its warnings. Smeltr has none.

@@ -6,10 +6,11 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use super::lines::{Batch, Batches};
+use super::lines::{self, Batch, Batches};
 use super::records::Exceptions;
 use super::rows::{self, LONGEST_ROW, Row};
 use super::rules::{self, EngineArgs};
+use super::style::Palette;
 use super::{Failure, note};
 use crate::clock::Clock;
 use crate::engine::{CompiledRules, Engine, Incident, Now, Outlet};
@@ -20,6 +21,9 @@ pub const DEFAULT_LINGER_MS: u32 = 10_000;
 pub struct Args {
     /// A rule file
     pub rules: PathBuf,
+
+    /// A file of rows, or a recording from `sub --record` [default: standard input]
+    pub rows: Option<PathBuf>,
 
     #[command(flatten)]
     pub options: Options,
@@ -34,7 +38,11 @@ pub struct Options {
     #[arg(long)]
     pub label: bool,
 
-    /// Where the time comes from
+    /// Under each row, show the rules that ran, the value after each step, and what stopped it
+    #[arg(long)]
+    pub steps: bool,
+
+    /// Where the time comes from; a recording always keeps its own
     #[arg(long, value_enum, default_value_t)]
     pub clock: TimeSource,
 
@@ -53,14 +61,19 @@ pub enum TimeSource {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let compiled = rules::compile(&rules::load(&args.rules)?.rules, args.engine.engine)?;
-    play(&compiled, args.options, io::stdin(), io::stdout().lock())
+    let patchbay = rules::load(&args.rules)?;
+    let set = if args.options.steps { patchbay.showing_steps()? } else { patchbay.rules };
+    let input = lines::open(&args.rows.unwrap_or_else(|| "-".into()))?;
+    play(&rules::compile(&set, args.engine.engine)?, args.options, input, io::stdout().lock())
 }
 
 /// Writes rows, and remembers whether anything has gone wrong.
 struct Printer<W: Write> {
     out: BufWriter<W>,
     is_labelled: bool,
+    /// Of the steps, if they are shown.
+    palette: Option<Palette>,
+    steps_shown: u64,
     write_error: Option<io::Error>,
     has_failed: bool,
 }
@@ -71,6 +84,13 @@ impl<W: Write> Printer<W> {
         let parts = [label.as_bytes(), subject, b"|", payload, b"\n"];
         if self.write_error.is_none() {
             self.write_error = parts.iter().try_for_each(|part| self.out.write_all(part)).err();
+        }
+    }
+
+    fn step(&mut self, line: impl std::fmt::Display) {
+        if let (Some(palette), None) = (self.palette, &self.write_error) {
+            self.steps_shown += 1;
+            self.write_error = writeln!(self.out, "  {}", palette.faint(line)).err();
         }
     }
 
@@ -97,6 +117,9 @@ impl<W: Write> Outlet for Printer<W> {
     }
 
     fn report(&mut self, incident: &Incident<'_>) {
+        if incident.is_step() {
+            return self.step(incident);
+        }
         self.has_failed |= incident.is_error();
         let level = match () {
             () if incident.is_print() => "",
@@ -107,11 +130,13 @@ impl<W: Write> Outlet for Printer<W> {
     }
 }
 
-struct Session<W: Write> {
+struct Session<'r, W: Write> {
+    rules: &'r CompiledRules,
     engine: Engine<Printer<W>>,
     /// None when the input keeps the time.
     clock: Option<Clock>,
     input_ms: i64,
+    has_begun: bool,
 }
 
 fn play(
@@ -124,18 +149,27 @@ fn play(
     let printer = Printer {
         out: BufWriter::new(out),
         is_labelled: options.label,
+        palette: options.steps.then(Palette::of_stdout),
+        steps_shown: 0,
         write_error: None,
         has_failed: false,
     };
-    let engine = Engine::new(rules, printer, clock.as_ref().map(Clock::now).unwrap_or_default());
-    let mut session = Session { engine, clock, input_ms: 0 };
+    let mut engine = Engine::new(rules, printer, clock.as_ref().map(Clock::now).unwrap_or_default());
+    if clock.is_some() {
+        engine.keep_real_time();
+    }
+    let mut session = Session { rules, engine, clock, input_ms: 0, has_begun: false };
 
     // Another thread waits for the input, so that timers can fire while none comes.
     let (sender, batches) = mpsc::sync_channel(1);
     thread::spawn(move || Batches::new(input, LONGEST_ROW).try_for_each(|batch| sender.send(batch)));
     loop {
         match batches.recv_timeout(session.time_to_deadline().unwrap_or(Duration::MAX)) {
-            Ok(batch) => session.take(batch?),
+            Ok(batch) => {
+                let batch = batch?;
+                session = session.started_by(&batch);
+                session.take(batch);
+            }
             Err(RecvTimeoutError::Timeout) => session.tick(),
             Err(RecvTimeoutError::Disconnected) => break,
         }
@@ -149,7 +183,21 @@ fn play(
     if session.engine.outlet().has_failed { Err(Failure::Reported) } else { Ok(()) }
 }
 
-impl<W: Write> Session<W> {
+impl<W: Write> Session<'_, W> {
+    /// If the input opens as a recording does, starts afresh on the recording's clock.
+    fn started_by(mut self, batch: &Batch) -> Self {
+        let Batch::Lines(lines) = batch else { return self };
+        let first = lines.iter().map(|(_, line)| line).find(|line| !line.trim_ascii().is_empty());
+        if let Some(first) = first.filter(|_| !self.has_begun) {
+            self.has_begun = true;
+            if let Ok(Row::Start(ms)) = Row::parse(first) {
+                self.engine = Engine::new(self.rules, self.engine.into_outlet(), Now::at(ms));
+                self.clock = None;
+            }
+        }
+        self
+    }
+
     fn time_to_deadline(&self) -> Option<Duration> {
         Some(self.clock.as_ref()?.until(self.engine.next_deadline()?))
     }
@@ -175,19 +223,24 @@ impl<W: Write> Session<W> {
 
     fn follow(&mut self, row: Row<'_>) -> Result<(), String> {
         match row {
-            Row::Message(message) => {
+            Row::Message(letter) => {
                 self.tick();
-                self.engine
-                    .publish(message, |printer, ()| printer.row("in|", message.subject, message.payload));
+                let (message, printer) = (letter.inbound(), self.engine.outlet_mut());
+                printer.row("in|", message.subject, message.payload);
+                let steps_before = printer.steps_shown;
+                letter.publish(&mut self.engine);
+                if self.engine.outlet().steps_shown == steps_before {
+                    self.engine.outlet_mut().step("no rule ran");
+                }
             }
-            Row::Time(_) if self.clock.is_some() => return Err("a time needs `--clock input`".into()),
-            Row::Time(ms) if ms < self.input_ms => {
-                return Err(format!(
-                    "the clock cannot go back from {}: times are not relative",
-                    self.input_ms
-                ));
+            Row::Time(_) | Row::Start(_) if self.clock.is_some() => {
+                return Err("a time needs `--clock input`".into());
             }
-            Row::Time(ms) => {
+            Row::Time(ms) | Row::Start(ms) if ms < self.input_ms => {
+                return Err(rows::going_back(self.input_ms));
+            }
+            Row::Time(ms) | Row::Start(ms) => {
+                self.engine.outlet_mut().step(format_args!("the clock moves to {ms}"));
                 self.input_ms = ms;
                 self.engine.advance(Now::at(ms));
             }
@@ -227,7 +280,7 @@ mod tests {
             rules::compile(&Patchbay::parse("rules.edn", &rules).unwrap().rules, engine).unwrap()
         };
         let rules = compile(2, EngineChoice::Both).shadowed_by(compile(3, EngineChoice::Interp));
-        let options = Options { label: false, clock: TimeSource::Input, linger_ms: 0 };
+        let options = Options { label: false, steps: false, clock: TimeSource::Input, linger_ms: 0 };
         assert!(play(&rules, options, &b"in|0\n"[..], io::sink()).is_ok());
 
         let mut out = Vec::new();

@@ -8,7 +8,7 @@ use jackfield_jit::{Executable, Failure};
 use jackfield_runtime_abi::exception::{Category, Exception};
 use jackfield_runtime_abi::number::NumberBuffer;
 use jackfield_runtime_abi::{
-    ArenaFull, Budget, Context, Fault, Host, Invocation, Message, Payload, Schedule, Source, Status,
+    ArenaFull, Budget, Context, Fault, Host, Invocation, Message, Payload, Question, Schedule, Source, Status,
 };
 
 use super::incident::{Incident, Kind};
@@ -16,7 +16,7 @@ use super::machine::{Tools, World};
 use super::page::Lease;
 use super::routes::{Binding, RouteId};
 use super::timers::on_steady_clock;
-use super::{Outlet, Rule};
+use super::{Outlet, Rule, Trigger, periods};
 use crate::limits::{CASCADE_REENTRIES, OWED_FIRINGS, REENTRY_DEPTH};
 
 pub(super) struct Cascade<'a, O: Outlet> {
@@ -33,7 +33,8 @@ struct Match {
     binding: usize,
 }
 
-/// The binding of a timer whose subject its rule no longer matches, after an edit of the filter.
+/// The binding of a timer whose subject its rule no longer matches, after an edit of the filter, or of a
+/// rule that has no filter.
 const UNBOUND: usize = usize::MAX;
 
 /// Picks one message in 64, the first among them, and keeps in step with no pattern in the traffic.
@@ -127,7 +128,8 @@ impl<'a, O: Outlet> Cascade<'a, O> {
             }
             None => key,
         };
-        let Some(route) = self.world.routes.resolve(subject, set) else { return };
+        let routed = if set.rules()[rule].trigger.filter().is_some() { subject } else { periods::ROUTE };
+        let Some(route) = self.world.routes.resolve(routed, set) else { return };
         let bindings = &self.world.routes[route].bindings;
         let binding =
             bindings.binary_search_by_key(&rule, |binding| binding.rule as usize).unwrap_or(UNBOUND);
@@ -229,11 +231,16 @@ impl<O: Outlet> Run<'_, O> {
 
     #[inline(always)]
     fn deliver(&mut self, destination: RouteId, payload: Payload<'_>) {
-        let World { routes, outlet, rules, transcript, .. } = self.cascade.world;
+        let World { routes, outlet, rules, transcript, stand_in, .. } = self.cascade.world;
         let route = &mut routes[destination];
         rules[self.matched.rule].counts.emitted += 1;
         if let Some(transcript) = transcript {
             transcript.record_emission(&route.subject, payload);
+        }
+        if !O::ANSWERS
+            && let cached @ [_, ..] = &self.cascade.tools.set.last_values[..]
+        {
+            stand_in.remember(cached, &route.subject, payload.format(&mut NumberBuffer::default()));
         }
         if outlet.listens(&route.subject, &mut route.audience) {
             outlet.emit(&route.subject, &mut route.audience, payload.format(&mut NumberBuffer::default()));
@@ -275,11 +282,18 @@ impl<O: Outlet> Run<'_, O> {
     }
 
     /// One period on from the firing deadline, or as many more as leave a bounded number owed.
-    fn next_firing(&mut self, period_ms: i64) -> i64 {
+    fn next_firing(&mut self, period_ms: i64, is_rules_period: bool) -> i64 {
         let world = &mut *self.cascade.world;
         let next = world.now.steady_ms + period_ms;
         let owed = (world.horizon_ms - next) / period_ms.max(1);
-        if owed <= OWED_FIRINGS || world.downtime.is_some() {
+        if world.downtime.is_some() {
+            return next;
+        }
+        if is_rules_period && world.is_time_real && next <= world.horizon_ms {
+            world.rules[self.matched.rule].counts.skipped_firings += owed as u64 + 1;
+            return next + (owed + 1) * period_ms;
+        }
+        if owed <= OWED_FIRINGS {
             return next;
         }
         world.rules[self.matched.rule].counts.skipped_firings += owed as u64;
@@ -309,15 +323,17 @@ impl<O: Outlet> Host for Run<'_, O> {
     }
 
     fn schedule(&mut self, timer: usize, schedule: Schedule) -> Result<(), Fault> {
-        let layout = &self.cascade.tools.set.rules()[self.matched.rule].layout;
+        let Rule { layout, trigger, .. } = &self.cascade.tools.set.rules()[self.matched.rule];
         let Some(lease) = self.state.filter(|_| timer < layout.timers.len()) else {
             return Err(Fault::new(Status::BadSlot, format_args!("the rule has no timer {timer}")));
         };
         let mut due = match schedule {
             Schedule::At(due) => Some(due),
             // No message can reach it now, so it would repeat itself for ever.
-            Schedule::Repeat(_) if self.matched.binding == UNBOUND => None,
-            Schedule::Repeat(period_ms) => Some(self.next_firing(period_ms)),
+            Schedule::Repeat(_) if self.matched.binding == UNBOUND && trigger.filter().is_some() => None,
+            Schedule::Repeat(period_ms) => {
+                Some(self.next_firing(period_ms, trigger.filter().is_none() && timer == Trigger::TIMER))
+            }
             Schedule::Never => None,
         };
         let World { timers, downtime, now, horizon_ms, .. } = self.cascade.world;
@@ -351,6 +367,20 @@ impl<O: Outlet> Host for Run<'_, O> {
 
     fn max_payload(&self) -> usize {
         self.cascade.world.outlet.max_payload()
+    }
+
+    fn answer(&mut self, question: Question<'_>) -> Option<&[u8]> {
+        if let (Question::ReplySubject, 1..) = (question, self.cascade.depth) {
+            return None;
+        }
+        let World { outlet, stand_in, transcript, .. } = self.cascade.world;
+        let answer = if O::ANSWERS { outlet.answer(question) } else { stand_in.answer(question) };
+        transcript.iter_mut().for_each(|transcript| transcript.record_answer(answer));
+        answer
+    }
+
+    fn show_step(&mut self, step: &[u8], value: Option<&[u8]>) {
+        self.cascade.report(Kind::Stepped { depth: self.cascade.depth, step, value }, 1);
     }
 
     fn print(&mut self, label: &[u8], value: &[u8]) {

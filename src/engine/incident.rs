@@ -18,6 +18,7 @@ pub struct Incident<'a> {
 
 pub(super) enum Kind<'a> {
     Printed { subject: &'a [u8], label: &'a [u8], value: &'a [u8] },
+    Stepped { depth: usize, step: &'a [u8], value: Option<&'a [u8]> },
     Failed { rule: usize, subject: &'a [u8], failure: &'a Failure },
     TooDeep { rule: usize, subject: &'a [u8] },
     FiringsSkipped { rule: usize, firings: u64 },
@@ -29,6 +30,11 @@ pub(super) enum Kind<'a> {
 impl Incident<'_> {
     pub fn is_print(&self) -> bool {
         matches!(self.kind, Kind::Printed { .. })
+    }
+
+    /// Whether it is a step of a rule that was compiled to show them.
+    pub fn is_step(&self) -> bool {
+        matches!(self.kind, Kind::Stepped { .. })
     }
 
     /// Whether a command that met it has failed.
@@ -59,6 +65,9 @@ impl fmt::Display for Incident<'_> {
                     one_line(label),
                     one_line(value)
                 );
+            }
+            Kind::Stepped { depth, step, value } => {
+                write!(f, "{}{}{}", "    ".repeat(depth), one_line(step), one_line(value.unwrap_or_default()))
             }
             Kind::Failed { rule, subject, failure } => {
                 let place = self.rules.place(rule, failure.site);

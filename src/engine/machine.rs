@@ -18,6 +18,7 @@ use super::restore::Downtime;
 use super::room::Room;
 use super::routes::Routes;
 use super::rules::{CompiledRules, RuleCode, RuleSet};
+use super::stand_in::StandIn;
 use super::store::Store;
 use super::timers::{Entry, Timers, on_steady_clock};
 use super::witness::Transcript;
@@ -83,6 +84,8 @@ pub(super) struct World<O: Outlet> {
     pub downtime: Option<Downtime>,
     /// Re-entries since the message or firing that began the cascade.
     pub reentries: usize,
+    pub is_time_real: bool,
+    pub stand_in: StandIn,
     /// Kept only when two engines are compared.
     pub transcript: Option<Transcript>,
     pub mishaps: Mishaps,
@@ -109,13 +112,17 @@ impl<O: Outlet> Machine<O> {
             horizon_ms: now.steady_ms,
             downtime: None,
             reentries: 0,
+            is_time_real: false,
+            stand_in: StandIn::default(),
             transcript: shadow.is_some().then(Transcript::default),
             mishaps: Mishaps::default(),
         };
         let (arena, caches) = Default::default();
         let (set, code) = (Arc::clone(set), code.to_vec());
         let tools = Tools { set, code, arena, caches, budget: *budget, stopwatch: None };
-        Self { tools, world, capture: Capture::default(), chores: Chores::default() }
+        let mut machine = Self { tools, world, capture: Capture::default(), chores: Chores::default() };
+        machine.start_periods();
+        machine
     }
 
     /// Starts afresh for a message or a firing.
@@ -132,11 +139,14 @@ impl<O: Outlet> Machine<O> {
         message: Message<'_>,
         deliver: impl FnOnce(&mut O, &mut O::Audience) -> R,
     ) -> Option<R> {
-        let World { routes, outlet, .. } = &mut self.world;
+        let World { routes, outlet, stand_in, .. } = &mut self.world;
         routes.trim();
         let id = routes.resolve(message.subject, &self.tools.set)?;
         let route = &mut routes[id];
         let delivered = deliver(outlet, &mut route.audience);
+        if !O::ANSWERS && !self.tools.set.last_values.is_empty() {
+            stand_in.remember(&self.tools.set.last_values, message.subject, message.payload);
+        }
         if !route.bindings.is_empty() {
             self.begin().run_rules(id, message, None);
         }

@@ -12,12 +12,14 @@ mod machine;
 mod outlet;
 mod page;
 mod parts;
+mod periods;
 mod reload;
 mod restore;
 mod room;
 mod routes;
 #[expect(dead_code, reason = "no console yet")]
 mod rules;
+mod stand_in;
 mod store;
 mod succession;
 mod timers;
@@ -33,10 +35,10 @@ pub use machine::RuleCounts;
 pub use outlet::{Inbound, Outlet};
 pub use parts::{Part, Value};
 pub use restore::Restoration;
-pub use rules::{CompiledRules, EngineChoice, Identity, Rule, RuleSet, rule_title};
+pub use rules::{CompiledRules, EngineChoice, Identity, Rule, RuleNotes, RuleSet, Trigger, rule_title};
 pub use succession::{Changes, RuleShape};
 
-use jackfield_runtime_abi::{Message, Source};
+use jackfield_runtime_abi::{Message, Source, subject};
 use machine::Machine;
 use witness::Shadow;
 
@@ -114,12 +116,36 @@ impl<O: Outlet> Engine<O> {
         delivered
     }
 
+    /// As [`Self::publish`], for a message with a reply subject and an outlet that has no answers of its own.
+    pub fn request<R>(
+        &mut self,
+        message: Inbound<'_>,
+        reply: &[u8],
+        deliver: impl FnOnce(&mut O, &mut O::Audience) -> R,
+    ) -> Option<R> {
+        self.machine.world.stand_in.reply = subject::flaw(reply).is_none().then(|| reply.to_vec());
+        let delivered = self.publish(message, deliver);
+        self.machine.world.stand_in.reply = None;
+        delivered
+    }
+
+    /// Says that a jump of the clock is a stall, not a simulation. The periods that `every` misses in one
+    /// then count as one.
+    pub fn keep_real_time(&mut self) {
+        self.machine.world.is_time_real = true;
+        self.shadow.iter_mut().for_each(|shadow| shadow.machine.world.is_time_real = true);
+    }
+
     pub fn outlet(&self) -> &O {
         &self.machine.world.outlet
     }
 
     pub fn outlet_mut(&mut self) -> &mut O {
         &mut self.machine.world.outlet
+    }
+
+    pub fn into_outlet(self) -> O {
+        self.machine.world.outlet
     }
 
     /// What the outlet keeps in `subject`'s route, if that route is cached.
@@ -199,8 +225,8 @@ impl<O: Outlet> Engine<O> {
     /// Sets the clock of a new engine back to a snapshot's instant, ready for [`Self::restore_key`].
     pub fn begin_restoring(&mut self, saved: &[RuleShape], taken_ms: i64, now: Now) -> Restoration {
         let plan = Restoration::new(saved, &self.machine.tools.set, taken_ms, now);
-        self.machine.world.now = plan.then;
-        self.shadow.iter_mut().for_each(|shadow| shadow.machine.world.now = plan.then);
+        self.machine.begin_restoring(&plan);
+        self.shadow.iter_mut().for_each(|shadow| shadow.machine.begin_restoring(&plan));
         plan
     }
 

@@ -1,5 +1,7 @@
 //! The engine's two edges: what comes in, and where its results go.
 
+use jackfield_runtime_abi::Question;
+
 use super::Incident;
 
 /// A message from outside the rules.
@@ -23,6 +25,9 @@ pub trait Outlet {
     /// a cache, so it may go back to the default between any two messages.
     type Audience: Default;
 
+    /// Whether it has an [`answer`](Self::answer) of its own. If not, the engine stands in.
+    const ANSWERS: bool = false;
+
     /// Whether an emission on `subject` would go anywhere. If not, it is counted but never formatted.
     fn listens(&mut self, subject: &[u8], audience: &mut Self::Audience) -> bool;
 
@@ -31,6 +36,10 @@ pub trait Outlet {
     /// The largest payload that a rule may emit.
     fn max_payload(&self) -> usize {
         crate::limits::MAX_PAYLOAD_BYTES
+    }
+
+    fn answer(&mut self, _question: Question<'_>) -> Option<&[u8]> {
+        None
     }
 
     fn report(&mut self, incident: &Incident<'_>);

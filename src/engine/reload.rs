@@ -84,6 +84,7 @@ impl<O: Outlet> Machine<O> {
             (0..world.rules.len()).filter(|&rule| world.rules[rule].swept.is_some()).collect();
         (self.tools.set, self.tools.code) = (Arc::clone(&rules.set), code.to_vec());
         self.tools.budget = rules.budget;
+        self.start_periods();
     }
 
     /// Does a short step's worth.

@@ -76,6 +76,11 @@ impl Downtime {
 }
 
 impl<O: Outlet> Machine<O> {
+    pub fn begin_restoring(&mut self, plan: &Restoration) {
+        self.stop_periods();
+        self.world.now = plan.then;
+    }
+
     /// State is never dropped for want of room. Of two records for one key, the first counts.
     pub fn restore_key(&mut self, plan: &Restoration, saved_rule: usize, key: &[u8], mut values: Vec<Value>) {
         let Heir { rule: Some((rule, origins)), starts } = &plan.heirs[saved_rule] else { return };
@@ -99,5 +104,6 @@ impl<O: Outlet> Machine<O> {
         self.world.downtime = Some(Downtime::default());
         self.advance(now);
         self.world.downtime = None;
+        self.start_periods();
     }
 }

@@ -22,8 +22,35 @@ pub enum Identity {
     Unnamed { form: String },
 }
 
+/// What makes a rule run.
+#[derive(Clone, Debug)]
+pub enum Trigger {
+    Message(Filter),
+    /// This many milliseconds going by. The rule sees an empty subject and payload.
+    Period(i64),
+}
+
+impl Trigger {
+    /// The timer that marks a period. The engine starts it, and the rule repeats it.
+    pub const TIMER: usize = 0;
+
+    pub fn filter(&self) -> Option<&Filter> {
+        if let Self::Message(filter) = self { Some(filter) } else { None }
+    }
+}
+
+/// As it follows a rule's title.
+impl fmt::Display for Trigger {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Message(filter) => write!(f, "on \"{filter}\""),
+            Self::Period(period_ms) => write!(f, "every {period_ms} ms"),
+        }
+    }
+}
+
 pub struct Rule {
-    pub filter: Filter,
+    pub trigger: Trigger,
     pub identity: Identity,
     pub name: Option<String>,
     /// Whether what it emits is fed to the rules in turn.
@@ -71,6 +98,8 @@ pub struct RuleSet {
     sources: Arc<Sources>,
     /// How long the loops of one record may run.
     loop_time: Duration,
+    /// The subjects whose last values the rules can read.
+    pub last_values: Vec<Filter>,
     /// For each rule, or for none.
     pub notes: Vec<RuleNotes>,
 }
@@ -79,9 +108,11 @@ impl RuleSet {
     pub fn new(rules: Vec<Rule>, sources: Arc<Sources>, loop_time: Duration) -> Self {
         let mut filters = FilterTree::default();
         for (index, rule) in rules.iter().enumerate() {
-            filters.insert(&rule.filter, index as u32);
+            if let Some(filter) = rule.trigger.filter() {
+                filters.insert(filter, index as u32);
+            }
         }
-        Self { rules, filters, sources, loop_time, notes: Vec::new() }
+        Self { rules, filters, sources, loop_time, last_values: Vec::new(), notes: Vec::new() }
     }
 
     pub fn rules(&self) -> &[Rule] {
@@ -97,7 +128,7 @@ impl RuleSet {
         rule_title(index, self.rules[index].name.as_deref())
     }
 
-    pub fn sources(&self) -> &Sources {
+    pub fn sources(&self) -> &Arc<Sources> {
         &self.sources
     }
 

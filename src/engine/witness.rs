@@ -1,22 +1,27 @@
 //! `--engine both`: the interpreter follows the JIT step by step, and what they did is compared.
 
 use std::fmt::{self, Write};
+use std::{mem, vec};
 
 use jackfield_runtime_abi::number::NumberBuffer;
-use jackfield_runtime_abi::{Now, Payload};
+use jackfield_runtime_abi::{Now, Payload, Question};
 
 use super::Outlet;
 use super::incident::{Incident, Kind};
 use super::machine::Machine;
 use super::rules::{CompiledRules, RuleCode};
 
-/// What an engine has done since the last comparison, a line for each deed.
+/// What an engine has done since the last comparison and what it was told.
 #[derive(Default)]
-pub(super) struct Transcript(String);
+pub(super) struct Transcript {
+    /// A line for each.
+    deeds: String,
+    answers: Vec<Option<Vec<u8>>>,
+}
 
 impl Transcript {
     pub fn record(&mut self, deed: fmt::Arguments<'_>) {
-        _ = writeln!(self.0, "{deed}");
+        _ = writeln!(self.deeds, "{deed}");
     }
 
     #[cold]
@@ -26,9 +31,14 @@ impl Transcript {
         self.record(format_args!("emitted `{}|{}`", subject.escape_ascii(), payload.escape_ascii()));
     }
 
+    #[cold]
+    pub fn record_answer(&mut self, answer: Option<&[u8]>) {
+        self.answers.push(answer.map(<[u8]>::to_vec));
+    }
+
     /// The first pair of deeds that differ.
     fn first_difference<'a>(&'a self, other: &'a Self) -> Option<(&'a str, &'a str)> {
-        let deeds = |transcript: &'a Self| transcript.0.lines().chain(["did nothing more"]);
+        let deeds = |transcript: &'a Self| transcript.deeds.lines().chain(["did nothing more"]);
         deeds(self).zip(deeds(other)).find(|(ours, theirs)| ours != theirs)
     }
 }
@@ -37,10 +47,14 @@ impl Transcript {
 #[derive(Default)]
 pub(super) struct Nowhere {
     max_payload: usize,
+    /// What the leader was told during this step. Its world has moved on since, so it cannot be asked again.
+    answers: vec::IntoIter<Option<Vec<u8>>>,
+    answer: Option<Vec<u8>>,
 }
 
 impl Outlet for Nowhere {
     type Audience = ();
+    const ANSWERS: bool = true;
 
     fn listens(&mut self, _: &[u8], (): &mut ()) -> bool {
         false
@@ -50,6 +64,11 @@ impl Outlet for Nowhere {
 
     fn max_payload(&self) -> usize {
         self.max_payload
+    }
+
+    fn answer(&mut self, _: Question<'_>) -> Option<&[u8]> {
+        self.answer = self.answers.next().flatten();
+        self.answer.as_deref()
     }
 
     fn report(&mut self, _: &Incident<'_>) {}
@@ -69,6 +88,8 @@ impl Shadow {
     #[inline(never)]
     pub fn follow<O: Outlet>(&mut self, leader: &mut Machine<O>, step: impl FnOnce(&mut Machine<Nowhere>)) {
         self.machine.world.outlet.max_payload = leader.world.outlet.max_payload();
+        let answers = leader.world.transcript.as_mut().map(|theirs| mem::take(&mut theirs.answers));
+        self.machine.world.outlet.answers = answers.unwrap_or_default().into_iter();
         step(&mut self.machine);
         let (Some(ours), Some(theirs)) = (&mut self.machine.world.transcript, &mut leader.world.transcript)
         else {
@@ -83,7 +104,8 @@ impl Shadow {
                 ordinal: self.differences,
             });
         }
-        ours.0.clear();
-        theirs.0.clear();
+        ours.answers.clear();
+        ours.deeds.clear();
+        theirs.deeds.clear();
     }
 }

@@ -15,6 +15,7 @@ impl Kinds {
     pub const VECTOR: Self = Self(8);
     pub const NIL: Self = Self(16);
     pub const SCALAR: Self = Self(Self::NUMBER.0 | Self::TEXT.0 | Self::BOOLEAN.0);
+    pub const TEXT_OR_NIL: Self = Self(Self::TEXT.0 | Self::NIL.0);
     /// Also the type of an expression with an error, so that nothing more is said about it.
     pub const ANY: Self = Self(31);
 

@@ -5,9 +5,11 @@ mod check;
 #[expect(dead_code, reason = "links are checked, but no bridge reads them yet")]
 pub mod config;
 mod kinds;
+mod lints;
 mod lower;
 mod operators;
 mod outline;
+mod outputs;
 pub mod read;
 pub mod syntax;
 #[cfg(test)]
@@ -22,7 +24,7 @@ use self::config::{Config, Environment};
 use self::read::Format;
 use self::tree::CheckedRule;
 use crate::diagnostics::{self, Diagnostic, FileId, Finding, Rejected, Sources};
-use crate::engine::RuleSet;
+use crate::engine::{RuleNotes, RuleSet};
 
 /// A rule file that loaded.
 pub struct Patchbay {
@@ -65,25 +67,46 @@ impl Patchbay {
         let format = Format::of_path(Path::new(sources.name(file)), sources.text(file));
         let forms = read::read(&sources, file, format, &mut problems);
         let mut loader = check::Loader::new(sources, file, &forms, &mut problems);
-        let check::CheckedFile { rules: checked, config } =
+        let check::CheckedFile { rules: checked, config, last_values } =
             check::check(&forms, environment, &mut loader, &mut problems);
         let (sources, files) = (loader.sources, loader.files);
         let mut rules = Vec::new();
         if !problems.iter().any(Diagnostic::is_error) {
             for (index, rule) in checked.iter().enumerate() {
-                let lowered = lower::lower(rule, index);
+                let lowered = lower::lower(rule, index, None);
                 rules.extend(lowered.map_err(|problem| problem.report(&mut problems)));
             }
         }
         let warnings = diagnostics::verdict(&sources, &problems)?;
-        Ok(Self {
-            findings: diagnostics::findings(&sources, &problems),
-            rules: Arc::new(RuleSet::new(rules, Arc::new(sources), crate::smeltr::loop_time()?)),
-            config,
-            warnings,
-            checked,
-            files,
-        })
+        let findings = diagnostics::findings(&sources, &problems);
+        let mut set = RuleSet::new(rules, Arc::new(sources), crate::smeltr::loop_time()?);
+        let notes = |rule| RuleNotes {
+            types: outline::outline(rule),
+            outputs: outputs::of(rule).iter().filter_map(outputs::Output::filter).collect(),
+        };
+        (set.notes, set.last_values) = (checked.iter().map(notes).collect(), last_values);
+        Ok(Self { rules: Arc::new(set), config, warnings, findings, checked, files })
+    }
+
+    /// Adds to the warnings what looks like a mistake, but may not be one.
+    pub fn with_lints(mut self) -> Self {
+        let (sources, lints) = (self.rules.sources(), lints::lint(&self.checked));
+        self.warnings += &diagnostics::render(sources, &lints);
+        self.findings.extend(diagnostics::findings(sources, &lints));
+        self
+    }
+
+    /// The same rules, with code that reports each step as it takes it.
+    pub fn showing_steps(&self) -> Result<Arc<RuleSet>, Rejected> {
+        let (sources, mut problems) = (self.rules.sources(), Vec::new());
+        let lowered =
+            self.checked.iter().enumerate().map(|(index, rule)| lower::lower(rule, index, Some(sources)));
+        let rules =
+            lowered.filter_map(|rule| rule.map_err(|problem| problem.report(&mut problems)).ok()).collect();
+        diagnostics::verdict(sources, &problems)?;
+        let mut set = RuleSet::new(rules, Arc::clone(sources), crate::smeltr::loop_time()?);
+        set.last_values.clone_from(&self.rules.last_values);
+        Ok(Arc::new(set))
     }
 
     /// Every file that it was loaded from, the rule file first.

@@ -1,18 +1,20 @@
 //! Rules once checked: every name resolved, every literal parameter read, every expression typed.
 
+use std::sync::Arc;
+
+use jackfield_runtime_abi::Pattern;
 use jackfield_runtime_abi::state::Span as Window;
 use jackfield_smeltr_library::record::{Charset, Policy};
 
 use super::kinds::Kinds;
 use super::operators::{Nature, Operator};
 use crate::diagnostics::Span;
-use crate::engine::Identity;
+use crate::engine::{Identity, Trigger};
 use crate::smeltr::{Format, Program};
-use crate::subject::Filter;
 
 pub struct CheckedRule {
     pub span: Span,
-    pub filter: Filter,
+    pub trigger: Trigger,
     pub identity: Identity,
     pub name: Option<String>,
     pub is_reentrant: bool,
@@ -63,16 +65,20 @@ pub enum Bound {
     Payload,
     PayloadFloat,
     PayloadInt,
+    PayloadBool,
+    ReplyTo,
     Replaying,
     Key,
 }
 
 impl Bound {
-    pub const ALL: [(&str, Self, Kinds); 6] = [
+    pub const ALL: [(&str, Self, Kinds); 8] = [
         ("subject", Self::Subject, Kinds::TEXT),
         ("payload", Self::Payload, Kinds::TEXT),
         ("payload-float", Self::PayloadFloat, Kinds::NUMBER),
         ("payload-int", Self::PayloadInt, Kinds::NUMBER),
+        ("payload-bool", Self::PayloadBool, Kinds::BOOLEAN),
+        ("reply-to", Self::ReplyTo, Kinds::TEXT_OR_NIL),
         ("replaying?", Self::Replaying, Kinds::BOOLEAN),
         ("key", Self::Key, Kinds::TEXT),
     ];
@@ -101,6 +107,7 @@ pub struct Literals {
     pub choice: usize,
     /// Whether the operator's optional keyword was written.
     pub flag: bool,
+    pub pattern: Option<Arc<Pattern>>,
     pub smeltr: Option<Embedded>,
 }
 

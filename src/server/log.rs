@@ -13,7 +13,8 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use chrono::{Local, Utc};
+use chrono::{Local, SecondsFormat, Utc};
+use serde_json::json;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::Writer;
@@ -84,9 +85,8 @@ impl Queue {
         while let Ok(mut batch) = lines.recv() {
             let written = 1 + lines.try_iter().take(LINES_PER_WRITE).map(|line| batch.extend(line)).count();
             if let dropped @ 1.. = self.dropped.swap(0, Ordering::Relaxed) {
-                let start = line_start(Level::WARN, *lock(&self.style));
-                let _ =
-                    writeln!(batch, "{start}{dropped} log lines were dropped: the log is read too slowly");
+                let message = format!("{dropped} log lines were dropped: the log is read too slowly");
+                batch.extend(format_line(Level::WARN, &message, false, *lock(&self.style)).bytes());
             }
             let next = lock(&self.next_destination).take();
             destination = next.unwrap_or(destination);
@@ -150,7 +150,7 @@ impl Write for &Queue {
     }
 }
 
-/// Formats an event as nats-server does. A trace has monoblok's form, and one named `verbatim` is bare.
+/// Formats an event as JSON, or as nats-server does. There a trace has monoblok's form, and one named `verbatim` is bare.
 struct Line(Arc<Queue>);
 
 impl<S, N> FormatEvent<S, N> for Line
@@ -165,14 +165,26 @@ where
         event: &Event<'_>,
     ) -> fmt::Result {
         let style = *lock(&self.0.style);
-        match *event.metadata().level() {
-            _ if event.metadata().name() == "verbatim" => {}
-            Level::TRACE => line.write_str("trace: ")?,
-            Level::DEBUG if !style.debug => return Ok(()),
-            level => line.write_str(&line_start(level, style))?,
+        let level = *event.metadata().level();
+        if level == Level::DEBUG && !style.debug {
+            return Ok(());
         }
-        context.format_fields(line.by_ref(), event)?;
-        writeln!(line)
+        let mut message = String::new();
+        context.format_fields(Writer::new(&mut message), event)?;
+        line.write_str(&format_line(level, &message, event.metadata().name() == "verbatim", style))
+    }
+}
+
+fn format_line(level: Level, message: &str, is_verbatim: bool, style: LogStyle) -> String {
+    match level {
+        _ if style.json => {
+            let time = style.time.then(|| Utc::now().to_rfc3339_opts(SecondsFormat::Micros, true));
+            let (level, pid) = (level.as_str().to_lowercase(), std::process::id());
+            format!("{}\n", json!({ "time": time, "level": level, "pid": pid, "message": message }))
+        }
+        _ if is_verbatim => format!("{message}\n"),
+        Level::TRACE => format!("trace: {message}\n"),
+        _ => format!("{}{message}\n", line_start(level, style)),
     }
 }
 

@@ -11,6 +11,7 @@ use crate::limits::{DEFAULT_MAX_STATE_BYTES, MAX_INTERVAL_MS};
 use crate::subject::Filter;
 
 #[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Serving")]
 pub struct Flags {
     /// A configuration file in nats-server's syntax, which flags override
     #[arg(short, long, value_name = "FILE")]
@@ -166,6 +167,10 @@ struct LogFlags {
     #[arg(default_missing_value = "true")]
     logtime: Option<bool>,
 
+    /// As text, or as one JSON object a line
+    #[arg(long, value_name = "FORMAT", value_parser = ["text", "json"], default_value = "text")]
+    log_format: String,
+
     /// Log connections as they come
     #[arg(short = 'D', long)]
     debug: bool,
@@ -274,6 +279,7 @@ impl LogFlags {
             logging.size_limit = (limit > 0).then_some(limit as u64);
         }
         logging.style.time = self.logtime.unwrap_or(logging.style.time);
+        logging.style.json = self.log_format == "json";
         logging.style.debug |= self.debug || self.debug_and_trace;
         request.broker.trace |= self.trace || self.debug_and_trace;
     }

@@ -107,6 +107,7 @@ pub struct LogStyle {
     pub debug: bool,
     pub time: bool,
     pub utc: bool,
+    pub json: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -292,7 +293,7 @@ impl Origin {
 
 impl Default for LogStyle {
     fn default() -> Self {
-        Self { debug: false, time: true, utc: false }
+        Self { debug: false, time: true, utc: false, json: false }
     }
 }
 

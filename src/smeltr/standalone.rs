@@ -10,7 +10,7 @@ use jackfield_smeltr_library::record::{Answer, Answers, Charset, Policy};
 
 use super::{Format, Input, Output, Program};
 use crate::diagnostics::{self, Diagnostic, FileId, Rejected, Sources, Span};
-use crate::engine::{Identity, Layout, Rule, RuleSet};
+use crate::engine::{Identity, Layout, Rule, RuleSet, Trigger};
 use crate::subject::Filter;
 
 pub fn is_program_path(path: &Path) -> bool {
@@ -91,7 +91,9 @@ impl Script {
             is_sound.then(|| Rule::verified(ir, start).map_err(|problem| problem.report(&mut problems)));
         let warnings = diagnostics::verdict(&sources, &problems)?;
         let rule = body.into_iter().flatten().map(|body| Rule {
-            filter: Filter::parse(Self::INPUT.as_bytes()).expect("a plain word is a filter"),
+            trigger: Trigger::Message(
+                Filter::parse(Self::INPUT.as_bytes()).expect("a plain word is a filter"),
+            ),
             identity: Identity::Unnamed { form: String::new() },
             name: None,
             is_reentrant: false,

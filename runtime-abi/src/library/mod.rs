@@ -5,6 +5,7 @@
 pub mod json;
 pub mod message;
 pub mod numbers;
+pub mod patterns;
 pub mod publishing;
 pub mod slots;
 pub mod text;

@@ -3,7 +3,7 @@
 use super::numbers::{format_number, parse_number};
 use super::text::contains_text;
 use crate::number::NumberBuffer;
-use crate::{Context, Fault, Status, Value, View};
+use crate::{Context, Fault, Quoted, Status, Value, View};
 
 #[cold]
 pub(super) fn wrong_kind(wanted: &str, value: Value<'_>) -> Fault {
@@ -81,6 +81,16 @@ pub fn print(cx: &mut Context<'_>, label: &[u8], value: Value<'_>) {
     let mut shown = Vec::new();
     show(value, &mut shown);
     cx.host.print(label, &shown);
+}
+
+pub fn show_step(cx: &mut Context<'_>, step: &[u8], value: Value<'_>) {
+    let mut shown = Vec::new();
+    match value.view() {
+        View::Null => return cx.host.show_step(step, None),
+        View::Bytes(text) => shown.extend(Quoted(text).to_string().bytes()),
+        _ => show(value, &mut shown),
+    }
+    cx.host.show_step(step, Some(&shown));
 }
 
 fn show(value: Value<'_>, out: &mut Vec<u8>) {

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use crate::cli::Failure;
 use crate::cli::lines::{self, Batch, Batches, Lines};
 use crate::cli::program::Loaded;
-use crate::cli::rows::{self, LONGEST_ROW, Row};
+use crate::cli::rows::{self, LONGEST_ROW, Letter, Row};
 use crate::engine::{Engine, Inbound, Now, Outlet};
 use crate::limits::MAX_BENCH_INPUT_BYTES;
 use crate::patchbay::Appetite;
@@ -56,7 +56,8 @@ impl Feed {
             if number % MESSAGES_PER_MS == 0 {
                 _ = writeln!(text, "@{}", number / MESSAGES_PER_MS);
             }
-            let (filter, name) = (String::from_utf8_lossy(rule.filter.as_bytes()), format!("s{stream}"));
+            let Some(filter) = rule.trigger.filter() else { continue };
+            let (filter, name) = (String::from_utf8_lossy(filter.as_bytes()), format!("s{stream}"));
             let tokens =
                 filter.split('.').map(|token| if matches!(token, "*" | ">") { &name } else { token });
             _ = writeln!(
@@ -95,7 +96,7 @@ impl Feed {
     pub fn records(&self) -> Result<Rows<'_>, Failure> {
         Rows::new(
             self.lines()?
-                .map(|(_, line)| Row::Message(Inbound::plain(Script::INPUT.as_bytes(), line)))
+                .map(|(_, line)| Row::Message(Letter::Plain(Inbound::plain(Script::INPUT.as_bytes(), line))))
                 .collect(),
         )
     }
@@ -131,13 +132,13 @@ impl Rows<'_> {
     /// Plays the rows with their first time moved to `start_ms`, and gives the time at their end.
     pub fn play(&self, engine: &mut Engine<impl Outlet>, start_ms: i64) -> i64 {
         let (mut first_ms, mut now_ms) = (None, start_ms);
-        for &row in &self.rows {
+        for row in &self.rows {
             match row {
-                Row::Message(message) => {
+                Row::Message(letter) => {
                     first_ms.get_or_insert(0);
-                    engine.publish(message, |_, _| ());
+                    letter.publish(engine);
                 }
-                Row::Time(ms) => {
+                &(Row::Time(ms) | Row::Start(ms)) => {
                     now_ms = now_ms.max(start_ms + ms - *first_ms.get_or_insert(ms));
                     engine.advance(Now::at(now_ms));
                 }

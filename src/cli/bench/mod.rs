@@ -23,7 +23,7 @@ pub struct Args {
     /// A rule file, or a Smeltr program ending in .smeltr
     rules: PathBuf,
 
-    /// Rows as `soundcheck --clock input` reads them, or a program's lines; - for standard input [default: made up to suit the rules]
+    /// A recording, rows as `soundcheck --clock input` reads them, or a program's lines; - for standard input [default: made up to suit the rules]
     rows: Option<PathBuf>,
 
     /// What to time

@@ -2,19 +2,23 @@
 //!
 //! Neither reconnects: a lost connection may have lost messages, so it ends the command with an error.
 
+mod recording;
 mod server;
 
 use std::ffi::OsString;
 use std::io::{self, BufRead, BufWriter, IsTerminal, Read, Write};
 use std::num::NonZeroU64;
 use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
 
-use async_nats::{Client, Event, HeaderMap, HeaderName, HeaderValue, ServerError};
+use async_nats::{Client, Event, HeaderMap, HeaderName, HeaderValue, ServerError, Subscriber};
+use futures_util::future::OptionFuture;
 use futures_util::{FutureExt, StreamExt};
 use tokio::sync::mpsc;
 use tokio::task::coop::unconstrained;
 use tokio::time::timeout;
 
+use self::recording::Recording;
 use self::server::Server;
 use super::{Failure, note};
 use crate::limits::{MAX_PUB_LINE_BYTES, MAX_SUB_BACKLOG, ROUND_TRIP_WAIT};
@@ -65,6 +69,10 @@ pub struct SubArgs {
     /// Share the messages with the other members of this queue group
     #[arg(long, value_name = "NAME")]
     queue: Option<String>,
+
+    /// Also save the messages with their times in this file, for `soundcheck`, `bench` and `test` to replay
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
 
     #[command(flatten)]
     server: Server,
@@ -175,28 +183,43 @@ pub fn subscribe(args: SubArgs) -> Result<(), Failure> {
             messages.unsubscribe_after(count.get()).await.map_err(Failure::new)?;
         }
         connection.round_trip().await?;
+        let mut recording = args.record.as_deref().map(Recording::start).transpose()?;
         note(format_args!("Subscribed to {}", args.filter));
 
-        let mut stdout = BufWriter::new(io::stdout().lock());
-        for _ in 0..args.count.map_or(u64::MAX, NonZeroU64::get) {
-            let message = match messages.next().now_or_never() {
-                Some(message) => message,
-                None => {
-                    stdout.flush()?;
-                    tokio::select! {
-                        biased;
-                        message = messages.next() => message,
-                        failure = connection.events.failure() => return Err(failure),
-                    }
-                }
-            };
-            let message = message.ok_or_else(connection_lost)?;
-            [message.subject.as_bytes(), b"|", &message.payload, b"\n"]
-                .iter()
-                .try_for_each(|part| stdout.write_all(part))?;
-        }
-        Ok(stdout.flush()?)
+        let count = args.count.map_or(u64::MAX, NonZeroU64::get);
+        let printed = print(messages, count, &mut connection.events, &mut recording).await;
+        recording.map_or(Ok(()), Recording::finish).and(printed)
     }))
+}
+
+async fn print(
+    mut messages: Subscriber,
+    count: u64,
+    events: &mut Events,
+    recording: &mut Option<Recording>,
+) -> Result<(), Failure> {
+    let mut stdout = BufWriter::new(io::stdout().lock());
+    for _ in 0..count {
+        let message = match messages.next().now_or_never() {
+            Some(message) => message,
+            None => {
+                stdout.flush()?;
+                recording.iter_mut().try_for_each(Recording::flush)?;
+                tokio::select! {
+                    biased;
+                    Some(()) = OptionFuture::from(recording.as_mut().map(Recording::stopped)) => break,
+                    message = messages.next() => message,
+                    failure = events.failure() => return Err(failure),
+                }
+            }
+        };
+        let message = message.ok_or_else(connection_lost)?;
+        recording.iter_mut().try_for_each(|recording| recording.add(&message))?;
+        [message.subject.as_bytes(), b"|", &message.payload, b"\n"]
+            .iter()
+            .try_for_each(|part| stdout.write_all(part))?;
+    }
+    Ok(stdout.flush()?)
 }
 
 struct Connection {

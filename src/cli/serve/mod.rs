@@ -3,12 +3,14 @@
 mod setup;
 mod signal;
 mod spelling;
+mod variables;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use spelling::respell;
+pub use variables::add_variables;
 
 use super::rules::{self, EngineArgs};
 use super::soundcheck::{self, DEFAULT_LINGER_MS, TimeSource};
@@ -81,8 +83,8 @@ pub fn run(args: Args) -> Result<(), Failure> {
             return check::run(check::Args { files: vec![rules], ..Default::default() });
         }
         Some(rules) if soundcheck || label => {
-            let options = soundcheck::Options { label, clock: TimeSource::Real, linger_ms };
-            return soundcheck::run(soundcheck::Args { rules, options, engine: args.engine });
+            let options = soundcheck::Options { label, steps: false, clock: TimeSource::Real, linger_ms };
+            return soundcheck::run(soundcheck::Args { rules, rows: None, options, engine: args.engine });
         }
         rules => rules,
     };

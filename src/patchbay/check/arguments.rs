@@ -3,7 +3,9 @@
 //! Taking an argument checks it. Whatever is missing or left over is reported against the operator's usage.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
+use jackfield_runtime_abi::Pattern;
 use jackfield_runtime_abi::limits::{DECIMAL_PLACES, WINDOW_SAMPLES};
 use jackfield_runtime_abi::state::Span as Window;
 
@@ -13,7 +15,7 @@ use crate::diagnostics::{Diagnostic, Span};
 use crate::limits::MAX_INTERVAL_MS;
 use crate::patchbay::kinds::Kinds;
 use crate::patchbay::operators::Operator;
-use crate::patchbay::syntax::Node;
+use crate::patchbay::syntax::{Node, NodeKind};
 use crate::patchbay::tree::{Call, Expr, Literals};
 use crate::smeltr::Program;
 
@@ -193,6 +195,31 @@ impl<'a, 'p> Arguments<'a, 'p> {
             return None;
         };
         self.checker.loader.program(code, self.checker.problems)
+    }
+
+    /// Takes a regular expression, and compiles it into `literals.pattern`.
+    pub fn pattern(&mut self) {
+        let Some(node) = self.written.pop_front() else { return self.missing("a pattern first") };
+        let problem = match node.as_text().map(Pattern::parse) {
+            Some(Ok(pattern)) => return self.literals.pattern = Some(Arc::new(pattern)),
+            None if node.is_invalid() => return,
+            Some(Err(flaw)) => Diagnostic::error(node.span, format!("this is not a pattern: {flaw}"))
+                .help("patterns work on bytes; put a backslash before punctuation that stands for itself"),
+            None => Diagnostic::error(node.span, "a pattern must be a literal string")
+                .label(format!("this is {}", node.describe()))
+                .help("it comes first and is compiled at load, as in `(matches? #\"\\d+\" payload)`"),
+        };
+        self.report(problem);
+    }
+
+    /// If a vector is next and `is_wanted` holds of its items, puts them in its place.
+    pub fn spread_vector_if(&mut self, is_wanted: impl Fn(&[Node]) -> bool) {
+        if let Some(NodeKind::Vector(items)) = self.written.front().map(|&node| &node.kind)
+            && is_wanted(items)
+        {
+            self.written.pop_front();
+            items.iter().rev().for_each(|item| self.written.push_front(item));
+        }
     }
 
     /// Takes an optional `:dp N` from anywhere.

@@ -182,7 +182,7 @@ fn unknown_operator(head: &Node) -> Diagnostic {
             .help("it is read at load, and only in the strings of `export`, `import` and `lvc`"),
         Some("file") => error("`file` is only for the code of `smeltr` and `smeltr!`".into())
             .help("write `(smeltr (file \"PATH\"))`"),
-        Some("on") => {
+        Some("on" | "every") => {
             error("a rule cannot be inside another".into()).help("close the rule before it with `)`")
         }
         Some(name) if Bound::ALL.iter().any(|&(bound, ..)| bound == name) => {

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod expression;
+mod last_values;
 mod loader;
 mod rule;
 #[cfg(test)]
@@ -18,12 +19,15 @@ use super::config::{self, Config, Environment};
 use super::syntax::{Node, NodeKind};
 use super::tree::CheckedRule;
 use crate::diagnostics::{Diagnostic, Span};
+use crate::subject::Filter;
 
 /// A rule file's meaning. It is whole only if no error was reported.
 #[derive(Default)]
 pub struct CheckedFile {
     pub rules: Vec<CheckedRule>,
     pub config: Config,
+    /// The subjects whose last values the rules can read.
+    pub last_values: Vec<Filter>,
 }
 
 pub fn check(
@@ -39,11 +43,15 @@ pub fn check(
             Some(("on", arguments)) => {
                 file.rules.extend(rule::check(form.span, arguments, &mut names, loader, problems))
             }
+            Some(("every", arguments)) => {
+                file.rules.extend(rule::check_periodic(form.span, arguments, &mut names, loader, problems))
+            }
             Some(("table", _)) => {}
             _ if file.config.read_form(form, environment, problems) => {}
             _ => refuse_form(form, problems),
         }
     }
+    file.last_values = last_values::check(&file, problems);
     file
 }
 
@@ -56,7 +64,7 @@ fn refuse_form(form: &Node, problems: &mut Vec<Diagnostic>) {
                 .help("wrap it in `(on \"FILTER\" ...)`, or look for an early `)` in the rule before it")
         }
         (Some((name, _)), Some(head)) => {
-            let known: Vec<_> = ["on", "table"].into_iter().chain(config::FORMS).collect();
+            let known: Vec<_> = ["on", "every", "table"].into_iter().chain(config::FORMS).collect();
             Diagnostic::error(head.span, format!("unknown top-level form `{name}`"))
                 .suggest_or_list(name, &known)
         }

@@ -1,17 +1,31 @@
-//! `(on FILTER OPTIONS... BODY)`.
+//! `(on FILTER OPTIONS... BODY)` and `(every :ms N OPTIONS... BODY...)`.
 
 use std::collections::HashMap;
 
 use super::expression::Checker;
 use super::{Loader, Want, whole_number};
 use crate::diagnostics::{Diagnostic, Span};
-use crate::engine::Identity;
+use crate::engine::{Identity, Trigger};
 use crate::limits::{MAX_INTERVAL_MS, MAX_RULE_NAME_BYTES};
-use crate::patchbay::syntax::Node;
+use crate::patchbay::syntax::{Node, NodeKind};
 use crate::patchbay::tree::{CheckedRule, Expr};
 use crate::subject::Filter;
 
-const OPTIONS: [&str; 5] = [":reentrant", ":name", ":per-call-state", ":key", ":idle-ms"];
+/// One of the two ways to write a rule.
+struct Shape {
+    /// How it starts, for messages.
+    opening: &'static str,
+    /// In the order of the canonical form.
+    options: &'static [&'static str],
+}
+
+const ON: Shape = Shape {
+    opening: "on \"FILTER\"",
+    options: &[":reentrant", ":name", ":per-call-state", ":key", ":idle-ms"],
+};
+const EVERY: Shape = Shape { opening: "every", options: &[":ms", ":reentrant", ":name", ":per-call-state"] };
+
+type Options<'n> = HashMap<String, &'n Node>;
 
 /// `names` holds where each rule name so far was given.
 pub(super) fn check(
@@ -26,18 +40,7 @@ pub(super) fn check(
         problem.help("write `(on \"FILTER\" BODY)`").report(problems);
         return None;
     };
-    let (filter_node, filter) = (filter, check_filter(filter, problems));
-    let (options, bodies) = split_options(rest, problems);
-    let option = |name: &str| options.get(name).copied();
-
-    let name = option(":name").and_then(|node| check_name(node, names, problems));
-    let is_reentrant = option(":reentrant").is_some_and(|node| check_flag(node, ":reentrant", problems));
-    let is_per_call =
-        option(":per-call-state").is_some_and(|node| check_flag(node, ":per-call-state", problems));
-    let idle_ms =
-        option(":idle-ms").and_then(|node| whole_number(node, "`:idle-ms`", 1..=MAX_INTERVAL_MS, problems));
-    let key = option(":key").map(|node| check_key(node, loader, problems));
-
+    let (options, bodies) = split_options(&ON, rest, problems);
     if let [_, second, ..] = bodies[..] {
         Diagnostic::error(second.span, "a rule has exactly one body")
             .label("this is a second one")
@@ -47,34 +50,79 @@ pub(super) fn check(
         let problem = Diagnostic::error(span, "this rule has no body");
         problem.help("write `(on \"FILTER\" BODY)`").report(problems);
     }
-    let identity = match &name {
-        Some(name) => Identity::Named { name: name.clone(), key: option(":key").map(Node::to_string) },
-        None => Identity::Unnamed { form: canonical_form(filter_node, &options, &bodies) },
-    };
-    let mut checker = Checker::new(key.is_some(), is_per_call, loader, problems);
-    let body = bodies.into_iter().map(|body| checker.expression(body)).reduce(|first, _| first);
-    Some(CheckedRule {
-        span,
-        filter: filter?,
-        identity,
-        name,
-        is_reentrant,
-        key,
-        idle_ms,
-        body: body?,
-        slots: checker.slots,
-    })
+    let form = format!("(on {filter}{})", canonical_form(&ON, &options, &bodies));
+    let trigger = check_filter(filter, problems).map(Trigger::Message);
+    Written { span, trigger, form, options, bodies }.check(names, loader, problems)
 }
 
-/// The rule as one line of EDN, with its options in a fixed order and without those that are `false`.
-/// Snapshots hold this text, so it must stay the same from release to release.
-fn canonical_form(filter: &Node, options: &HashMap<String, &Node>, bodies: &[&Node]) -> String {
-    let written = OPTIONS.iter().filter_map(|&name| {
+pub(super) fn check_periodic(
+    span: Span,
+    arguments: &[Node],
+    names: &mut HashMap<String, Span>,
+    loader: &mut Loader,
+    problems: &mut Vec<Diagnostic>,
+) -> Option<CheckedRule> {
+    let (options, bodies) = split_options(&EVERY, arguments, problems);
+    let period = options.get(":ms");
+    if period.is_none() || bodies.is_empty() {
+        let problem = Diagnostic::error(span, "`every` needs a period and a body");
+        problem.help("write `(every :ms N BODY...)`").report(problems);
+    }
+    let period_ms = period.and_then(|node| whole_number(node, "`:ms`", 1..=MAX_INTERVAL_MS, problems));
+    let form = format!("(every{})", canonical_form(&EVERY, &options, &bodies));
+    let head = Node::new(NodeKind::Symbol("do".to_owned()), span);
+    let body = Node::new(NodeKind::List([&head].into_iter().chain(bodies).cloned().collect()), span);
+    Written { span, trigger: period_ms.map(Trigger::Period), form, options, bodies: vec![&body] }
+        .check(names, loader, problems)
+}
+
+/// A rule of either shape, taken apart.
+struct Written<'n> {
+    span: Span,
+    trigger: Option<Trigger>,
+    /// All of it, in canonical form.
+    form: String,
+    options: Options<'n>,
+    bodies: Vec<&'n Node>,
+}
+
+impl Written<'_> {
+    fn check(
+        self,
+        names: &mut HashMap<String, Span>,
+        loader: &mut Loader,
+        problems: &mut Vec<Diagnostic>,
+    ) -> Option<CheckedRule> {
+        let Self { span, trigger, form, options, bodies } = self;
+        let option = |name: &str| options.get(name).copied();
+        let name = option(":name").and_then(|node| check_name(node, names, problems));
+        let is_reentrant = option(":reentrant").is_some_and(|node| check_flag(node, ":reentrant", problems));
+        let is_per_call =
+            option(":per-call-state").is_some_and(|node| check_flag(node, ":per-call-state", problems));
+        let idle_ms = option(":idle-ms")
+            .and_then(|node| whole_number(node, "`:idle-ms`", 1..=MAX_INTERVAL_MS, problems));
+        let key = option(":key").map(|node| check_key(node, loader, problems));
+        // No `:key` is a keyword, so a name that moves between `on` and `every` takes no state along.
+        let key_form = option(":ms").map(|_| ":every".to_owned()).or(option(":key").map(Node::to_string));
+        let identity = match &name {
+            Some(name) => Identity::Named { name: name.clone(), key: key_form },
+            None => Identity::Unnamed { form },
+        };
+        let mut checker = Checker::new(key.is_some(), is_per_call, loader, problems);
+        let body = bodies.into_iter().map(|body| checker.expression(body)).reduce(|first, _| first);
+        let (trigger, body, slots) = (trigger?, body?, checker.slots);
+        Some(CheckedRule { span, trigger, identity, name, is_reentrant, key, idle_ms, body, slots })
+    }
+}
+
+/// The options and bodies as one line of EDN, with the options in a fixed order and without those that are
+/// `false`. Snapshots hold this text, so it must stay the same from release to release.
+fn canonical_form(shape: &Shape, options: &Options<'_>, bodies: &[&Node]) -> String {
+    let written = shape.options.iter().filter_map(|&name| {
         let value = options.get(name).filter(|value| name == ":key" || value.as_bool() != Some(false))?;
         Some(format!(" {name} {value}"))
     });
-    let rest: String = written.chain(bodies.iter().map(|body| format!(" {body}"))).collect();
-    format!("(on {filter}{rest})")
+    written.chain(bodies.iter().map(|body| format!(" {body}"))).collect()
 }
 
 fn check_filter(node: &Node, problems: &mut Vec<Diagnostic>) -> Option<Filter> {
@@ -94,9 +142,10 @@ fn check_filter(node: &Node, problems: &mut Vec<Diagnostic>) -> Option<Filter> {
 
 /// The value of each known option, by its name with the colon, and all that is not an option.
 fn split_options<'n>(
+    shape: &Shape,
     nodes: &'n [Node],
     problems: &mut Vec<Diagnostic>,
-) -> (HashMap<String, &'n Node>, Vec<&'n Node>) {
+) -> (Options<'n>, Vec<&'n Node>) {
     let (mut options, mut bodies) = (HashMap::new(), Vec::new());
     let mut nodes = nodes.iter();
     while let Some(node) = nodes.next() {
@@ -108,13 +157,14 @@ fn split_options<'n>(
         // The last item is the body, even if an option before it lacks its value.
         let value = (nodes.len() > 1 || !bodies.is_empty()).then(|| nodes.next()).flatten();
         let problem = match value {
-            _ if !OPTIONS.contains(&&*name) => {
-                error(format!("unknown rule option `{name}`")).suggest_or_list(&name, &OPTIONS)
+            _ if !shape.options.contains(&&*name) => {
+                error(format!("unknown rule option `{name}`")).suggest_or_list(&name, shape.options)
             }
             None => error(format!("`{name}` needs a value, and then the rule needs its body"))
-                .help(format!("write `(on \"FILTER\" {name} VALUE BODY)`")),
-            Some(_) if !bodies.is_empty() => error(format!("`{name}` comes after the body"))
-                .help("put options between the filter and the body"),
+                .help(format!("write `({} {name} VALUE BODY)`", shape.opening)),
+            Some(_) if !bodies.is_empty() => {
+                error(format!("`{name}` comes after the body")).help("put options before the body")
+            }
             Some(value) => match options.insert(name.clone(), value) {
                 None => continue,
                 Some(_) => error(format!("`{name}` is given twice")).help("remove one"),

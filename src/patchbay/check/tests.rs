@@ -56,7 +56,7 @@ fn rules_and_their_options() {
         (r#"(on "a" ^:reentrant (count!))"#, r#"`:reentrant` needs a value, and then the rule needs its body | write `(on "FILTER" :reentrant VALUE BODY)`"#),
         (r#"(on "a" :reentrant ^"true" 1)"#, "`:reentrant` must be a boolean | write `true` or `false`, without quotes"),
         (r#"(on "a" :per-call-state ^1 1)"#, "`:per-call-state` must be a boolean | write `true` or `false`, without quotes"),
-        (r#"(on "a" 1 ^:reentrant true)"#, "`:reentrant` comes after the body | put options between the filter and the body"),
+        (r#"(on "a" 1 ^:reentrant true)"#, "`:reentrant` comes after the body | put options before the body"),
         (r#"(on "a" :idle-ms 1 ^:idle-ms 2 1)"#, "`:idle-ms` is given twice | remove one"),
         (r#"(on "a" :idle-ms ^0 1)"#, "`:idle-ms` must be a whole number from 1 to 1000000000000 | the nearest is 1"),
         (r#"(on "a" :name ^"" 1)"#, r#"`:name` must be a string of 1 to 256 bytes | write, for example, `:name "smooth-prices"`"#),
@@ -75,7 +75,7 @@ fn names() {
         ("(-> payload ^sqelch)", "unknown operator `sqelch` | did you mean `squelch`?"),
         ("(^fourier payload)", "unknown operator `fourier` | docs/patchbay-operators.md lists the operators"),
         ("(if true 1 ^payload-flaot)", "unknown symbol `payload-flaot` | did you mean `payload-float`?"),
-        ("^hot", r#"unknown symbol `hot` | for text, write "hot"; the symbols are subject, payload, payload-float, payload-int, replaying?, key"#),
+        ("^hot", r#"unknown symbol `hot` | for text, write "hot"; the symbols are subject, payload, payload-float, payload-int, payload-bool, reply-to, replaying?, key"#),
         ("^key", "unknown symbol `key` | `key` is bound only in the body of a rule that has the `:key` option"),
         ("^squelch", "`squelch` is an operator, not a value | call it: `(squelch X)`"),
         ("(^payload)", "`payload` is a value, not an operator | write it on its own, not as a call or a step"),
@@ -102,7 +102,7 @@ fn the_shape_of_a_call() {
         (r#"(debounce! ^250 "b" 1)"#, "`debounce!` needs a time, as `:ms N` | write `(debounce! :ms N SUBJECT VALUE)`"),
         ("(dropout :ms 1 ^:found 1 :lost 2)", "`dropout` needs `:lost` next | write `(dropout :ms N :lost LOST :found FOUND)`"),
         ("^(now)", "`now` needs a unit, one of :date :hour :minute | write `(now :date|:hour|:minute)`"),
-        (r#"(json-demux! ^["a" "b" "c"] payload)"#, "a field's vector must be `[PATH SUFFIX]` | write several fields one after another, with no vector around them"),
+        (r#"(json-demux! "x" ^["a" "b" "c"] payload)"#, "a field's vector must be `[PATH SUFFIX]` | write several fields one after another, or put all of them in one vector"),
     ]);
 }
 
@@ -212,5 +212,43 @@ on:
     form: [if, false, [abs, ^true], [on-silence, :ms, 1, ^[round, 1]]]";
     for (format, text) in [(Format::Edn, edn), (Format::Json, json), (Format::Yaml, yaml)] {
         check(format, text, &expected);
+    }
+}
+
+#[test]
+#[rustfmt::skip]
+fn later_forms() {
+    files(&[
+        (r#"^(every (publish! "a" 1))"#, "`every` needs a period and a body | write `(every :ms N BODY...)`"),
+        (r#"(every :ms ^0 1)"#, "`:ms` must be a whole number from 1 to 1000000000000 | the nearest is 1"),
+        (r#"(every :ms 1 ^:idle-ms 1 1)"#, "unknown rule option `:idle-ms` | expected one of `:ms`, `:reentrant`, `:name`, `:per-call-state`"),
+        (r#"(on "a" ^(last subject))"#, r#"`last` reads the cache, but nothing is cached | name the subjects to cache in `(lvc "FILTER")`"#),
+        (r#"(lvc "b") (on "a" (last ^"c"))"#, r#"this subject is not cached | cover it with an `lvc` filter, as in `(lvc "c")`"#),
+        (r#"(lvc ">") (on "a" (last ^"c.*"))"#, "`last` reads one subject | write it without `*` or `>`"),
+    ]);
+    bodies(&[
+        ("(ewma ^0 1)", "ALPHA is out of range | `ewma` needs an ALPHA above 0 and at most 1"),
+        ("(hysteresis ^2 1 1)", "LO is above HI | write the lower threshold first"),
+        (r#"(matches? ^"(a" payload)"#, "this is not a pattern: unclosed group | patterns work on bytes; put a backslash before punctuation that stands for itself"),
+        ("(matches? ^payload payload)", r##"a pattern must be a literal string | it comes first and is compiled at load, as in `(matches? #"\d+" payload)`"##),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn the_newer_spellings_are_named() {
+    let says = |what: &str, fix: &str| {
+        format!("{what} is monoblok's newer spelling, which jackfield does not read | {fix}, or use EDN, which is the same in both")
+    };
+    check(Format::Json, r#"["on", "a", ["publish!", "$b", ^"$payload"]]"#, &[&says("`$payload`", "write `payload`")]);
+    check(Format::Json, r#"["on", "a", ["contains?", ^{"vector": [1]}, 1]]"#, &[&says("`vector`", "write `vec`")]);
+    for (rule, what, fix) in [
+        ("form: [publish!, \"$payload\", ^$payload]", "`$payload`", "write `payload`"),
+        ("^pipeline: [1]", "`pipeline`", "write `thread`"),
+        ("^when: true, form: 1", "`when` beside a body", "give `when` a `test` and a `then`"),
+        ("form: [contains?, [^vector, 1], 1]", "`vector`", "compare with `or` and `=`"),
+        ("form: [moving-avg, {^ms: 5}, 1]", "`ms:`", "write an option as two items, `:ms, N`"),
+    ] {
+        check(Format::Yaml, &format!("on: [{{sub: a, {rule}}}]"), &[&says(what, fix)]);
     }
 }

@@ -3,10 +3,11 @@
 //! A subject that depends only on the incoming one gets a port. Its code runs the first time, and
 //! after that the engine goes straight to the remembered route.
 
-use jackfield_jit::ir::Var;
+use jackfield_jit::ir::{Label, Var};
 use jackfield_runtime_abi::{Field, functions};
 
 use super::Lowering;
+use crate::patchbay::kinds::Kinds;
 use crate::patchbay::tree::{Bound, Expr, Form};
 
 #[derive(Clone, Copy)]
@@ -57,6 +58,13 @@ impl Lowering<'_> {
             }
         };
         self.text(value)
+    }
+
+    /// Where the sender wants its answer. If nowhere, the code goes to `nil`.
+    pub fn reply_subject(&mut self, nil: Label) -> Var {
+        let subject = self.ir.call(&functions::REPLY_SUBJECT, &[]);
+        let subject = self.unless_null(subject, nil);
+        self.represent(subject, Kinds::TEXT)
     }
 
     /// Publishes `value`, which is not nil.

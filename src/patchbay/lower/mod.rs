@@ -5,6 +5,7 @@
 
 mod emit;
 mod state;
+mod steps;
 mod values;
 
 use jackfield_jit::ir::{Builder, Label, Primitive, Site, Var};
@@ -13,10 +14,11 @@ use jackfield_runtime_abi::{Field, Tag, functions};
 pub use emit::Destination;
 pub use state::Place;
 
+use self::steps::Role;
 use super::kinds::Kinds;
 use super::tree::{Bound, CheckedRule, Expr, Form};
-use crate::diagnostics::{Diagnostic, Span};
-use crate::engine::{Layout, Rule, rule_title};
+use crate::diagnostics::{Diagnostic, Sources, Span};
+use crate::engine::{Layout, Rule, Trigger, rule_title};
 
 pub struct Lowering<'r> {
     pub ir: Builder,
@@ -36,13 +38,24 @@ pub struct Lowering<'r> {
     payload: Var,
     /// What the enclosing thread hands to its current step.
     threaded: Option<Var>,
+    /// The rule's text, if the code is to show its steps.
+    shown_sources: Option<&'r Sources>,
+    /// The line above those steps.
+    heading: String,
 }
 
-pub fn lower(rule: &CheckedRule, number: usize) -> Result<Rule, Diagnostic> {
+/// Given `shown_sources`, the code shows each step that it takes.
+pub fn lower(rule: &CheckedRule, number: usize, shown_sources: Option<&Sources>) -> Result<Rule, Diagnostic> {
     let title = rule_title(number, rule.name.as_deref());
-    let mut lowering = Lowering::new(rule, number, &title, vec![rule.span]);
+    let mut lowering = Lowering::new(rule, number, &title, vec![rule.span], shown_sources);
     let start = lowering.ir.label();
     let entry = lowering.ir.enter(start);
+    if let Trigger::Period(period_ms) = rule.trigger {
+        lowering.keep_period(period_ms);
+    }
+    if rule.key.is_none() {
+        lowering.announce(&lowering.heading.clone());
+    }
     lowering.discard(&rule.body);
     lowering.ir.enter(entry);
     lowering.dispatch_timers(start);
@@ -51,20 +64,27 @@ pub fn lower(rule: &CheckedRule, number: usize) -> Result<Rule, Diagnostic> {
 
     let mut key = None;
     if let Some(expression) = &rule.key {
-        let mut lowering = Lowering::new(rule, number, &format!("the key of {title}"), sites);
+        let mut lowering = Lowering::new(rule, number, &format!("the key of {title}"), sites, shown_sources);
+        lowering.announce(&lowering.heading.clone());
         let skip = lowering.ir.label();
-        let value = lowering.present(expression, skip);
+        let value = lowering.present_as(Role::Condition, expression, skip);
         let text = lowering.canonical_text(value);
         lowering.ir.perform(&functions::SET_RESULT, &[text]);
         (key, sites) = (Some(Rule::verified(lowering.ir, expression.span)?), lowering.sites);
     }
     let layout = layout.finish(key.is_some(), rule.idle_ms);
-    let (filter, name, is_reentrant) = (rule.filter.clone(), rule.name.clone(), rule.is_reentrant);
-    Ok(Rule { filter, identity: rule.identity.clone(), name, is_reentrant, body, key, layout, ports, sites })
+    let (trigger, name, is_reentrant) = (rule.trigger.clone(), rule.name.clone(), rule.is_reentrant);
+    Ok(Rule { trigger, identity: rule.identity.clone(), name, is_reentrant, body, key, layout, ports, sites })
 }
 
 impl<'r> Lowering<'r> {
-    fn new(rule: &'r CheckedRule, number: usize, name: &str, sites: Vec<Span>) -> Self {
+    fn new(
+        rule: &'r CheckedRule,
+        number: usize,
+        name: &str,
+        sites: Vec<Span>,
+        shown_sources: Option<&'r Sources>,
+    ) -> Self {
         let mut ir = Builder::new(name);
         let payload = ir.get(Field::Payload);
         Self {
@@ -79,6 +99,8 @@ impl<'r> Lowering<'r> {
             live_payload: payload,
             payload,
             threaded: None,
+            shown_sources,
+            heading: format!("{} {}", rule_title(number, rule.name.as_deref()), rule.trigger),
         }
     }
 
@@ -92,6 +114,10 @@ impl<'r> Lowering<'r> {
 
     /// The value of `expr`, which is not nil: for nil, the code goes to `nil` instead.
     pub fn present(&mut self, expr: &Expr, nil: Label) -> Var {
+        self.present_as(Role::Argument, expr, nil)
+    }
+
+    fn evaluate(&mut self, expr: &Expr, nil: Label) -> Var {
         self.sites.push(expr.span);
         let outer_site = self.ir.set_site(Site(self.sites.len() as u32 - 1));
         let value = match &expr.form {
@@ -99,7 +125,7 @@ impl<'r> Lowering<'r> {
             Form::Bool(value) => self.ir.bool(*value),
             Form::Number(value) => self.ir.float(*value),
             Form::Text(text) => self.ir.bytes(text),
-            Form::Bound(bound) => self.bound(*bound),
+            Form::Bound(bound) => self.bound(*bound, nil),
             Form::Vector(items) => {
                 let items = self.values(items);
                 self.vector(&items)
@@ -171,19 +197,22 @@ impl<'r> Lowering<'r> {
 
     fn thread(&mut self, stages: &[Expr], nil: Label) -> Var {
         let outer = self.threaded;
-        for stage in stages {
-            self.threaded = Some(self.present(stage, nil));
+        for (taken, stage) in (1..).zip(stages) {
+            let role = if taken < stages.len() { Role::Stage } else { Role::LastStage };
+            self.threaded = Some(self.present_as(role, stage, nil));
         }
         std::mem::replace(&mut self.threaded, outer).expect("a thread has a start")
     }
 
-    fn bound(&mut self, bound: Bound) -> Var {
+    fn bound(&mut self, bound: Bound, nil: Label) -> Var {
         match bound {
             Bound::Subject => self.ir.get(Field::Subject),
             Bound::Key => self.ir.get(Field::Key),
             Bound::Replaying => self.ir.get(Field::Replaying),
             Bound::Payload => self.payload,
             Bound::PayloadFloat => self.number(self.payload),
+            Bound::PayloadBool => self.ir.call(&functions::PARSE_BOOLEAN, &[self.payload]),
+            Bound::ReplyTo => self.reply_subject(nil),
             Bound::PayloadInt => {
                 let number = self.number(self.payload);
                 let whole = self.ir.unary(Primitive::Trunc, number);

@@ -3,10 +3,11 @@
 //! The names that an operator gives its fields are in snapshots, so they never change.
 
 use jackfield_jit::ir::{Label, Primitive, Type, Var};
+use jackfield_runtime_abi::state::Span as Window;
 use jackfield_runtime_abi::{Field, functions};
 
 use super::Lowering;
-use crate::engine::{self, Part, SlotId};
+use crate::engine::{self, Clock, Part, Recurrence, SlotId, Trigger};
 use crate::patchbay::tree::{Call, Slot};
 
 /// Where one field of a slot is in the state block.
@@ -76,6 +77,7 @@ impl<'r> Lowering<'r> {
             let entry = self.ir.label();
             self.timer_entries.push((timer, entry));
             let resume = self.ir.enter(entry);
+            self.announce(&format!("{}, on a timer", self.heading));
             fire(self, number);
             self.ir.enter(resume);
         }
@@ -105,7 +107,17 @@ impl<'r> Lowering<'r> {
         self.payload = outer;
     }
 
-    /// Ends the entry block: a firing goes to its timer's code, and a message to `on_message`.
+    /// Gives an `every` rule the timer that runs it, and arms it for the next period.
+    pub(super) fn keep_period(&mut self, period_ms: i64) {
+        let id = SlotId { operator: "every".to_owned(), window: Some(Window::Ms(period_ms)), ordinal: 0 };
+        let slot =
+            self.layout.claim_slot(id, &[("timer", Part::Timer(Clock::Steady, Recurrence::Repeating))]);
+        debug_assert_eq!(self.layout.use_slot(slot, None)[0].timer, Some(Trigger::TIMER));
+        let arguments = [self.ir.int(Trigger::TIMER as i64), self.ir.int(period_ms)];
+        self.ir.perform(&functions::REPEAT_TIMER, &arguments);
+    }
+
+    /// Ends the entry block: a firing goes to its timer's code, and a message or a period to `on_message`.
     pub(super) fn dispatch_timers(&mut self, on_message: Label) {
         let firing = self.ir.get(Field::Timer);
         if !self.timer_entries.is_empty() {

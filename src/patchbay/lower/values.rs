@@ -4,6 +4,7 @@ use jackfield_jit::ir::{Constant, Label, Primitive, Type, Var};
 use jackfield_runtime_abi::{Tag, functions, number};
 
 use super::Lowering;
+use super::steps::Role;
 use crate::patchbay::kinds::Kinds;
 use crate::patchbay::tree::Expr;
 
@@ -167,14 +168,14 @@ impl Lowering<'_> {
 
     /// The value of `expr` if it is truthy. Otherwise the code goes to `falsy`.
     pub fn truthy(&mut self, expr: &Expr, falsy: Label) -> Var {
-        let value = self.present(expr, falsy);
+        let value = self.present_as(Role::Condition, expr, falsy);
         self.jump_if_false(value, expr.kinds, falsy);
         value
     }
 
     /// Whether `expr` is truthy, as a bool.
     pub fn truth(&mut self, expr: &Expr) -> Var {
-        if expr.kinds == Kinds::BOOLEAN {
+        if expr.kinds == Kinds::BOOLEAN && self.shown_sources.is_none() {
             return self.value(expr);
         }
         let (join, falsy) = (self.join(Kinds::BOOLEAN), self.ir.label());

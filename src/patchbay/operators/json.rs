@@ -10,6 +10,7 @@ use crate::diagnostics::Diagnostic;
 use crate::patchbay::check::{Arguments, Want};
 use crate::patchbay::kinds::Kinds;
 use crate::patchbay::lower::{Destination, Lowering};
+use crate::patchbay::syntax::{Node, NodeKind};
 use crate::patchbay::tree::{Call, Expr, Form};
 
 pub const OPERATORS: &[Operator] = &[
@@ -47,7 +48,8 @@ pub const OPERATORS: &[Operator] = &[
         manual: Manual {
             text: "Publishes what `json-get` finds for each FIELD, in the order given, and gives nil. A FIELD that is a \
                    PATH goes to `<subject>.PATH`, or under `:leaf` to the subject and the path's last key. A FIELD \
-                   `[PATH SUFFIX]` goes to `<subject>.SUFFIX`.",
+                   `[PATH SUFFIX]` goes to `<subject>.SUFFIX`. The FIELDs may also be given as one vector, unless they are \
+                   just two PATHs, which would be a `[PATH SUFFIX]`.",
             example: r#"(json-demux! "air.ppm" ["v" "volts"] "absent" payload)"#,
             given: &[r#"{"v":3.30,"air":{"ppm":412}}"#],
             emits: &["in.air.ppm|412", "in.volts|3.3"],
@@ -67,6 +69,12 @@ fn check_path(arguments: &mut Arguments<'_, '_>, select: impl Fn(&[Expr]) -> &Ex
 
 fn check_demux(arguments: &mut Arguments<'_, '_>) -> Kinds {
     arguments.flag("leaf");
+    if arguments.remaining() == 2 {
+        let is_pair = |items: &[Node]| {
+            items.len() == 2 && !items.iter().any(|item| matches!(item.kind, NodeKind::Vector(_)))
+        };
+        arguments.spread_vector_if(|items| !items.is_empty() && !is_pair(items));
+    }
     for index in 0..arguments.remaining().max(2) - 1 {
         arguments.value("FIELD", Want::Anything);
         match &arguments.latest().form {
@@ -78,7 +86,7 @@ fn check_demux(arguments: &mut Arguments<'_, '_>) -> Kinds {
                 let problem =
                     Diagnostic::error(arguments.latest().span, "a field's vector must be `[PATH SUFFIX]`");
                 arguments.report(
-                    problem.help("write several fields one after another, with no vector around them"),
+                    problem.help("write several fields one after another, or put all of them in one vector"),
                 );
             }
             _ => {

@@ -7,10 +7,13 @@ mod clocks;
 mod control;
 mod gates;
 mod json;
+mod patterns;
 mod publishing;
 #[cfg(test)]
 mod reference;
 mod smeltr;
+mod smoothing;
+mod surroundings;
 mod text;
 mod windows;
 
@@ -39,7 +42,7 @@ pub struct Operator {
 pub struct Manual {
     pub text: &'static str,
     pub example: &'static str,
-    /// Payloads, or `@MS` to move the clock.
+    /// Payloads, `@MS` to move the clock, or whole rows in JSON.
     pub given: &'static [&'static str],
     /// `SUBJECT|payload`
     pub emits: &'static [&'static str],
@@ -72,12 +75,15 @@ impl PartialEq for Operator {
 }
 
 /// With the heading that each has in the manual.
-static FAMILIES: [(&str, &[Operator]); 10] = [
+static FAMILIES: [(&str, &[Operator]); 13] = [
     ("Choosing and comparing", control::OPERATORS),
     ("Arithmetic", arithmetic::OPERATORS),
     ("Text and subjects", text::OPERATORS),
+    ("Patterns", patterns::OPERATORS),
     ("Publishing", publishing::OPERATORS),
+    ("Headers, requests and last values", surroundings::OPERATORS),
     ("Gates and edges", gates::OPERATORS),
+    ("Smoothing", smoothing::OPERATORS),
     ("Windows", windows::OPERATORS),
     ("Bars", bars::OPERATORS),
     ("Clock forms", clocks::OPERATORS),

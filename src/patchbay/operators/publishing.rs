@@ -83,6 +83,11 @@ pub const OPERATORS: &[Operator] = &[
 fn check_publish(arguments: &mut Arguments<'_, '_>) -> Kinds {
     arguments.places();
     arguments.value("SUBJECT", Want::Subject);
+    check_published(arguments)
+}
+
+/// Takes the VALUE of a call whose `:dp` has been taken.
+pub(super) fn check_published(arguments: &mut Arguments<'_, '_>) -> Kinds {
     let kinds = arguments.value("VALUE", Want::Scalar);
     if arguments.literals.places.is_some() && kinds.may_be(Kinds::SCALAR) && !kinds.may_be(Kinds::NUMBER) {
         let problem = Diagnostic::error(arguments.latest().span, "`:dp` needs a number");

@@ -25,12 +25,15 @@ fn page() -> String {
             if !operator.aliases.is_empty() {
                 _ = write!(page, " Also spelt `{}`.", operator.aliases.join("`, `"));
             }
-            let row =
-                |row: &&str| if row.starts_with('@') { format!("{row}\n") } else { format!("in|{row}\n") };
+            let row = |row: &&str| {
+                let is_whole = row.starts_with('@') || row.starts_with(r#"{"subject""#);
+                format!("{}{row}\n", if is_whole { "" } else { "in|" })
+            };
+            let cached = if operator.name == "last" { "(lvc \">\")\n" } else { "" };
             let (input, output) = (given.iter().map(row).collect::<String>(), emits.join("\n"));
             _ = write!(
                 page,
-                "\n\n```edn\n(on \"in\" {example})\n```\n```input\n{input}```\n```output\n{output}\n```\n"
+                "\n\n```edn\n{cached}(on \"in\" {example})\n```\n```input\n{input}```\n```output\n{output}\n```\n"
             );
         }
     }

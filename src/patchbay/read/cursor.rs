@@ -6,6 +6,8 @@ use crate::diagnostics::{Diagnostic, FileId, Span, TextLiteral};
 pub enum Strings {
     /// May span lines.
     Edn,
+    /// EDN's `#"..."`, in which a backslash is itself, and keeps a quote after it from ending the string.
+    Raw,
     /// Stay on one line, and have three more escapes.
     Json,
 }
@@ -87,6 +89,14 @@ impl<'a> Cursor<'a> {
             let start = self.at;
             let character = match self.bump() {
                 Some('"') => return intact.then_some(literal),
+                Some('\\') if dialect == Strings::Raw => {
+                    literal.push('\\', start..self.at);
+                    if let Some(kept @ ('"' | '\\')) = self.peek() {
+                        self.bump();
+                        literal.push(kept, start + 1..self.at);
+                    }
+                    continue;
+                }
                 Some('\\') => self.escape(start, dialect),
                 Some('\r' | '\n') if dialect == Strings::Json => break,
                 Some('\r') if self.eat("\n") => Some('\n'),
@@ -99,7 +109,7 @@ impl<'a> Cursor<'a> {
             }
         }
         let help = match dialect {
-            Strings::Edn => "add a closing `\"`, here or to an earlier string",
+            Strings::Edn | Strings::Raw => "add a closing `\"`, here or to an earlier string",
             Strings::Json => "add a closing `\"`; a line break inside a string is written `\\n`",
         };
         self.abandon(Diagnostic::error(quote, "this string is never closed").help(help));

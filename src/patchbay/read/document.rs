@@ -4,6 +4,7 @@ use hashbrown::HashMap;
 
 use crate::diagnostics::{Diagnostic, Span, TextLiteral};
 use crate::patchbay::syntax::{Node, NodeKind};
+use crate::patchbay::tree::Bound;
 
 pub struct Value {
     pub data: Data,
@@ -106,14 +107,26 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub fn word(self, word: &TextLiteral) -> NodeKind {
-        match word.value.as_str() {
-            "subject" | "payload" | "payload-float" | "payload-int" | "replaying?" => {}
-            "key" if self.keyed => {}
-            _ => return NodeKind::Text(word.clone()),
+    pub fn word(self, word: &TextLiteral, span: Span, problems: &mut Vec<Diagnostic>) -> NodeKind {
+        let is_bound = |text: &str| {
+            Bound::ALL.iter().any(|&(name, bound, _)| name == text && (self.keyed || bound != Bound::Key))
+        };
+        match word.value.strip_prefix('$') {
+            Some(name) if is_bound(name) => {
+                newer_spelling(span, &format!("`${name}`"), &format!("write `{name}`"), problems)
+            }
+            _ if is_bound(&word.value) => NodeKind::Symbol(word.value.clone()),
+            _ => NodeKind::Text(word.clone()),
         }
-        NodeKind::Symbol(word.value.clone())
     }
+}
+
+/// Refuses `what`, which belongs to the spellings that later versions of monoblok changed to.
+pub fn newer_spelling(span: Span, what: &str, fix: &str, problems: &mut Vec<Diagnostic>) -> NodeKind {
+    Diagnostic::error(span, format!("{what} is monoblok's newer spelling, which jackfield does not read"))
+        .help(format!("{fix}, or use EDN, which is the same in both"))
+        .report(problems);
+    NodeKind::Invalid
 }
 
 /// The symbol that `argument` stands for if it is a step of a thread written as a bare string.

@@ -1,4 +1,4 @@
-//! Reads EDN: lists, vectors, strings, numbers, keywords and symbols.
+//! Reads EDN: lists, vectors, plain and raw strings, numbers, keywords and symbols.
 //!
 //! A form that is never closed ends where the next top-level form begins, so the rules after it are still read.
 
@@ -69,6 +69,10 @@ impl Reader<'_> {
                 NodeKind::Invalid
             }
             Some('"') => self.cursor.string(Strings::Edn).map_or(NodeKind::Invalid, NodeKind::Text),
+            Some('#') if self.cursor.rest().starts_with("#\"") => {
+                self.cursor.bump();
+                self.cursor.string(Strings::Raw).map_or(NodeKind::Invalid, NodeKind::Text)
+            }
             Some('\'' | '`' | '#' | '\\' | '“' | '”' | '‘') => self.foreign(depth),
             _ => self.atom(),
         };
@@ -117,7 +121,8 @@ impl Reader<'_> {
     fn at_top_level_form(&self) -> bool {
         let name = || self.cursor.rest().strip_prefix('(')?.split(ends_word).next();
         self.cursor.at_line_start()
-            && name().is_some_and(|name| matches!(name, "on" | "table") || config::FORMS.contains(&name))
+            && name()
+                .is_some_and(|name| matches!(name, "on" | "every" | "table") || config::FORMS.contains(&name))
     }
 
     fn atom(&mut self) -> NodeKind {
@@ -166,7 +171,6 @@ impl Reader<'_> {
             Some('(') => drop(self.items(')', depth)),
             Some('[') => drop(self.items(']', depth)),
             Some('{') => drop(self.items('}', depth)),
-            Some('"') if marker == Some('#') => drop(self.cursor.string(Strings::Edn)),
             _ => {}
         }
         NodeKind::Invalid

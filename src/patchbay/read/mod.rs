@@ -1,10 +1,10 @@
 //! Reads EDN, JSON and YAML rule files into one syntax tree.
 //!
 //! The same rules give the same tree in every format. The readers know how each format spells a tree, but not
-//! what an operator means. They report what they cannot read, leave `Invalid` in its place and go on.
+//! what an operator does. They report what they cannot read, leave `Invalid` in its place and go on.
 
 mod cursor;
-mod document;
+pub mod document;
 mod edn;
 mod json;
 #[cfg(test)]
@@ -13,6 +13,7 @@ mod yaml;
 
 use std::path::Path;
 
+pub use self::yaml::parse as parse_yaml;
 use super::syntax::{Node, NodeKind};
 use crate::diagnostics::{Diagnostic, FileId, Sources, Span};
 use crate::limits::MAX_NESTING;

@@ -253,8 +253,8 @@ on: []"#;
         "11:5 `sub` is given twice",
         "12:30 `than` is not a key of `when` | did you mean `then`?",
         "14:5 `thread` needs `steps`",
-        "15:10 rule files have no YAML anchors",
-        "16:21 `ms` is not a key of an expression",
+        "15:10 jackfield reads no YAML anchors",
+        "16:21 `ms:` is monoblok's newer spelling",
         "16:30 this list does not start with an operator",
         "16:34 this list is empty",
         "18:5 `form` takes an expression",
@@ -262,7 +262,7 @@ on: []"#;
         "24:10 `count!` is a value here",
         "25:5 a rule is a map",
         "26:9 `export` takes a map of options",
-        "28:1 a rule file holds one YAML document",
+        "28:1 a file holds one YAML document",
     ];
     reports(Yaml, text, &expected);
     reports(Yaml, "on:\n\t- sub: a", &["2:2 this is not valid YAML"]);

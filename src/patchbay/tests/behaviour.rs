@@ -1,7 +1,7 @@
 //! What rules do, mostly as data.
 //!
 //! A case in `cases/` is `== TITLE`, its rules, `--` and a transcript. There `> SUBJECT|payload`
-//! publishes, `@MS` or `@MS wall MS` moves the clocks, and the other lines are what must follow.
+//! publishes, `? SUBJECT|payload` requests, `@MS` or `@MS wall MS` moves the clocks, and the other lines are what must follow.
 
 use super::{ENGINES, Simulation, load};
 use crate::engine::Now;
@@ -11,16 +11,19 @@ use crate::limits::{CASCADE_REENTRIES, ROUTE_CACHE_BYTES};
 fn replay(simulation: &mut Simulation, transcript: &str) -> String {
     let mut lines = Vec::new();
     for line in transcript.lines() {
-        let outcome =
-            if let Some((subject, payload)) = line.strip_prefix("> ").and_then(|row| row.split_once('|')) {
-                simulation
-                    .publish(subject, payload.replace("\\t", "\t").replace("\\r", "\r").replace("\\n", "\n"))
-            } else if let Some(times) = line.strip_prefix('@') {
-                let (steady, wall) = times.split_once(" wall ").unwrap_or((times, times));
-                simulation.advance(Now { steady_ms: steady.parse().unwrap(), wall_ms: wall.parse().unwrap() })
-            } else {
-                continue;
-            };
+        let outcome = if let Some((subject, payload)) =
+            line.strip_prefix("> ").and_then(|row| row.split_once('|'))
+        {
+            simulation
+                .publish(subject, payload.replace("\\t", "\t").replace("\\r", "\r").replace("\\n", "\n"))
+        } else if let Some((subject, payload)) = line.strip_prefix("? ").and_then(|row| row.split_once('|')) {
+            simulation.request(subject, payload)
+        } else if let Some(times) = line.strip_prefix('@') {
+            let (steady, wall) = times.split_once(" wall ").unwrap_or((times, times));
+            simulation.advance(Now { steady_ms: steady.parse().unwrap(), wall_ms: wall.parse().unwrap() })
+        } else {
+            continue;
+        };
         lines.push(line.to_owned());
         lines.extend(outcome.into_iter().map(without_place_or_tally));
     }
@@ -70,6 +73,31 @@ fn time() {
 #[test]
 fn reentry() {
     check(include_str!("cases/reentry.txt"));
+}
+
+#[test]
+fn later_forms() {
+    check(include_str!("cases/later.txt"));
+}
+
+#[test]
+fn in_real_time_missed_periods_collapse_and_the_phase_is_kept() {
+    let patchbay = load(r#"(every :ms 100 (count! :subject "n"))"#);
+    for engine in ENGINES {
+        let mut simulation = Simulation::new(&patchbay, engine);
+        simulation.0.keep_real_time();
+        assert_eq!(simulation.advance(Now::at(500)), ["n|1"]);
+        assert_eq!(simulation.0.next_deadline(), Some(600));
+        assert_eq!(simulation.advance(Now::at(699)), ["n|2"]);
+        assert_eq!(simulation.0.counts().next().unwrap().skipped_firings, 4);
+    }
+}
+
+#[test]
+fn a_pattern_that_reads_to_the_end_for_each_match_is_stopped() {
+    let patchbay = load(r#"(on "a" (publish! "b" (re-replace #".*[^A-Z]|[A-Z]" "" payload)))"#);
+    let lines = Simulation::new(&patchbay, ENGINES[0]).publish("a", "A".repeat(200_000));
+    assert!(lines[0].ends_with("took too long"), "{lines:?}");
 }
 
 /// Short windows are inline rings and long ones are calls, so the lengths lie on both sides of that.

@@ -15,7 +15,7 @@ fn runtime_calls(body: &str) -> Vec<&'static str> {
 fn a_numeric_rule_calls_the_runtime_only_to_parse_and_to_publish() {
     let calls = runtime_calls(
         r#"(-> payload-float (* 1.8) (+ 32) (- 0) (/ 3) (abs) (min 90) (max -90) (clamp 0 50) (round 2) (quantize 0.5)
-             (deadband 0.1) (squelch) (hold-off 5) (delta) (sign) (< 0) (= true) (changed?) (not) (rising-edge)
+             (deadband 0.1) (squelch) (hold-off 5) (delta) (ewma 0.5) (sign) (hysteresis 0 1) (not) (= true) (changed?) (not) (rising-edge)
              (and replaying?) (falling-edge) (publish! "b"))"#,
     );
     assert_eq!(calls, ["payload_number", "publish_to_port", "publish_value"]);
@@ -37,6 +37,8 @@ const BUSY_RULES: &str = r#"
 (on "n.*" (do (publish! "spread" (stddev :ms 20 payload)) (publish! "few" (throttle :ms 9 2 (squelch payload)))))
 (on "n.*" (do (debounce! :ms 1 "settled" payload) (sample! :ms 7 "sampled" payload) (aggregate! :ms 5 "most" :max payload)
               (dropout :ms 1 :lost (publish! "lost" (str-concat payload (now :minute))) :found (publish! "found" subject))))
+(lvc "n.>")
+(every :ms 3 (publish! "digits" (re-replace #"\d" "x" (re-capture #"(\d+)\." (last "n.x")))))
 (on "json" :key (json-get "id" payload) :idle-ms 1000
   (do (json-demux! "id" "o.text" payload) (count!) (publish! (subject-with "by" key) (contains? [key 1] "k"))))
 "#;

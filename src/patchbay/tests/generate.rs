@@ -14,21 +14,23 @@ const GRAMMAR: &[(char, &[&str], &[&str])] = &[
         "(quantize 0.25 $N)", "(quantize (+ $N) $N)", "(delta $N)", "(moving-avg $w $N)", "(moving-sum $w $N)",
         "(moving-min $w $N)", "(moving-max $w $N)", "(rate $m $a)", "(percentile $w 0.9 $N)", "(median $w $N)",
         "(variance $w $N)", "(stddev $w $N)", "(if $a $n $n)", "(or (deadband $N $N) $n)", "(do $e $n)",
+        "(ewma 0.25 $N)", "(ewma (abs $N) $N)",
     ]),
     // What may be a number.
     ('N', &["$n", "$n", "$n", "\" 4 \""], &["$n", "$n", "$n", "$n", "$n", "$n", "payload", "(if $a $n $s)", "(json-get \"v\" payload)"]),
     // Text.
     ('t', &["payload", "subject", "\"\"", "\"a\"", "\"1\"", "$k"], &[
         "(str-concat $T $T)", "(subject-append $T)", "(subject-with \"t\" $n $b)", "(now :date)", "(now :minute)",
-        "(or (subject-token 1) $t)", "(if $a $t $t)",
+        "(or (subject-token 1) $t)", "(if $a $t $t)", "(re-replace #\"[0-2]*\" $T $T)",
     ]),
     // What may be text.
-    ('T', &["$t"], &["$t", "$t", "$t", "$b", "(when $a $t)", "(subject-token (sign $N) $T)", "(if $a $t $s)"]),
+    ('T', &["$t"], &["$t", "$t", "$t", "$b", "(when $a $t)", "(subject-token (sign $N) $T)", "(if $a $t $s)", "(re-capture #\"(\\d)\\.|a\" $T)"]),
     // A boolean.
     ('b', &["true", "false", "replaying?", "(> payload 2)"], &[
         "(not $a)", "(= $a $a)", "(= $n $n $n)", "(= $t $t)", "(= $b $b)", "(< $N $N)", "(<= $N $N $N)", "(> $N $N)", "(>= $N $N)",
         "(contains? $t $T)", "(contains? [$a $a] $a)", "(contains? (if $b $v $t) $a)", "(starts-with? $T $T)",
-        "(ends-with? $T $T)", "(changed? $s)", "(and $b $b)", "(or $b $b)", "(and)",
+        "(ends-with? $T $T)", "(changed? $s)", "(and $b $b)", "(or $b $b)", "(and)", "payload-bool",
+        "(hysteresis 1 3 $N)", "(hysteresis (+ $N) $N $N)", "(matches? #\"^-?\\d+\\b\" $T)",
     ]),
     // A scalar, or nil.
     ('s', &["$n", "$t", "$b", "nil", "(json-get \"v\" payload)"], &[
@@ -36,6 +38,7 @@ const GRAMMAR: &[(char, &[&str], &[&str])] = &[
         "(throttle $w 2 $s)", "(deadband 0.5 $N)", "(rising-edge $a)", "(falling-edge $a)", "(transition $a $s $s)",
         "(if $a $s)", "(if $a $s $s)", "(when $a $e $s)", "(and $s $s $s)", "(or $s $s)", "(or)", "(print! $s)",
         "(smeltr \"v: f64; if (v < 0) drop(); 6 / v\" $T)", "(print! $T $s)", "(-> $s $p $p)", "(-> $N $q $q $p)",
+        "reply-to", "(header \"Unit\")", "(header $T)", "(last \"out\")", "(last (str-concat $T))",
     ]),
     // A step that takes any scalar, and one that takes and gives a number.
     ('p', &["squelch", "(changed?)", "not", "(rising-edge)", "(throttle $w 1)"], &["(hold-off $N)", "(= $a)", "(or $s)", "(if $a $s)"]),
@@ -50,6 +53,7 @@ const GRAMMAR: &[(char, &[&str], &[&str])] = &[
         "(json-demux! \"v\" [\"o.k\" \"k\"] payload)", "(json-demux! :leaf \"o.k\" (str-concat $T) payload)",
         "(on-silence $m $e $e)", "(dropout $m :lost $e :found $e)", "(debounce! $m $j $s)", "(sample! $m $j $s)",
         "(aggregate! $m $j $g $N)", "(aggregate! $m $j :count $a)", "(smeltr! $j \"v: i64; w = v * 2;\")",
+        "(reply! $s)", "(reply! :dp 1 $n)", "(json-demux! [\"v\" [\"o.k\" \"k\"]] payload)",
     ]),
     // A subject.
     ('j', &["\"out\"", "(subject-append \"x\")", "(subject-append \"y\")"], &[
@@ -81,6 +85,8 @@ const AWKWARD: [&[u8]; 14] = [
 
 pub enum Input {
     Message(&'static str, &'static [u8]),
+    /// A message with a header and a reply subject.
+    Request(&'static str, &'static [u8]),
     /// Milliseconds on the steady clock, and a further step of the wall clock.
     Pause(i64, i64),
 }
@@ -112,7 +118,7 @@ impl Generator {
 
     /// Only the first rule may be re-entrant, which keeps cascades short.
     pub fn rules(&mut self) -> String {
-        let mut text = String::new();
+        let mut text = "(lvc \">\")\n".to_owned();
         for (number, filter) in ["in.*", self.pick(&["in.>", ">", "*.a"])].into_iter().enumerate() {
             let is_keyed = self.0.u8(..3) == 0;
             let options = [
@@ -127,6 +133,9 @@ impl Generator {
             let body = self.fill("(do $e $e)", 4, if is_keyed { "key" } else { "subject" });
             text += &format!("(on \"{filter}\" {} {body})\n", options.join(" "));
         }
+        if self.0.u8(..3) == 0 {
+            text += &self.fill("(every $m $e $e)", 2, "subject");
+        }
         text
     }
 
@@ -135,6 +144,7 @@ impl Generator {
         match self.0.u8(..8) {
             0 | 1 => Input::Pause(self.pick(&[1, 5, 10, 15, 25, 60]), self.pick(&[0, 0, 0, 0, -30, 61_000])),
             2 | 3 => Input::Message(subject, self.pick(&AWKWARD)),
+            4 => Input::Request(subject, self.pick(&NUMBERS).as_bytes()),
             _ => Input::Message(subject, self.pick(&NUMBERS).as_bytes()),
         }
     }

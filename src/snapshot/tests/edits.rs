@@ -208,3 +208,32 @@ fn a_reload_carries_on_the_counters_and_says_what_became_of_each_rule() {
     );
     assert_eq!(run.engine.counts().map(|counts| counts.messages).collect::<Vec<_>>(), [0, 2, 2, 2, 2]);
 }
+
+#[test]
+fn the_later_forms_outlast_a_reload_and_a_restart() {
+    let rules = |period_ms: u32| {
+        let text = format!(
+            r#"(every :ms {period_ms} :name "beat" (count! :subject "beat"))
+               (on "a" (do (publish! "mean" (ewma 0.5 payload)) (publish! "high" (hysteresis 1 9 payload))))"#
+        );
+        compile(&text, EngineChoice::Both)
+    };
+    let mut run = Run::new(&rules(100));
+    assert_eq!(run.play("a|10 +130"), "mean|10 high|true beat|1");
+    run.engine.reload(&rules(100));
+    assert_eq!(run.play("a|2 +69"), "mean|6 high|true");
+    assert_eq!(run.play("+1"), "beat|2");
+
+    // The periods missed while it was down are one, and the phase is kept.
+    run.restart(&rules(100), 1050);
+    assert_eq!(run.play("a|2 +49"), "beat|3 mean|4 high|true");
+    assert_eq!(run.play("+1"), "beat|4");
+
+    // Another period starts from the edit or the restart, and the rule's other state goes on.
+    run.engine.reload(&rules(150));
+    assert_eq!(run.play("+149"), "");
+    assert_eq!(run.play("+1"), "beat|5");
+    run.restart(&rules(70), 500);
+    assert_eq!(run.play("+69"), "");
+    assert_eq!(run.play("+1"), "beat|6");
+}

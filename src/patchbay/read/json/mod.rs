@@ -2,7 +2,7 @@
 
 mod parse;
 
-use super::document::{Data, Entry, Scope, Value, bare_step, call, expects_data};
+use super::document::{Data, Entry, Scope, Value, bare_step, call, expects_data, newer_spelling};
 use crate::diagnostics::{Diagnostic, FileId};
 use crate::patchbay::syntax::{Node, NodeKind};
 
@@ -32,11 +32,14 @@ impl Reader<'_> {
                 self.problems,
             );
         };
-        let arguments = if name == "on" { self.rule(arguments) } else { self.settings(arguments) };
+        let arguments = match name {
+            "on" | "every" => self.rule(arguments, name == "on"),
+            _ => self.settings(arguments),
+        };
         form.node(call(name, head.span, arguments))
     }
 
-    fn rule(&mut self, arguments: &[Value]) -> Vec<Node> {
+    fn rule(&mut self, arguments: &[Value], has_filter: bool) -> Vec<Node> {
         let keyed = arguments.iter().any(|argument| match escape(argument) {
             Some(entry) => entry.key == "kw" && entry.value.as_str() == Some("key"),
             None => options(argument).is_some_and(|entries| entries.iter().any(|entry| entry.key == "key")),
@@ -50,9 +53,9 @@ impl Reader<'_> {
                 continue;
             }
             nodes.push(match nodes.last().map(Node::as_keyword) {
-                None => self.data(argument),
+                None if has_filter => self.data(argument),
                 Some(Some(option)) => self.rule_option(option, argument),
-                Some(None) => self.expression(argument, Scope { keyed }),
+                _ => self.expression(argument, Scope { keyed }),
             });
         }
         nodes
@@ -64,7 +67,7 @@ impl Reader<'_> {
 
     fn expression(&mut self, value: &Value, scope: Scope) -> Node {
         match &value.data {
-            Data::Word(word) => value.node(scope.word(word)),
+            Data::Word(word) => value.node(scope.word(word, value.span, self.problems)),
             Data::Array(items) => match split_call(value) {
                 Some((name, head, arguments)) => {
                     value.node(call(name, head.span, self.arguments(name, arguments, scope)))
@@ -76,6 +79,9 @@ impl Reader<'_> {
                     self.problems,
                 ),
             },
+            _ if is_newer_vector(value) => {
+                value.node(newer_spelling(value.span, "`vector`", "write `vec`", self.problems))
+            }
             _ => match escape(value) {
                 Some(Entry { key, value: Value { data: Data::Array(items), .. }, .. }) if key == "vec" => {
                     value.node(NodeKind::Vector(
@@ -191,10 +197,15 @@ fn escape(value: &Value) -> Option<&Entry> {
     value.as_single_entry().filter(|entry| matches!(entry.key.as_str(), "str" | "kw" | "vec" | "sym" | "env"))
 }
 
+fn is_newer_vector(value: &Value) -> bool {
+    value.as_single_entry().is_some_and(|entry| entry.key == "vector")
+}
+
 /// The entries of an object that is not an escape.
 fn options(value: &Value) -> Option<&[Entry]> {
     if let Data::Map(entries) = &value.data
         && escape(value).is_none()
+        && !is_newer_vector(value)
     {
         Some(entries)
     } else {

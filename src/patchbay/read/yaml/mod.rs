@@ -5,16 +5,29 @@
 mod parse;
 mod scalar;
 
-use super::document::{Data, Entry, Scope, Value, bare_step, call, expects_data};
+pub use self::parse::parse;
+use super::document::{Data, Entry, Scope, Value, bare_step, call, expects_data, newer_spelling};
 use crate::diagnostics::{Diagnostic, FileId, Span};
+use crate::patchbay::operators;
 use crate::patchbay::syntax::{Node, NodeKind};
 
-const ROOT_KEYS: [&str; 6] = ["on", "lvc", "export", "bridge", "import", "tables"];
+const ROOT_KEYS: [&str; 7] = ["on", "every", "lvc", "export", "bridge", "import", "tables"];
 const RULE_OPTIONS: [&str; 5] = ["reentrant", "name", "per-call-state", "key", "idle-ms"];
 const BODY_KEYS: [&str; 5] = ["thread", "when", "do", "form", "body"];
 
+/// A kind of rule: its form's name, the key that says when it runs, and how to supply that.
+struct RuleKind {
+    form: &'static str,
+    trigger: &'static str,
+    help: &'static str,
+}
+
+const ON: RuleKind =
+    RuleKind { form: "on", trigger: "sub", help: "add its filter, as in `sub: \"sensors.*\"`" };
+const EVERY: RuleKind = RuleKind { form: "every", trigger: "ms", help: "add its period, as in `ms: 1000`" };
+
 pub fn read(text: &str, file: FileId, problems: &mut Vec<Diagnostic>) -> Vec<Node> {
-    let Some(root) = parse::parse(text, file, problems) else { return Vec::new() };
+    let Some(root) = parse(text, file, problems) else { return Vec::new() };
     let mut reader = Reader { problems };
     match &root.data {
         Data::Map(entries) => entries.iter().flat_map(|entry| reader.section(entry)).collect(),
@@ -36,10 +49,13 @@ impl Reader<'_> {
     fn section(&mut self, entry: &Entry) -> Vec<Node> {
         let form = |arguments| vec![Node::new(call(&entry.key, entry.key_span, arguments), entry.span())];
         match (entry.key.as_str(), &entry.value.data) {
-            ("on", Data::Array(rules)) => rules.iter().map(|rule| self.rule(rule)).collect(),
+            ("on", Data::Array(rules)) => rules.iter().map(|rule| self.rule(rule, &ON)).collect(),
+            ("every", Data::Array(rules)) => rules.iter().map(|rule| self.rule(rule, &EVERY)).collect(),
             ("tables", Data::Array(tables)) => tables.iter().map(|table| self.table(table)).collect(),
-            ("on" | "tables", Data::Atom(NodeKind::Nil)) => Vec::new(),
-            ("on" | "tables", _) => vec![self.wrong_shape(entry, "a list", "start each item with `- `")],
+            ("on" | "every" | "tables", Data::Atom(NodeKind::Nil)) => Vec::new(),
+            ("on" | "every" | "tables", _) => {
+                vec![self.wrong_shape(entry, "a list", "start each item with `- `")]
+            }
             ("lvc", _) => form(vec![data(&entry.value)]),
             ("export" | "bridge" | "import", Data::Map(options)) => form(pairs(options)),
             ("export" | "bridge" | "import", _) => {
@@ -62,44 +78,60 @@ impl Reader<'_> {
         }
     }
 
-    fn rule(&mut self, rule: &Value) -> Node {
+    fn rule(&mut self, rule: &Value, kind: &RuleKind) -> Node {
         let Data::Map(entries) = &rule.data else {
             return rule.refuse(
                 "a rule is a map",
-                "give it a `sub` and a body such as `form`",
+                &format!("give it a `{}` and a body such as `form`", kind.trigger),
                 self.problems,
             );
         };
         let scope = Scope { keyed: entries.iter().any(|entry| entry.key == "key") };
-        let (mut filter, mut options, mut bodies, mut misspelt) = (None, Vec::new(), Vec::new(), false);
+        let (mut trigger, mut options, mut bodies, mut misspelt) = (None, Vec::new(), Vec::new(), false);
         for entry in entries {
             match entry.key.as_str() {
-                "sub" => filter = Some(data(&entry.value)),
+                key if key == kind.trigger => trigger = Some(entry),
+                "pipeline" => {
+                    newer_spelling(entry.key_span, "`pipeline`", "write `thread`", self.problems);
+                    misspelt = true;
+                }
                 "key" => {
                     options.extend([entry.keyword(), self.expression(&entry.value, Scope { keyed: false })])
                 }
                 key if RULE_OPTIONS.contains(&key) => options.extend([entry.keyword(), data(&entry.value)]),
                 key if BODY_KEYS.contains(&key) => bodies.push(entry),
                 _ => {
-                    self.unknown_key(entry, "a rule", &[&["sub"][..], &RULE_OPTIONS, &BODY_KEYS].concat());
+                    self.unknown_key(
+                        entry,
+                        "a rule",
+                        &[&[kind.trigger][..], &RULE_OPTIONS, &BODY_KEYS].concat(),
+                    );
                     misspelt = true;
                 }
             }
         }
         let body = self.one_body(&bodies, scope);
-        let mut required = |node: Option<Node>, message, help| match node {
+        let mut required = |node: Option<Node>, message: &str, help| match node {
             Some(node) => node,
             None if misspelt => rule.node(NodeKind::Invalid),
             None => rule.refuse(message, help, self.problems),
         };
-        let filter = required(filter, "this rule has no `sub`", "add its filter, as in `sub: \"sensors.*\"`");
+        let lack = format!("this rule has no `{}`", kind.trigger);
+        let when = required(trigger.map(|entry| data(&entry.value)), &lack, kind.help);
         let body = required(body, "this rule has no body", "add one of `thread`, `when`, `do` or `form`");
-        rule.node(call("on", rule.span, [filter].into_iter().chain(options).chain([body])))
+        let label = (kind.form == EVERY.form).then(|| rule.node(NodeKind::Keyword(kind.trigger.to_owned())));
+        rule.node(call(kind.form, rule.span, label.into_iter().chain([when]).chain(options).chain([body])))
     }
 
     /// The expression of the first of `bodies`. Any other is an error.
     fn one_body(&mut self, bodies: &[&Entry], scope: Scope) -> Option<Node> {
         let (first, surplus) = bodies.split_first()?;
+        let is_guard = |entry: &&&Entry| entry.key == "when" && !matches!(entry.value.data, Data::Map(_));
+        if let Some(guard) = bodies.iter().find(is_guard).filter(|_| !surplus.is_empty()) {
+            let fix = "give `when` a `test` and a `then`";
+            let kind = newer_spelling(guard.key_span, "`when` beside a body", fix, self.problems);
+            return Some(Node::new(kind, guard.span()));
+        }
         for entry in surplus {
             Diagnostic::error(entry.key_span, format!("`{}` is a second body", entry.key))
                 .secondary(first.key_span, "this is the first")
@@ -165,9 +197,13 @@ impl Reader<'_> {
         match &value.data {
             Data::Word(word) => value.node(match word.value.strip_prefix(':') {
                 Some(name) if !name.is_empty() => NodeKind::Keyword(name.to_owned()),
-                _ => scope.word(word),
+                _ => scope.word(word, value.span, self.problems),
             }),
             Data::Array(items) => self.list(value, items, scope),
+            Data::Map(entries) if let Some((entry, fix)) = entries.iter().find_map(newer_key) => {
+                let what = format!("`{}:`", entry.key);
+                value.node(newer_spelling(entry.key_span, &what, &fix, self.problems))
+            }
             Data::Map(entries) if !is_env(value) => {
                 let (bodies, others): (Vec<_>, Vec<_>) =
                     entries.iter().partition(|entry| BODY_KEYS.contains(&entry.key.as_str()));
@@ -205,6 +241,9 @@ impl Reader<'_> {
                 "put a comma between the items of a list",
                 self.problems,
             ),
+            Some("vector") => {
+                list.node(newer_spelling(head.span, "`vector`", "compare with `or` and `=`", self.problems))
+            }
             Some(name) => list.node(call(name, head.span, self.arguments(name, &items[1..], scope))),
             None => head.refuse(
                 "this list does not start with an operator",
@@ -224,7 +263,10 @@ impl Reader<'_> {
         for item in items {
             nodes.push(match bare_step(operator, nodes, item) {
                 Some(step) => step,
-                None if expects_data(nodes) => data(item),
+                None if expects_data(nodes) || is_field_list(operator, item) => data(item),
+                None if is_bare_ms(operator, nodes, item) => {
+                    item.node(newer_spelling(item.span, "`ms` with no colon", "write `:ms`", self.problems))
+                }
                 None => self.expression(item, scope),
             });
         }
@@ -262,6 +304,30 @@ impl Reader<'_> {
     fn wrong_shape(&mut self, entry: &Entry, shape: &str, help: &str) -> Node {
         entry.value.refuse(&format!("`{}` takes {shape}", entry.key), help, self.problems)
     }
+}
+
+/// A key that an expression's map has only in the newer spelling, with what to write instead.
+fn newer_key(entry: &Entry) -> Option<(&Entry, String)> {
+    match entry.key.as_str() {
+        "pipeline" => Some((entry, "write `thread`".to_owned())),
+        key @ ("ms" | "dp") => Some((entry, format!("write an option as two items, `:{key}, N`"))),
+        _ => None,
+    }
+}
+
+fn is_bare_ms(operator: &str, earlier: &[Node], item: &Value) -> bool {
+    let takes_time = |usage: &str| usage.contains(":ms") || usage.contains("WINDOW");
+    earlier.is_empty()
+        && matches!(&item.data, Data::Word(word) if word.value == "ms")
+        && operators::find(operator).is_some_and(|operator| takes_time(operator.usage))
+}
+
+/// YAML has no vectors, so a list in `json-demux!` is one unless it starts with an operator, unquoted.
+fn is_field_list(operator: &str, item: &Value) -> bool {
+    let is_operator = |name: &str| matches!(name, "->" | "vector") || operators::find(name).is_some();
+    let Data::Array(items) = &item.data else { return false };
+    operator.starts_with("json-demux")
+        && !matches!(items.first().map(|head| &head.data), Some(Data::Word(head)) if is_operator(&head.value))
 }
 
 /// A value in which no word is a name and no list is a call.

@@ -61,7 +61,7 @@ impl<'a> Builder<'a> {
                 (Event::Scalar(text, ScalarStyle::Plain, ..), _) if text.is_empty() => {}
                 (event, span) if root.is_none() => root = Some(self.value(event, span, 0)?),
                 (_, span) => {
-                    let problem = Diagnostic::error(span, "a rule file holds one YAML document");
+                    let problem = Diagnostic::error(span, "a file holds one YAML document");
                     problem.help("remove the `---` above, and merge the two").report(self.problems);
                     return Ok(root);
                 }
@@ -118,7 +118,7 @@ impl<'a> Builder<'a> {
                 if *anchor != 0 || tag.is_some()
         );
         if decorated {
-            Diagnostic::error(span, "rule files have no YAML anchors or tags")
+            Diagnostic::error(span, "jackfield reads no YAML anchors or tags")
                 .help("write the value out in full, and quote text that starts with `&` or `!`")
                 .report(self.problems);
         }

@@ -1,0 +1,37 @@
+//! `last` reads the cache, so the file's `lvc` forms must cover what it asks for.
+
+use jackfield_runtime_abi::subject::has_wildcard;
+
+use super::CheckedFile;
+use crate::diagnostics::Diagnostic;
+use crate::subject::Filter;
+
+/// Gives the cached filters if any rule reads them, and otherwise none.
+pub(super) fn check(file: &CheckedFile, problems: &mut Vec<Diagnostic>) -> Vec<Filter> {
+    let cached = file.config.lvc.as_ref().map_or(&[][..], |lvc| &lvc.filters);
+    let is_cached = |subject: &str| cached.iter().any(|filter| filter.matches(subject.as_bytes()));
+    let mut is_read = false;
+    for expr in file.rules.iter().flat_map(|rule| rule.key.iter().chain([&rule.body])) {
+        expr.for_each_call(&mut |call, span| {
+            let ("last", [subject]) = (call.operator.name, &call.arguments[..]) else { return };
+            is_read = true;
+            let problem = match subject.as_text() {
+                Some(text) if has_wildcard(text.as_bytes()) => {
+                    Diagnostic::error(subject.span, "`last` reads one subject")
+                        .help("write it without `*` or `>`")
+                }
+                Some(text) if !is_cached(text) => {
+                    Diagnostic::error(subject.span, "this subject is not cached")
+                        .help(format!("cover it with an `lvc` filter, as in `(lvc {text:?})`"))
+                }
+                None if cached.is_empty() => {
+                    Diagnostic::error(span, "`last` reads the cache, but nothing is cached")
+                        .help("name the subjects to cache in `(lvc \"FILTER\")`")
+                }
+                _ => return,
+            };
+            problem.report(problems);
+        });
+    }
+    if is_read { cached.to_vec() } else { Vec::new() }
+}

@@ -1,0 +1,185 @@
+//! Likely mistakes in rules that load. They are guesses, so only `check` mentions them.
+
+use super::outputs::{self, Output};
+use super::tree::CheckedRule;
+use crate::diagnostics::{Diagnostic, Span};
+use crate::engine::rule_title;
+use crate::limits::{MAX_LINTED_RULES, MAX_RULES_LISTED, REENTRY_DEPTH};
+use crate::subject::Filter;
+
+/// One rule's output that another rule's filter matches.
+struct Wire<'o> {
+    output: &'o Output,
+    listener: usize,
+}
+
+pub fn lint(rules: &[CheckedRule]) -> Vec<Diagnostic> {
+    let outputs: Vec<_> = rules.iter().map(outputs::of).collect();
+    let mut problems = Vec::new();
+    for (number, (rule, outputs)) in rules.iter().zip(&outputs).enumerate() {
+        if outputs.is_empty() {
+            Diagnostic::warning(rule.span, format!("{} publishes nothing", title(rules, number)))
+                .help("a body's value goes nowhere: end it with `(publish! SUBJECT)`, or another form that emits")
+                .report(&mut problems);
+        }
+        if let Some(output) =
+            outputs.iter().find(|output| output.tokens.first().is_some_and(String::is_empty))
+        {
+            Diagnostic::warning(
+                output.span,
+                "this publishes under the incoming subject, but `every` has none",
+            )
+            .help("name the whole subject")
+            .report(&mut problems);
+        }
+    }
+    let rules = &rules[..rules.len().min(MAX_LINTED_RULES)];
+    let wires = wires(rules, &outputs);
+    find_unheard_outputs(rules, &wires, &mut problems);
+    let mut search = CycleSearch {
+        rules,
+        wires: &wires,
+        path: Vec::new(),
+        visits: vec![Visit::Due; rules.len()],
+        problems,
+    };
+    (0..rules.len()).for_each(|rule| search.visit(rule));
+    search.problems
+}
+
+fn title(rules: &[CheckedRule], number: usize) -> String {
+    rule_title(number, rules[number].name.as_deref())
+}
+
+/// For each rule, one wire to each rule that listens to it.
+fn wires<'o>(rules: &[CheckedRule], outputs: &'o [Vec<Output>]) -> Vec<Vec<Wire<'o>>> {
+    let filters: Vec<_> = rules.iter().map(|rule| rule.trigger.filter().map(Filter::to_string)).collect();
+    let filters: Vec<Option<Vec<_>>> =
+        filters.iter().map(|filter| Some(filter.as_ref()?.split('.').collect())).collect();
+    let from = |outputs: &'o Vec<Output>| {
+        let wire = |(listener, filter): (usize, &Option<Vec<&str>>)| {
+            let filter = filter.as_ref()?;
+            Some(Wire { output: outputs.iter().find(|output| output.may_match(filter))?, listener })
+        };
+        filters.iter().enumerate().filter_map(wire).collect()
+    };
+    outputs[..rules.len()].iter().map(from).collect()
+}
+
+/// Warns once for each listener.
+fn find_unheard_outputs(rules: &[CheckedRule], wires: &[Vec<Wire<'_>>], problems: &mut Vec<Diagnostic>) {
+    let mut is_reported = vec![false; rules.len()];
+    for (number, rule) in rules.iter().enumerate().filter(|(_, rule)| !rule.is_reentrant) {
+        for &Wire { output, listener } in wires[number].iter().filter(|wire| wire.listener != number) {
+            let Some(filter) = rules[listener].trigger.filter() else { continue };
+            // A filter that takes the publisher's input too is there for that, unless it spells out the output.
+            let hears_input =
+                filter.as_bytes() == b">" || rule.trigger.filter().is_some_and(|own| own.overlaps(filter));
+            let last = filter
+                .as_bytes()
+                .rsplit(|&byte| byte == b'.')
+                .next()
+                .filter(|last| !matches!(*last, b"*" | b">"));
+            let names_output =
+                output.tokens.last().map(String::as_bytes) == last && rule.trigger.filter() != Some(filter);
+            if hears_input && !names_output || std::mem::replace(&mut is_reported[listener], true) {
+                continue;
+            }
+            let (publisher, listening) = (title(rules, number), title(rules, listener));
+            Diagnostic::warning(
+                output.span,
+                format!("{listening} listens to what {publisher} publishes, but will not see it"),
+            )
+            .label(format!("this publishes to {}", output.tokens.join(".")))
+            .secondary(opening(&rules[listener]), format!("this listens to {filter}"))
+            .help(format!("give {publisher} the option `:reentrant true`"))
+            .report(problems);
+        }
+    }
+}
+
+fn opening(rule: &CheckedRule) -> Span {
+    Span { end: rule.span.start + 3, ..rule.span }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Visit {
+    Due,
+    UnderWay,
+    Done,
+}
+
+/// Depth first, along the wires of re-entrant rules.
+struct CycleSearch<'a> {
+    rules: &'a [CheckedRule],
+    wires: &'a [Vec<Wire<'a>>],
+    path: Vec<usize>,
+    visits: Vec<Visit>,
+    problems: Vec<Diagnostic>,
+}
+
+impl CycleSearch<'_> {
+    fn visit(&mut self, rule: usize) {
+        if self.visits[rule] != Visit::Due || !self.rules[rule].is_reentrant {
+            return;
+        }
+        self.visits[rule] = Visit::UnderWay;
+        self.path.push(rule);
+        if let Some(wire) = self.wires[rule].iter().find(|wire| self.visits[wire.listener] == Visit::UnderWay)
+        {
+            let cycle = self.path.iter().skip_while(|&&each| each != wire.listener).take(MAX_RULES_LISTED);
+            let titles: Vec<_> = cycle.chain([&wire.listener]).map(|&each| title(self.rules, each)).collect();
+            Diagnostic::warning(wire.output.span, format!("re-entry goes round in a cycle: {}", titles.join(" to ")))
+                .label(format!("this publishes to {}", wire.output.tokens.join(".")))
+                .help(format!("narrow a filter or drop a `:reentrant`; a cycle that nothing ends is cut at depth {REENTRY_DEPTH}"))
+                .report(&mut self.problems);
+        }
+        self.wires[rule].iter().for_each(|wire| self.visit(wire.listener));
+        self.path.pop();
+        self.visits[rule] = Visit::Done;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::patchbay::Patchbay;
+
+    fn lints(rules: &str) -> Vec<String> {
+        let patchbay = Patchbay::parse("rules.edn", rules).unwrap().with_lints();
+        patchbay.findings.into_iter().map(|finding| finding.message).collect()
+    }
+
+    #[test]
+    fn likely_mistakes_are_named() {
+        let unheard = "rule 1 listens to what rule 0 publishes, but will not see it";
+        for (rules, expected) in [
+            (r#"(on "a" (-> payload-float (round 1)))"#, "rule 0 publishes nothing"),
+            (r#"(every :ms 5 (count!))"#, "this publishes under the incoming subject, but `every` has none"),
+            (r#"(on "a.*" (publish! (subject-append "x") 1)) (on "a.*.x" (count!))"#, unheard),
+            (r#"(on "a.>" (publish! (subject-append "x") 1)) (on "a.b.x" (count!))"#, unheard),
+            (r#"(on "a" (json-demux! :leaf "p.q" payload)) (on "a.q" (count!))"#, unheard),
+            (r#"(on "a" :key payload (bar! 2 1)) (on "a.k.bar.>" (publish! "b" 1))"#, unheard),
+            (r#"(every :ms 5 (publish! (subject-with "b" (now :date)) 1)) (on "b.*" (count!))"#, unheard),
+            (r#"(on "a.>" :reentrant true (count!))"#, "re-entry goes round in a cycle: rule 0 to rule 0"),
+            (
+                r#"(on "z" :reentrant true (publish! "a" 1)) (on "a" :reentrant true (publish! "b" 1))
+                   (on "b" :reentrant true :name "back" (publish! "a" 1))"#,
+                r#"re-entry goes round in a cycle: rule 1 to rule "back" to rule 1"#,
+            ),
+        ] {
+            assert_eq!(lints(rules), [expected], "{rules}");
+        }
+    }
+
+    #[test]
+    fn sound_rules_are_left_alone() {
+        for rules in [
+            r#"(on "a" (reply! 1)) (on "b" (on-silence :ms 1 (publish! payload 1))) (on "c" (count!))"#,
+            r#"(on "a.>" (count!)) (on "a.>" (bar! 2 1)) (on "a.b.>" (count!)) (on ">" (count!))"#,
+            r#"(on "a.>" (publish! (subject-append "x") 1)) (on "a.b.y" (count!))"#,
+            r#"(on "a.*" :reentrant true (count!)) (on "a.*.count" :reentrant true (publish! "b" 1))"#,
+        ] {
+            assert_eq!(lints(rules), [""; 0], "{rules}");
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! What lies beyond the payload: headers, requests and other subjects' last values.
+
+use jackfield_runtime_abi::functions;
+
+use super::publishing::check_published;
+use super::{Manual, Nature, Operator};
+use crate::patchbay::check::Want;
+use crate::patchbay::kinds::Kinds;
+use crate::patchbay::lower::Destination;
+
+pub const OPERATORS: &[Operator] = &[
+    Operator {
+        name: "header",
+        aliases: &[],
+        usage: "(header NAME)",
+        nature: Nature::Reads,
+        check: |arguments| {
+            arguments.value("NAME", Want::Text);
+            Kinds::TEXT_OR_NIL
+        },
+        lower: |lowering, call, nil| {
+            let name = lowering.texts(&call.arguments);
+            let value = lowering.ir.call(&functions::HEADER, &name);
+            lowering.unless_null(value, nil)
+        },
+        manual: Manual {
+            text: "The first value of the header NAME, whose case must match, or nil. Timers and re-entered messages \
+                   have no headers.",
+            example: r#"(publish! (subject-with "site" (or (header "Site") "unknown")) payload)"#,
+            given: &[r#"{"subject": "in", "headers": {"Site": "oslo"}, "payload": "4"}"#, "5"],
+            emits: &["site.oslo|4", "site.unknown|5"],
+        },
+    },
+    Operator {
+        name: "reply!",
+        aliases: &[],
+        usage: "(reply! [:dp N] VALUE)",
+        nature: Nature::Effect,
+        check: |arguments| {
+            arguments.places();
+            check_published(arguments)
+        },
+        lower: |lowering, call, nil| {
+            let value = lowering.present(&call.arguments[0], nil);
+            let subject = lowering.reply_subject(nil);
+            lowering.emit(Destination::Computed(subject), value, call.literals.places);
+            lowering.nil(nil)
+        },
+        manual: Manual {
+            text: "Answers a request: publishes VALUE to `reply-to`, unless either is nil. Gives nil. `reply-to` is \
+                   nil unless the requester may subscribe to it. A request that is answered gets no no-responders status.",
+            example: r#"(reply! :dp 1 (+ 32 (* 1.8 payload-float)))"#,
+            given: &[r#"{"subject": "in", "reply": "inbox.7", "payload": "20"}"#, "25"],
+            emits: &["inbox.7|68.0"],
+        },
+    },
+    Operator {
+        name: "last",
+        aliases: &[],
+        usage: "(last SUBJECT)",
+        nature: Nature::Reads,
+        check: |arguments| {
+            arguments.value("SUBJECT", Want::Text);
+            Kinds::TEXT_OR_NIL
+        },
+        lower: |lowering, call, nil| {
+            let subject = lowering.texts(&call.arguments);
+            let value = lowering.ir.call(&functions::LAST_VALUE, &subject);
+            lowering.unless_null(value, nil)
+        },
+        manual: Manual {
+            text: "The payload that the last-value cache holds for SUBJECT, or nil. An `lvc` form must cover SUBJECT, \
+                   and a wildcard is an error. The message in hand is cached already. The rule reads with no user's \
+                   permissions, so take care with a SUBJECT that a client chooses.",
+            example: r#"(publish! "peak" (max payload-float (or (last "peak") 0)))"#,
+            given: &["3", "9", "4"],
+            emits: &["peak|3", "peak|9", "peak|9"],
+        },
+    },
+];
