@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+mod bridge;
 mod broker;
 mod cli;
 mod clock;

@@ -233,3 +233,51 @@ pub const MAX_THREADS: i64 = 256;
 
 /// Smeltr expressions and statements within one another, counted through calls, since lowering recurses.
 pub const MAX_LOWERING_DEPTH: usize = 4096;
+
+/// Partitions of one node. Each of a JetStream import has a thread and a connection.
+pub const MAX_PARTITIONS: usize = 256;
+
+/// Bytes of exports that wait or are unconfirmed, whatever `:max-pending` allows.
+pub const EXPORT_QUEUE_BYTES: usize = 256 << 20;
+
+/// Exports that have been sent and are not yet confirmed.
+pub const EXPORTS_IN_FLIGHT: usize = 8192;
+
+/// How long an export may go unconfirmed before its link counts as stalled.
+pub const EXPORT_CONFIRM_WAIT: std::time::Duration = std::time::Duration::from_secs(5);
+
+/// Bytes in an exported subject. A longer one could pass nats-server's limit on a line, and end the connection.
+pub const MAX_EXPORT_SUBJECT_BYTES: usize = 3900;
+
+/// Bytes of a key or name that a `Nats-Msg-Id` spells out. It has the SHA-256 of a longer one.
+pub const MAX_ID_PART_BYTES: usize = 128;
+
+/// Imported messages that cross to the engine's thread together.
+pub const IMPORT_BATCH: usize = 512;
+
+/// Bytes that wait in a core import's queue, whatever `:max-pending` allows.
+pub const IMPORT_QUEUE_BYTES: usize = 256 << 20;
+
+/// How long the messages of one read may wait for room in a core import's queue before they are dropped.
+pub const IMPORT_BURST_WAIT: std::time::Duration = std::time::Duration::from_millis(20);
+
+/// How long the start waits for core imports to subscribe.
+pub const IMPORT_START_WAIT: std::time::Duration = std::time::Duration::from_secs(1);
+
+/// Bytes that one pull asks JetStream for, unless a message can be over half of that.
+pub const STREAM_PULL_BYTES: usize = 16 << 20;
+
+/// Applied messages of one stream that wait for their acknowledgement. The stream then waits too.
+pub const STREAM_RECEIPTS_HELD: usize = 65_536;
+
+/// Failed messages of one stream that are remembered until JetStream gives up on them.
+pub const STREAM_FAILURES_KEPT: usize = 262_144;
+
+/// Messages that the client library holds for one subscription. It is more than one turn at its socket can read.
+pub const LINK_LIBRARY_QUEUE: usize = 1 << 20;
+
+/// The longest wait between a link's tries, unless it has `:reconnect-wait-ms`.
+pub const LINK_LONGEST_WAIT: std::time::Duration = std::time::Duration::from_secs(2);
+
+/// Different breaches of the remote's permissions that are logged for one connection.
+pub const LINK_ERRORS_LOGGED: usize = 16;

@@ -82,6 +82,11 @@ pub trait Host {
     /// Told of each step of a rule that was compiled to show them, with its value if it has one to show.
     fn show_step(&mut self, _step: &[u8], _value: Option<&[u8]>) {}
 
+    /// Told of an exception that is answered with `block`. A host that halts the source stops the rule too.
+    fn block(&mut self, _exception: Exception<'_>) -> Result<(), Fault> {
+        Ok(())
+    }
+
     /// Shows a value to the rule's author.
     fn print(&mut self, label: &[u8], value: &[u8]);
 }

@@ -27,6 +27,8 @@ impl Source<'_> {
     pub const CLIENT: Source<'static> = Source { kind: "client", name: None, is_replaying: false };
     /// The kind of a source whose messages are lines, and have no subject of their own.
     pub const FILE: &'static str = "file";
+    /// The kind of a source that a rule can halt.
+    pub const JETSTREAM: &'static str = "jetstream";
 }
 
 impl<'m> Message<'m> {

@@ -13,6 +13,7 @@ pub enum Refusal {
     CacheDisabled,
     CacheReadOnly,
     StatsReadOnly,
+    PublishDisabled,
     /// A breach of permissions, with its text.
     Forbidden(String),
 }
@@ -45,6 +46,7 @@ impl Refusal {
             Self::CacheDisabled => "$LVC is disabled",
             Self::CacheReadOnly => "$LVC is read-only",
             Self::StatsReadOnly => "$STATS is read-only",
+            Self::PublishDisabled => "Client Publish Disabled",
         }
     }
 }

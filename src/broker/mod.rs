@@ -27,6 +27,7 @@ mod switchboard;
 #[cfg(test)]
 mod tests;
 #[expect(dead_code, reason = "no console yet")]
+mod uplink;
 mod visitors;
 
 use std::net::SocketAddr;
@@ -49,6 +50,7 @@ use session::Session;
 pub use settings::Settings;
 use subscriptions::{Audience, Subscriptions};
 pub use switchboard::Switchboard;
+pub use uplink::{Figure, Imported, Uplink};
 pub use visitors::{Reception, VisitError, Visitor};
 
 use crate::engine::{CompiledRules, Engine, Now};
@@ -67,6 +69,7 @@ pub struct Broker {
     /// When `$STATS` was last due.
     last_tick_ms: i64,
     is_lame_duck: bool,
+    has_imports: bool,
 }
 
 impl Broker {
@@ -84,6 +87,7 @@ impl Broker {
             started: now,
             last_tick_ms: now.steady_ms,
             is_lame_duck: false,
+            has_imports: false,
         }
     }
 
@@ -222,7 +226,9 @@ impl Broker {
 
     fn move_clock(&mut self, now: Now) {
         self.clients_mut().now_ms = now.steady_ms;
-        self.engine.advance(now);
+        if !self.engine.is_in_history() {
+            self.engine.advance(now);
+        }
     }
 
     /// Whether the client's input must wait until [`Self::next_resumed`] names it.

@@ -6,18 +6,20 @@ use super::{Broker, ClientId, cache, stats};
 use crate::engine::Inbound;
 use crate::subject::Filter;
 
-/// Refuses the subjects that belong to the server.
-pub fn require_writable(subject: &[u8]) -> Result<(), Refusal> {
-    if subject.starts_with(cache::PREFIX) {
-        Err(Refusal::CacheReadOnly)
-    } else if subject.starts_with(stats::PREFIX) {
-        Err(Refusal::StatsReadOnly)
-    } else {
-        Ok(())
-    }
-}
-
 impl Broker {
+    /// Refuses the subjects that belong to the server, which are all of them while it imports.
+    pub(super) fn require_writable(&self, subject: &[u8]) -> Result<(), Refusal> {
+        if subject.starts_with(cache::PREFIX) {
+            Err(Refusal::CacheReadOnly)
+        } else if subject.starts_with(stats::PREFIX) {
+            Err(Refusal::StatsReadOnly)
+        } else if self.has_imports {
+            Err(Refusal::PublishDisabled)
+        } else {
+            Ok(())
+        }
+    }
+
     /// The subject that a client's publish really has, or `None` if a mapping drops it.
     pub(super) fn map<'s>(&mut self, subject: &'s [u8], buffer: &'s mut Vec<u8>) -> Option<&'s [u8]> {
         let board = self.engine.outlet_mut();

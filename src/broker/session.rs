@@ -13,7 +13,6 @@ use super::counters::Flow;
 use super::errors::{CloseReason, Refusal};
 use super::handshake::{Connect, Options};
 use super::message::Message;
-use super::operations::require_writable;
 use super::parser::{self, Missing, Operation, Parsed};
 use super::{Broker, ClientId, Settings, cache};
 use crate::subject;
@@ -60,6 +59,7 @@ impl<'b> Session<'b> {
     fn may_skip_checks(&self) -> bool {
         !(self.options.verbose || self.options.pedantic || self.settings.trace)
             && self.broker.mappings.is_empty()
+            && !self.broker.has_imports
             && self
                 .client()
                 .account
@@ -235,7 +235,7 @@ impl<'b> Session<'b> {
             self.acknowledge();
             return Ok(());
         };
-        require_writable(subject)?;
+        self.broker.require_writable(subject)?;
         if !self.broker.clients_mut().authorize_publish(self.id, subject) {
             return Err(Refusal::may_not_publish(subject));
         }

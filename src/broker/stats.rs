@@ -21,6 +21,9 @@ impl Broker {
             totals.push((format!("$STATS.rules.{rule}.emitted"), counts.emitted));
             totals.push((format!("$STATS.rules.{rule}.suppressed"), counts.suppressed));
         }
+        for figure in self.uplink_figures() {
+            totals.extend(figure.statistic.map(|subject| (format!("$STATS.{subject}"), figure.value)));
+        }
         for (subject, total) in totals {
             let payload = total.to_string();
             let message =

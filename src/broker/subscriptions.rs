@@ -28,7 +28,7 @@ pub enum Audience {
         epoch: u64,
         topic: u32,
     },
-    /// Several topics, or any number for a subject that is cached or sampled.
+    /// Several topics, or any number for a subject that is cached, sampled or exported.
     Many(Box<ManyTopics>),
 }
 
@@ -39,6 +39,7 @@ pub struct ManyTopics {
     topics: Vec<u32>,
     pub cached: Option<CachedRoute>,
     pub probe: Option<Probe>,
+    pub is_exported: bool,
 }
 
 pub struct CachedRoute {
@@ -49,19 +50,19 @@ pub struct CachedRoute {
 }
 
 impl Audience {
-    /// Whether the cache or the sampler wants the subject. Only right after [`Subscriptions::matching`].
+    /// Whether the cache, sampler or uplink wants the subject. Only right after [`Subscriptions::matching`].
     #[inline(always)]
     pub fn has_onlookers(&self) -> bool {
-        matches!(self, Self::Many(many) if many.cached.is_some() || many.probe.is_some())
+        matches!(self, Self::Many(many) if many.cached.is_some() || many.probe.is_some() || many.is_exported)
     }
 
     /// Goes back to what it would have been without a probe.
     pub fn drop_probe(&mut self) {
         let Self::Many(many) = self else { return };
         many.probe = None;
-        match (many.epoch, &many.topics[..], &many.cached) {
-            (epoch, [], None) => *self = Self::Nobody { epoch },
-            (epoch, &[topic], None) => *self = Self::One { epoch, topic },
+        match (many.epoch, &many.topics[..], many.cached.is_some() || many.is_exported) {
+            (epoch, [], false) => *self = Self::Nobody { epoch },
+            (epoch, &[topic], false) => *self = Self::One { epoch, topic },
             _ => {}
         }
     }
@@ -148,6 +149,7 @@ pub struct Subscriptions {
     cache_tree: FilterTree<u32>,
     /// The `lvc` filters.
     cached: Vec<Filter>,
+    exported: Vec<Filter>,
     epoch: u64,
 }
 
@@ -170,7 +172,13 @@ impl Subscriptions {
             Audience::Unknown | Audience::Nobody { .. } => *audience = Audience::One { epoch, topic },
             Audience::One { topic: first, .. } => {
                 let topics = vec![*first, topic];
-                *audience = Audience::Many(Box::new(ManyTopics { epoch, topics, cached: None, probe: None }));
+                *audience = Audience::Many(Box::new(ManyTopics {
+                    epoch,
+                    topics,
+                    cached: None,
+                    probe: None,
+                    is_exported: false,
+                }));
             }
             Audience::Many(many) => many.topics.push(topic),
         });
@@ -180,9 +188,10 @@ impl Subscriptions {
             cached
         });
         let probe = self.sampler.probe(subject);
-        if cached.is_some() || probe.is_some() {
+        let is_exported = cache::is_wanted(&self.exported, subject);
+        if cached.is_some() || probe.is_some() || is_exported {
             let topics = audience.topics().to_vec();
-            *audience = Audience::Many(Box::new(ManyTopics { epoch, topics, cached, probe }));
+            *audience = Audience::Many(Box::new(ManyTopics { epoch, topics, cached, probe, is_exported }));
         }
     }
 
@@ -199,6 +208,11 @@ impl Subscriptions {
     /// Makes every route forget its slot in the cache.
     pub fn set_cached(&mut self, filters: Vec<Filter>) {
         self.cached = filters;
+        self.epoch += 1;
+    }
+
+    pub fn set_exported(&mut self, filters: Vec<Filter>) {
+        self.exported = filters;
         self.epoch += 1;
     }
 

@@ -12,8 +12,8 @@ use super::clients::{Clients, Handling};
 use super::message::{Message, PUNCTUATION};
 use super::request::Request;
 use super::subscriptions::{Audience, CachedRoute, Subscription, Subscriptions};
-use super::{ClientId, Settings};
-use crate::engine::{Incident, Outlet};
+use super::{ClientId, Settings, Uplink};
+use crate::engine::{Firing, Inbound, Incident, Outlet};
 use crate::limits::{CACHE_BYTES, CACHE_SUBJECTS};
 use crate::subject::is_routable;
 
@@ -27,6 +27,9 @@ pub struct Switchboard {
     pub(super) rule_failures: u64,
     /// Seeded alike on every run, so that a simulation repeats.
     pub(super) random: fastrand::Rng,
+    pub(super) uplink: Option<Box<dyn Uplink>>,
+    /// The rule that emitted last.
+    emitter: usize,
     spent: Vec<usize>,
     /// The queues that match the message in hand, as a topic and an index among its queues.
     queues: Vec<(usize, usize)>,
@@ -43,6 +46,8 @@ impl Switchboard {
             request: Request::default(),
             rule_failures: 0,
             random: fastrand::Rng::with_seed(0),
+            uplink: None,
+            emitter: 0,
             spent: Vec::new(),
             queues: Vec::new(),
             copy_subject: Vec::new(),
@@ -74,6 +79,10 @@ impl Switchboard {
         except: Option<ClientId>,
     ) {
         let Audience::Many(many) = audience else { return };
+        if let (true, Some(uplink)) = (many.is_exported, &mut self.uplink) {
+            let Message { subject, headers, payload, .. } = *message;
+            uplink.export(Inbound { subject, payload, headers }, self.emitter);
+        }
         if let Some(route) = &mut many.cached {
             self.deliver_to_cache(message, route, except);
         }
@@ -276,6 +285,15 @@ impl Outlet for Switchboard {
     fn emit(&mut self, subject: &[u8], audience: &mut Audience, payload: &[u8]) {
         self.request.note_emission(subject);
         self.deliver(&Message { subject, payload, ..Message::default() }, audience, None);
+    }
+
+    #[inline(always)]
+    fn note_emitter(&mut self, rule: usize) {
+        self.emitter = rule;
+    }
+
+    fn note_firing(&mut self, firing: Option<Firing<'_>>) {
+        self.uplink.iter_mut().for_each(|uplink| uplink.note_firing(firing));
     }
 
     fn max_payload(&self) -> usize {

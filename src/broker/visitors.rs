@@ -13,7 +13,6 @@ use super::clients::Bell;
 use super::errors::Refusal;
 use super::handshake::{ClientKind, Transport};
 use super::message::Message;
-use super::operations::require_writable;
 use super::{Broker, ClientId};
 use crate::engine::Now;
 use crate::subject::is_literal;
@@ -86,7 +85,7 @@ impl Broker {
         }
         let mut buffer = Vec::new();
         let Some(subject) = self.map(subject, &mut buffer) else { return Ok(()) };
-        require_writable(subject).map_err(|refusal| self.turn_down(refusal))?;
+        self.require_writable(subject).map_err(|refusal| self.turn_down(refusal))?;
         if !visitor.account.permissions.may_publish(subject) {
             return Err(self.turn_down(Refusal::may_not_publish(subject)));
         }

@@ -92,7 +92,9 @@ impl<O: Outlet> Machine<O> {
             self.capture.rules.extend(rule.store.copies.is_some().then_some((number, rule.store.end())));
         }
         let skew_ms = now.wall_ms - now.steady_ms;
-        Mark { rules: Arc::clone(&self.tools.set), taken_ms: self.world.now.steady_ms + skew_ms, skew_ms }
+        let furthest_ms = self.world.history.as_ref().map_or(i64::MIN, |history| history.furthest_ms);
+        let taken_ms = self.world.now.steady_ms.max(furthest_ms) + skew_ms;
+        Mark { rules: Arc::clone(&self.tools.set), taken_ms, skew_ms }
     }
 
     pub fn is_copying(&self) -> bool {

@@ -16,7 +16,7 @@ use super::machine::{Tools, World};
 use super::page::Lease;
 use super::routes::{Binding, RouteId};
 use super::timers::on_steady_clock;
-use super::{Outlet, Rule, Trigger, periods};
+use super::{Firing, Outlet, Rule, Trigger, periods};
 use crate::limits::{CASCADE_REENTRIES, OWED_FIRINGS, REENTRY_DEPTH};
 
 pub(super) struct Cascade<'a, O: Outlet> {
@@ -59,17 +59,22 @@ impl<'a, O: Outlet> Cascade<'a, O> {
     pub fn run_rules(&mut self, route: RouteId, message: Message<'_>, number: Option<f64>) {
         self.tools.caches[self.depth].begin(number);
         for binding in 0..self.world.routes[route].bindings.len() {
-            let rule = self.world.routes[route].bindings[binding].rule as usize;
-            let stopwatch = self.tools.stopwatch.filter(|_| is_timed(self.world.rules[rule].counts.messages));
-            let timing = stopwatch.map(|read| (read, read()));
-            if let Err(failure) = self.run_rule(Match { rule, route, binding }, message) {
-                self.report_failure(rule, message.subject, &failure);
-            }
-            if let Some((read, started)) = timing {
-                let counts = &mut self.world.rules[rule].counts;
-                counts.timed_runs += 1;
-                counts.timed_nanos += (read() - started).as_nanos() as u64;
-            }
+            self.run_binding(route, binding, message);
+        }
+    }
+
+    #[inline(always)]
+    pub fn run_binding(&mut self, route: RouteId, binding: usize, message: Message<'_>) {
+        let rule = self.world.routes[route].bindings[binding].rule as usize;
+        let stopwatch = self.tools.stopwatch.filter(|_| is_timed(self.world.rules[rule].counts.messages));
+        let timing = stopwatch.map(|read| (read, read()));
+        if let Err(failure) = self.run_rule(Match { rule, route, binding }, message) {
+            self.report_failure(rule, message.subject, &failure);
+        }
+        if let Some((read, started)) = timing {
+            let counts = &mut self.world.rules[rule].counts;
+            counts.timed_runs += 1;
+            counts.timed_nanos += (read() - started).as_nanos() as u64;
         }
     }
 
@@ -89,10 +94,35 @@ impl<'a, O: Outlet> Cascade<'a, O> {
             self.report_refusal(matched.rule, occasion.key);
             return Ok(());
         };
+        if self.world.history.is_some() {
+            return self.run_in_history(matched, message, occasion.key, lease);
+        }
         let outcome = self.invoke(&code.body, matched, Occasion { state: Some(&lease), ..occasion });
         if rule.layout.weight.is_some() {
             self.world.rules[matched.rule].store.weigh(&lease);
         }
+        outcome.map(drop)
+    }
+
+    /// The end of [`Self::run_rule`], at a time that the key has not gone past.
+    #[cold]
+    #[inline(never)]
+    fn run_in_history(
+        &mut self,
+        matched: Match,
+        message: Message<'_>,
+        key: &[u8],
+        lease: Lease,
+    ) -> Result<(), Failure> {
+        let (rule, tools) = (matched.rule, self.tools);
+        let (layout, clock) = (&tools.set.rules()[rule].layout, self.world.enter_time_of(rule, lease.handle));
+        if let Some(idle) = layout.idle {
+            self.world.timers.keep_alive(rule, &lease, layout, idle, self.world.now.steady_ms);
+        }
+        let occasion = Occasion { message, key, state: Some(&lease), timer: None };
+        let outcome = self.invoke(&tools.code[rule].body, matched, occasion);
+        self.world.now = clock;
+        self.world.rules[rule].store.weigh(&lease);
         outcome.map(drop)
     }
 
@@ -119,7 +149,7 @@ impl<'a, O: Outlet> Cascade<'a, O> {
         Some(lease)
     }
 
-    pub fn run_timer(&mut self, rule: usize, lease: &Lease, timer: usize) {
+    pub fn run_timer(&mut self, rule: usize, lease: &Lease, timer: usize, deadline_ms: i64) {
         let Tools { set, code, arena, caches, .. } = self.tools;
         let key = &*lease.with_key(|key| arena.copy(key)).unwrap_or_default();
         let subject = match set.rules()[rule].layout.latest_subject {
@@ -134,11 +164,15 @@ impl<'a, O: Outlet> Cascade<'a, O> {
         let binding =
             bindings.binary_search_by_key(&rule, |binding| binding.rule as usize).unwrap_or(UNBOUND);
         caches[self.depth].begin(None);
-        let message = Message::plain(subject, b"");
+        let source = Source { is_replaying: self.world.history.is_some(), ..Source::CLIENT };
+        let message = Message { source: &source, ..Message::plain(subject, b"") };
+        let now_ms = self.world.now.wall_ms;
+        self.world.outlet.note_firing(Some(Firing { rule, timer, key, deadline_ms, now_ms }));
         let occasion = Occasion { message, key, state: Some(lease), timer: Some(timer) };
         if let Err(failure) = self.invoke(&code[rule].body, Match { rule, route, binding }, occasion) {
             self.report_failure(rule, subject, &failure);
         }
+        self.world.outlet.note_firing(None);
     }
 
     /// Runs a function, and gives a copy of its result.
@@ -243,6 +277,7 @@ impl<O: Outlet> Run<'_, O> {
             stand_in.remember(cached, &route.subject, payload.format(&mut NumberBuffer::default()));
         }
         if outlet.listens(&route.subject, &mut route.audience) {
+            outlet.note_emitter(self.matched.rule);
             outlet.emit(&route.subject, &mut route.audience, payload.format(&mut NumberBuffer::default()));
         }
     }
@@ -289,7 +324,7 @@ impl<O: Outlet> Run<'_, O> {
         if world.downtime.is_some() {
             return next;
         }
-        if is_rules_period && world.is_time_real && next <= world.horizon_ms {
+        if is_rules_period && world.is_time_real && world.history.is_none() && next <= world.horizon_ms {
             world.rules[self.matched.rule].counts.skipped_firings += owed as u64 + 1;
             return next + (owed + 1) * period_ms;
         }
@@ -363,6 +398,14 @@ impl<O: Outlet> Host for Run<'_, O> {
         if kind.category() == Category::Delivery {
             self.cascade.report(Kind::Undelivered { rule, subject: self.subject, exception }, ordinal);
         }
+    }
+
+    fn block(&mut self, Exception { kind, message }: Exception<'_>) -> Result<(), Fault> {
+        if self.source.kind != Source::JETSTREAM {
+            return Ok(());
+        }
+        self.cascade.world.is_blocked = true;
+        Err(Fault::new(Status::BadValue, format_args!("{} is answered with `block`: {message}", kind.name())))
     }
 
     fn max_payload(&self) -> usize {

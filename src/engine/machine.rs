@@ -10,6 +10,7 @@ use jackfield_runtime_abi::{Arena, Budget, Message, Now, PayloadCache};
 use super::Outlet;
 use super::capture::Capture;
 use super::cascade::Cascade;
+use super::history::History;
 use super::inspect::Mishaps;
 use super::layout::Recurrence;
 use super::page::Lease;
@@ -82,6 +83,10 @@ pub(super) struct World<O: Outlet> {
     pub horizon_ms: i64,
     /// Set while they catch up after a restart.
     pub downtime: Option<Downtime>,
+    /// Set while stored messages drive the clock.
+    pub history: Option<Box<History>>,
+    /// Whether a rule has just answered `block` to a source that can be halted.
+    pub is_blocked: bool,
     /// Re-entries since the message or firing that began the cascade.
     pub reentries: usize,
     pub is_time_real: bool,
@@ -111,6 +116,8 @@ impl<O: Outlet> Machine<O> {
             now,
             horizon_ms: now.steady_ms,
             downtime: None,
+            history: None,
+            is_blocked: false,
             reentries: 0,
             is_time_real: false,
             stand_in: StandIn::default(),
@@ -127,7 +134,7 @@ impl<O: Outlet> Machine<O> {
 
     /// Starts afresh for a message or a firing.
     #[inline(always)]
-    fn begin(&mut self) -> Cascade<'_, O> {
+    pub fn begin(&mut self) -> Cascade<'_, O> {
         self.tools.arena.reset();
         self.world.reentries = 0;
         Cascade { tools: &self.tools, world: &mut self.world, depth: 0 }
@@ -162,6 +169,11 @@ impl<O: Outlet> Machine<O> {
 
     /// Each timer runs with the clocks at its own deadline.
     pub fn advance(&mut self, now: Now) {
+        self.advance_in_steps(now, usize::MAX);
+    }
+
+    /// Stops after `most` deadlines, and says whether it has reached `now`.
+    pub fn advance_in_steps(&mut self, now: Now, mut most: usize) -> bool {
         let now = Now { steady_ms: now.steady_ms.max(self.world.now.steady_ms), ..now };
         self.world.horizon_ms = now.steady_ms;
         if self.chores.are_waiting() {
@@ -171,8 +183,13 @@ impl<O: Outlet> Machine<O> {
             let steady_ms = due_ms.max(self.world.now.steady_ms);
             self.world.now = Now { steady_ms, wall_ms: now.wall_ms - (now.steady_ms - steady_ms) };
             self.fire(entry);
+            most -= 1;
+            if most == 0 {
+                return false;
+            }
         }
         self.world.now = now;
+        true
     }
 
     fn fire(&mut self, entry: Entry) {
@@ -189,7 +206,9 @@ impl<O: Outlet> Machine<O> {
             downtime.note_firing(rule, lease.handle, timer);
         }
         self.world.routes.trim();
-        self.begin().run_timer(rule, &lease, timer);
+        let clock = self.world.enter_time_of(rule, lease.handle);
+        self.begin().run_timer(rule, &lease, timer, entry.due);
+        self.world.now = clock;
         self.world.rules[rule].store.weigh(&lease);
     }
 
@@ -205,6 +224,7 @@ impl<O: Outlet> Machine<O> {
             Some(last) => world.timers.set(rule, &lease, layout, idle_timer, Some(last)),
             None => {
                 let entries = Timers::queued(&lease, layout);
+                world.history.iter_mut().for_each(|history| history.forget(rule, lease.handle));
                 world.rules[rule].store.free(lease);
                 world
                     .timers

@@ -4,6 +4,8 @@
 
 mod capture;
 mod cascade;
+mod history;
+mod imports;
 mod incident;
 #[expect(dead_code, reason = "no console looks yet")]
 mod inspect;
@@ -28,11 +30,12 @@ mod witness;
 use std::time::Instant;
 
 pub use capture::{Batch, Mark};
+pub use imports::{Finished, Reach};
 pub use incident::Incident;
 pub use jackfield_runtime_abi::Now;
 pub use layout::{Clock, Field, Layout, Recurrence, SlotId, SlotShape};
 pub use machine::RuleCounts;
-pub use outlet::{Inbound, Outlet};
+pub use outlet::{Firing, Inbound, Outlet};
 pub use parts::{Part, Value};
 pub use restore::Restoration;
 pub use rules::{CompiledRules, EngineChoice, Identity, Rule, RuleNotes, RuleSet, Trigger, rule_title};
@@ -134,6 +137,10 @@ impl<O: Outlet> Engine<O> {
     pub fn keep_real_time(&mut self) {
         self.machine.world.is_time_real = true;
         self.shadow.iter_mut().for_each(|shadow| shadow.machine.world.is_time_real = true);
+    }
+
+    pub fn rule_set(&self) -> std::sync::Arc<RuleSet> {
+        self.machine.tools.set.clone()
     }
 
     pub fn outlet(&self) -> &O {

@@ -19,6 +19,18 @@ impl<'m> Inbound<'m> {
     }
 }
 
+/// One run of one timer.
+#[derive(Clone, Copy)]
+pub struct Firing<'k> {
+    pub rule: usize,
+    /// Its number among the rule's timers.
+    pub timer: usize,
+    pub key: &'k [u8],
+    pub deadline_ms: i64,
+    /// The Unix time that the rule sees.
+    pub now_ms: i64,
+}
+
 /// Receives what rules emit.
 pub trait Outlet {
     /// What the outlet keeps in each subject's route, to spare itself a lookup of its own. Routes are
@@ -32,6 +44,14 @@ pub trait Outlet {
     fn listens(&mut self, subject: &[u8], audience: &mut Self::Audience) -> bool;
 
     fn emit(&mut self, subject: &[u8], audience: &mut Self::Audience, payload: &[u8]);
+
+    /// Told whose emission comes next.
+    #[inline(always)]
+    fn note_emitter(&mut self, _rule: usize) {}
+
+    /// Told as a timer starts to run, and with nothing as it ends.
+    #[inline(always)]
+    fn note_firing(&mut self, _firing: Option<Firing<'_>>) {}
 
     /// The largest payload that a rule may emit.
     fn max_payload(&self) -> usize {

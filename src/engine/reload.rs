@@ -78,6 +78,7 @@ impl<O: Outlet> Machine<O> {
             Some((*rule, (*timers.get(timer as usize)?)?))
         });
         world.routes.forget_rules();
+        world.history.iter_mut().for_each(|history| history.renumber(legacies));
         world.mishaps = Default::default();
         self.chores.litter.extend(old_states.into_iter().flatten().flat_map(|old| old.store.into_pages()));
         self.chores.unswept =

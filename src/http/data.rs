@@ -135,7 +135,9 @@ impl From<VisitError> for Failure {
             VisitError::Refused(refusal) => {
                 let status = match refusal {
                     Refusal::InvalidSubject | Refusal::InvalidPublishSubject => StatusCode::BAD_REQUEST,
-                    Refusal::Forbidden(_) | Refusal::MaxSubscriptions => StatusCode::FORBIDDEN,
+                    Refusal::Forbidden(_) | Refusal::MaxSubscriptions | Refusal::PublishDisabled => {
+                        StatusCode::FORBIDDEN
+                    }
                     Refusal::CacheDisabled | Refusal::CacheReadOnly | Refusal::StatsReadOnly => {
                         StatusCode::CONFLICT
                     }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use jackfield_runtime_abi::exception::Kind;
 
 use super::{Counts, usage};
-use crate::broker::{Broker, Overview};
+use crate::broker::{Broker, Figure, Overview};
 use crate::engine::{Now, RuleCounts};
 
 /// The figures of one instant.
@@ -17,6 +17,7 @@ pub struct Sample {
     state_limit: usize,
     snapshots_written: u64,
     snapshots_failed: u64,
+    bridge: Vec<Figure>,
 }
 
 struct RuleSample {
@@ -63,12 +64,14 @@ impl Sample {
             state_limit: engine.state_limit(),
             snapshots_written: engine.snapshots.written,
             snapshots_failed: engine.snapshots.failed,
+            bridge: broker.uplink_figures(),
         }
     }
 
     pub fn render(&self, http: &Counts) -> String {
         let mut page = Exposition::default();
-        for (name, help, value) in self.server_series(http) {
+        let bridge = self.bridge.iter().map(|figure| (figure.metric, figure.help, figure.value));
+        for (name, help, value) in self.server_series(http).into_iter().chain(bridge) {
             page.single(&format!("jackfield_{name}"), help, value);
         }
         page.single("process_resident_memory_bytes", "Resident memory.", usage::resident_bytes());

@@ -2,7 +2,6 @@
 
 mod appetite;
 mod check;
-#[expect(dead_code, reason = "links are checked, but no bridge reads them yet")]
 pub mod config;
 mod kinds;
 mod lints;

@@ -8,16 +8,16 @@ use serde_json::json;
 use tokio::net::TcpStream;
 use tracing::info;
 
-use super::listener::Listener;
+use super::listener::{Listener, Reserved};
 use crate::broker::ClientKind;
 use crate::http;
 use crate::settings::{Address, Fixed, Order, Settings};
 
-pub struct Doors {
-    clients: Listener,
-    websocket: Option<Listener>,
-    monitor: Option<Listener>,
-    http_data: Option<Listener>,
+pub struct Doors<Door = Listener> {
+    clients: Door,
+    websocket: Option<Door>,
+    monitor: Option<Door>,
+    http_data: Option<Door>,
 }
 
 /// The addresses that are really bound.
@@ -28,10 +28,10 @@ pub struct Addresses {
     http_data: Option<SocketAddr>,
 }
 
-impl Doors {
+impl Doors<Reserved> {
     pub fn bind(fixed: &Fixed) -> io::Result<Self> {
         let bind = |address: &Address, with: &str| {
-            Listener::bind(&address.host, address.port).map_err(|error| {
+            Reserved::bind(&address.host, address.port).map_err(|error| {
                 io::Error::other(format!(
                     "cannot listen on {address}: {error}; choose another address with {with}"
                 ))
@@ -48,7 +48,7 @@ impl Doors {
     }
 
     pub fn addresses(&self) -> Addresses {
-        let of = |listener: &Option<Listener>| listener.as_ref().map(|listener| listener.address);
+        let of = |listener: &Option<Reserved>| listener.as_ref().map(|listener| listener.address);
         Addresses {
             clients: self.clients.address,
             websocket: of(&self.websocket),
@@ -57,6 +57,18 @@ impl Doors {
         }
     }
 
+    pub fn open(self) -> io::Result<Doors> {
+        let optional = |door: Option<Reserved>| door.map(Reserved::listen).transpose();
+        Ok(Doors {
+            clients: self.clients.listen()?,
+            websocket: optional(self.websocket)?,
+            monitor: optional(self.monitor)?,
+            http_data: optional(self.http_data)?,
+        })
+    }
+}
+
+impl Doors {
     /// Hands over the HTTP listeners, if there are any.
     pub fn take_http(&mut self, fixed: &Fixed) -> io::Result<Option<http::Config>> {
         let monitor = self.monitor.take().map(Listener::into_std).transpose()?;

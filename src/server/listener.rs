@@ -15,12 +15,17 @@ const RETRY_AFTER: Duration = Duration::from_millis(20);
 const WARN_EVERY: Duration = Duration::from_secs(10);
 
 pub struct Listener {
-    pub address: SocketAddr,
     socket: TcpListener,
     warned: Option<Instant>,
 }
 
-impl Listener {
+/// An address that is bound, and still refuses connections.
+pub struct Reserved {
+    pub address: SocketAddr,
+    socket: TcpSocket,
+}
+
+impl Reserved {
     /// A name with addresses of both kinds, such as `localhost`, gets its IPv4 one.
     pub fn bind(host: &str, port: u16) -> io::Result<Self> {
         let address =
@@ -32,9 +37,19 @@ impl Listener {
         // The usual soft limit of 1,024 descriptors is far below the limit on connections.
         let maximum = getrlimit(Resource::Nofile).maximum;
         let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
-        Ok(Self { address: socket.local_addr()?, socket: socket.listen(LISTEN_BACKLOG)?, warned: None })
+        Ok(Self { address: socket.local_addr()?, socket })
     }
 
+    pub fn listen(self) -> io::Result<Listener> {
+        let Self { address, socket } = self;
+        let socket = socket
+            .listen(LISTEN_BACKLOG)
+            .map_err(|error| io::Error::other(format!("cannot listen on {address}: {error}")))?;
+        Ok(Listener { socket, warned: None })
+    }
+}
+
+impl Listener {
     pub fn into_std(self) -> io::Result<std::net::TcpListener> {
         self.socket.into_std()
     }

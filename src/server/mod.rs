@@ -34,6 +34,7 @@ use tokio::task::{JoinError, JoinSet, yield_now};
 use tokio::time::timeout;
 use tracing::{info, warn};
 
+use crate::bridge::{Bridge, Intake};
 use crate::broker::{Broker, Identity};
 use crate::clock::Clock;
 use crate::http;
@@ -52,13 +53,13 @@ pub fn run(setup: Setup, files: Vec<PathBuf>, loader: Loader) -> io::Result<()> 
 }
 
 async fn serve(setup: Setup, files: Vec<PathBuf>, loader: Loader, log: &Log) -> io::Result<()> {
-    let Setup { settings, rules, cached, warnings, summary } = setup;
+    let Setup { settings, rules, cached, links, warnings, summary } = setup;
     let fixed = settings.fixed.clone();
     let mut stop = StopSignals::new()?;
     let mut lame_duck = signal(SignalKind::user_defined2())?;
-    let mut reloader = Reloader::new(loader, files, &settings)?;
+    let mut reloader = Reloader::new(loader, files, &settings, links.clone())?;
     reloading::log_verbatim(&warnings);
-    let mut doors = Doors::bind(&fixed)?;
+    let doors = Doors::bind(&fixed)?;
     let addresses = doors.addresses();
 
     info!("Starting jackfield {}", env!("CARGO_PKG_VERSION"));
@@ -73,41 +74,56 @@ async fn serve(setup: Setup, files: Vec<PathBuf>, loader: Loader, log: &Log) -> 
     if fixed.monitor.is_some() {
         broker.engine_mut().time_rules_by(Instant::now);
     }
+    let bridge = Bridge::attach(links, &mut broker)?;
     let snapshots = fixed.snapshot.as_ref().map(|path| Snapshots::open(path, &mut broker, clock.now()));
-    let mut snapshots = snapshots.transpose()?;
+    let (mut snapshots, positions) = snapshots.transpose()?.unzip();
+    let mut intake = Intake::new(&bridge, positions, &mut broker, clock.now())?;
 
     let (alarm_moved, (checks, checks_due)) = (Rc::new(Notify::new()), mpsc::unbounded_channel());
     let hub = Rc::new(RefCell::new(Hub::new(broker, clock, Rc::clone(&alarm_moved), checks)));
     let mut chores = JoinSet::new();
-    chores.spawn_local(chores::keep_time(Rc::clone(&hub), alarm_moved));
-    chores.spawn_local(chores::check_passwords(Rc::clone(&hub), checks_due));
-    let _http = doors.take_http(&fixed)?.map(http::start).transpose()?.map(|(http, errands)| {
-        chores.spawn_local(chores::run_errands(Rc::clone(&hub), errands));
-        http
-    });
-
+    chores.spawn_local(Rc::clone(&bridge).carry_exports());
     if let Some(path) = &fixed.pid_file {
         doors::write_file(path, &std::process::id().to_string())?;
     }
-    let ports_file =
-        fixed.ports_file_dir.as_ref().map(|folder| addresses.write_ports_file(folder, &settings));
-    let _ports_file = ports_file.transpose()?;
-    addresses.announce(&settings);
-    info!("Server is ready");
+    tokio::select! {
+        opened = open_streams(&mut intake, snapshots.as_mut(), &hub, &bridge) => opened?,
+        () = stop.next() => return Ok(()),
+    }
 
     let current = RefCell::new(Rc::new(settings));
-    let mut connections = JoinSet::new();
+    let (mut connections, mut _http, mut _ports_file) = (JoinSet::new(), None, None);
+    let serving = async {
+        intake.catch_up(&hub).await?;
+        chores.spawn_local(chores::keep_time(Rc::clone(&hub), alarm_moved));
+        chores.spawn_local(chores::check_passwords(Rc::clone(&hub), checks_due));
+        intake.go_live(&hub, &mut chores).await?;
+        let (mut doors, settings) = (doors.open()?, Rc::clone(&current.borrow()));
+        _http = doors.take_http(&fixed)?.map(http::start).transpose()?.map(|(http, errands)| {
+            chores.spawn_local(chores::run_errands(Rc::clone(&hub), errands));
+            http
+        });
+        let folder = fixed.ports_file_dir.as_ref();
+        _ports_file = folder.map(|folder| addresses.write_ports_file(folder, &settings)).transpose()?;
+        addresses.announce(&settings);
+        drop(settings);
+        info!("Server is ready");
+        tokio::select! {
+            () = serve_clients(doors, &mut lame_duck, &mut connections, &hub, &current) => {}
+            () = watch_over(&mut chores) => {}
+        }
+        io::Result::Ok(())
+    };
     let keep_snapshots = async {
         match &mut snapshots {
-            Some(snapshots) => _ = snapshots.keep(&hub, fixed.snapshot_every).await,
+            Some(snapshots) => _ = snapshots.keep(&hub, &*bridge, fixed.snapshot_every).await,
             None => pending().await,
         }
     };
     tokio::select! {
-        () = serve_clients(doors, &mut lame_duck, &mut connections, &hub, &current) => {}
+        served = serving => served?,
         () = reloader.run(&hub, &current, log) => {}
         () = keep_snapshots => {}
-        () = watch_over(&mut chores) => {}
         () = stop.next() => {}
     }
 
@@ -116,7 +132,15 @@ async fn serve(setup: Setup, files: Vec<PathBuf>, loader: Loader, log: &Log) -> 
     // From here nothing may change the state, or the snapshot would lose or repeat what that emits.
     chores.abort_all();
     hub.borrow_mut().shut_down();
-    let saved = snapshots.map_or(Ok(()), |snapshots| hub.lend(|broker, now| snapshots.finish(broker, now)));
+    tokio::select! {
+        _ = timeout(SHUTDOWN_FLUSH, bridge.drain()) => {}
+        () = stop.next() => {}
+    }
+    if let unconfirmed @ 1.. = bridge.unconfirmed() {
+        warn!("{unconfirmed} export(s) were not confirmed before the exit");
+    }
+    let finish = |snapshots: Snapshots| hub.lend(|broker, now| snapshots.finish(broker, &*bridge, now));
+    let saved = snapshots.map_or(Ok(()), finish);
     let flushed = async { while connections.join_next().await.is_some() {} };
     tokio::select! {
         _ = timeout(SHUTDOWN_FLUSH, flushed) => {}
@@ -127,6 +151,19 @@ async fn serve(setup: Setup, files: Vec<PathBuf>, loader: Loader, log: &Log) -> 
     }
     info!("Server stopped: {}", hub.lend(|broker, _| broker.counters()));
     saved
+}
+
+/// Finds each stream's position, and has it on disk before any message is taken.
+async fn open_streams(
+    intake: &mut Intake,
+    snapshots: Option<&mut Snapshots>,
+    hub: &SharedHub,
+    bridge: &Bridge,
+) -> io::Result<()> {
+    match (intake.open().await?, snapshots) {
+        (true, Some(snapshots)) => snapshots.write_first(hub, bridge).await,
+        _ => Ok(()),
+    }
 }
 
 /// Accepts clients until lame duck mode begins, and returns when that has sent them all away.

@@ -16,6 +16,7 @@ use tracing::{error, info, warn};
 
 use super::hub::SharedHub;
 use super::log::{Destination, Log};
+use crate::bridge::Plan;
 use crate::broker::Broker;
 use crate::engine::{CompiledRules, Now};
 use crate::limits::{WATCH_POLL, WATCH_SETTLE};
@@ -32,6 +33,8 @@ pub struct Setup {
     pub rules: CompiledRules,
     /// What the last-value cache holds.
     pub cached: Vec<Filter>,
+    /// The imports and the export.
+    pub links: Plan,
     /// Rendered for a terminal, or empty.
     pub warnings: String,
     /// The rules in a few words, if there is a rule file.
@@ -64,16 +67,17 @@ pub struct Reloader {
     watcher: Option<Watcher>,
     /// Those of the setup in use.
     files: Vec<PathBuf>,
+    links: Plan,
 }
 
 impl Reloader {
-    pub fn new(loader: Loader, files: Vec<PathBuf>, settings: &Settings) -> io::Result<Self> {
+    pub fn new(loader: Loader, files: Vec<PathBuf>, settings: &Settings, links: Plan) -> io::Result<Self> {
         let mut watcher = settings.fixed.watch.then(Watcher::new).transpose()?;
         if let Some(watcher) = &mut watcher {
             watcher.watch(&files, settings.loaded_at)?;
         }
         let (hangup, reopen) = (signal(SignalKind::hangup())?, signal(SignalKind::user_defined1())?);
-        Ok(Self { loader, hangup, reopen, watcher, files })
+        Ok(Self { loader, hangup, reopen, watcher, files, links })
     }
 
     /// Never returns. Requests that come during a reload lead to one more.
@@ -116,12 +120,15 @@ impl Reloader {
     /// Also says whether every file had been still for long enough to be whole.
     async fn load(&mut self, current: &Current) -> (Result<(Destination, Setup), String>, bool) {
         let (loader, fixed) = (Arc::clone(&self.loader), current.borrow().fixed.clone());
-        let loaded_at = SystemTime::now();
+        let (links, loaded_at) = (self.links.clone(), SystemTime::now());
         let load = move || {
             let mut files = Vec::new();
             let loaded = loader(&mut files).and_then(|setup| {
                 if let Some(setting) = fixed.difference(&setup.settings.fixed) {
                     return Err(format!("error: {setting} cannot change without a restart"));
+                }
+                if setup.links != links {
+                    return Err("error: `import` and `export` cannot change without a restart".into());
                 }
                 Ok((Destination::open(&setup.settings.logging).map_err(printable)?, setup))
             });
@@ -151,12 +158,13 @@ impl Reloader {
 }
 
 async fn apply(setup: Setup, destination: Destination, hub: &SharedHub, current: &Current, log: &Log) {
-    let Setup { settings, rules, cached, warnings, summary } = setup;
+    let Setup { settings, rules, cached, warnings, summary, .. } = setup;
     log.redirect(destination, settings.logging.style);
     log_verbatim(&warnings);
     warn_of_lost_guards(&current.borrow(), &settings);
     reload::swap(hub, rules, |broker, now| {
         configure(broker, &settings, cached, now);
+        broker.tell_uplink_of_rules();
         current.replace(Rc::new(settings));
     })
     .await;

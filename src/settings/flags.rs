@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::file::{parse_duration, parse_number};
 use super::{DEFAULT_HOST, Environment, LoginRequest, Request, USE_THE_BRIDGE};
+use crate::bridge::Partitions;
 use crate::limits::{DEFAULT_MAX_STATE_BYTES, MAX_INTERVAL_MS};
 use crate::subject::Filter;
 
@@ -53,6 +54,10 @@ pub struct Flags {
     /// Write the listeners' addresses to a file in this directory
     #[arg(long = "ports_file_dir", value_name = "DIR")]
     ports_file_dir: Option<PathBuf>,
+
+    /// This node's numbers for `{partition}` in an import, such as 0,3 or 8-15
+    #[arg(long, value_name = "LIST")]
+    pub partitions: Option<Partitions>,
 
     /// Keep rule state and the last-value cache in this file across restarts
     #[arg(long, value_name = "FILE", help_heading = "State")]

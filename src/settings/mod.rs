@@ -17,7 +17,7 @@ use std::time::{Duration, SystemTime};
 pub use flags::Flags;
 use logins::LoginRequest;
 use tls::TlsRequest;
-pub use tls::{Order, Tls};
+pub use tls::{Order, Tls, certificates, crypto_provider, identity};
 
 use crate::broker::{self, Logins, Mapping};
 use crate::limits::MAX_CONFIGURED_LIMIT;

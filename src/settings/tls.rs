@@ -40,8 +40,12 @@ pub struct TlsRequest {
     pub provider: CryptoProvider,
 }
 
+#[expect(deprecated, reason = "the provider with post-quantum key exchange is a large C library")]
+pub fn crypto_provider() -> CryptoProvider {
+    ring::default_provider()
+}
+
 impl Default for TlsRequest {
-    #[expect(deprecated, reason = "the provider with post-quantum key exchange is a large C library")]
     fn default() -> Self {
         Self {
             certificate: None,
@@ -52,7 +56,7 @@ impl Default for TlsRequest {
             timeout: DEFAULT_TIMEOUT,
             order: Order::InfoFirst,
             versions: rustls::ALL_VERSIONS.to_vec(),
-            provider: ring::default_provider(),
+            provider: crypto_provider(),
         }
     }
 }
@@ -99,7 +103,7 @@ impl TlsRequest {
     }
 }
 
-fn identity(certificate: &Path, key: &Path, provider: &CryptoProvider) -> Result<CertifiedKey, String> {
+pub fn identity(certificate: &Path, key: &Path, provider: &CryptoProvider) -> Result<CertifiedKey, String> {
     let chain = certificates(certificate)?;
     let private = PrivateKeyDer::from_pem_slice(read(key)?.as_bytes())
         .map_err(|error| not_pem(key, "unencrypted private key", &error))?;
@@ -122,7 +126,7 @@ fn verifier(path: &Path, provider: &Arc<CryptoProvider>) -> Result<Arc<dyn Clien
     Ok(Arc::new(verifier.map_err(|error| format!("cannot trust {}: {error}", path.display()))?))
 }
 
-fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
+pub fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
     let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(read(path)?.as_bytes()).collect();
     chain
         .and_then(|chain| if chain.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(chain) })

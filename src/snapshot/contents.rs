@@ -2,6 +2,7 @@
 
 use std::io::{self, Read, Write};
 
+use super::Position;
 use super::format::{Record, bounded};
 use super::frames::{Reader, Refusal, Writer};
 use crate::engine::{Batch, Changes, Engine, Mark, Now, Outlet, RuleShape};
@@ -14,6 +15,7 @@ pub fn write<'c>(
     mark: &Mark,
     batches: impl Iterator<Item = io::Result<Batch>>,
     cached: impl Iterator<Item = (&'c [u8], &'c [u8])>,
+    positions: &[Position],
 ) -> io::Result<()> {
     let mut writer = Writer::new(out)?;
     let rules = mark.rules.rules().iter().map(|rule| rule.shape().into()).collect();
@@ -28,6 +30,9 @@ pub fn write<'c>(
     for (subject, payload) in cached {
         writer.write(&Record::Cached { subject, payload })?;
     }
+    for position in positions {
+        writer.write(&Record::Position(position.clone().into()))?;
+    }
     writer.write(&Record::End)
 }
 
@@ -35,6 +40,7 @@ pub struct Restored {
     pub taken_ms: i64,
     pub changes: Changes,
     pub cached: Vec<Cached>,
+    pub positions: Vec<Position>,
 }
 
 /// Fills a new engine, and leaves its clock at the snapshot's instant. After a refusal the engine
@@ -45,17 +51,18 @@ pub fn restore(input: impl Read, engine: &mut Engine<impl Outlet>, now: Now) -> 
     let Record::Start { taken_ms, rules } = reader.read()? else { return Err(OUT_OF_PLACE) };
     let (taken_ms, rules) = (bounded(taken_ms), rules.into_iter().map(RuleShape::from).collect::<Vec<_>>());
     let plan = engine.begin_restoring(&rules, taken_ms, now);
-    let mut cached = Vec::new();
+    let (mut cached, mut positions) = (Vec::new(), Vec::new());
     loop {
         match reader.read()? {
             Record::Key { rule, key, values } if plan.expects(rule as usize, values.len()) => {
                 engine.restore_key(&plan, rule as usize, key, values.into_iter().map(Into::into).collect());
             }
             Record::Cached { subject, payload } => cached.push((subject.to_vec(), payload.to_vec())),
+            Record::Position(position) => positions.push(position.into()),
             Record::End => break,
             Record::Start { .. } | Record::Key { .. } => return Err(OUT_OF_PLACE),
         }
     }
     reader.finish()?;
-    Ok(Restored { taken_ms, changes: plan.changes, cached })
+    Ok(Restored { taken_ms, changes: plan.changes, cached, positions })
 }

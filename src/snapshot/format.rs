@@ -15,13 +15,35 @@ const FURTHEST: i64 = 1 << 53;
 #[derive(Serialize, Deserialize)]
 pub enum Record<'r> {
     /// First, and once.
-    Start { taken_ms: i64, rules: Vec<Rule> },
+    Start {
+        taken_ms: i64,
+        rules: Vec<Rule>,
+    },
     /// `values` has one for each field of each of the rule's slots.
-    Key { rule: u32, key: &'r [u8], values: Vec<Value> },
+    Key {
+        rule: u32,
+        key: &'r [u8],
+        values: Vec<Value>,
+    },
     /// In the cache's order.
-    Cached { subject: &'r [u8], payload: &'r [u8] },
-    /// Last, and once. The variant after it is set aside for a stream's position.
+    Cached {
+        subject: &'r [u8],
+        payload: &'r [u8],
+    },
+    /// Last, and once.
     End,
+    Position(Position),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Position {
+    stream: String,
+    consumer: String,
+    applied: u64,
+    stored_ms: Option<i64>,
+    clear: u64,
+    failed: Vec<u64>,
+    blocked: Option<(u64, Vec<Identity>)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -70,33 +92,61 @@ fn all_bounded(times: Vec<i64>) -> Vec<i64> {
     times.into_iter().map(bounded).collect()
 }
 
+impl From<super::Position> for Position {
+    fn from(position: super::Position) -> Self {
+        let super::Position { stream, consumer, applied, stored_ms, clear, failed, blocked } = position;
+        let blocked =
+            blocked.map(|(sequence, rules)| (sequence, rules.into_iter().map(Into::into).collect()));
+        Self { stream, consumer, applied, stored_ms, clear, failed, blocked }
+    }
+}
+
+impl From<Position> for super::Position {
+    fn from(Position { stream, consumer, applied, stored_ms, clear, failed, blocked }: Position) -> Self {
+        let blocked =
+            blocked.map(|(sequence, rules)| (sequence, rules.into_iter().map(Into::into).collect()));
+        let [applied, clear] = [applied, clear].map(|sequence| sequence.min(i64::MAX as u64));
+        Self { stream, consumer, applied, stored_ms, clear, failed, blocked }
+    }
+}
+
+impl From<engine::Identity> for Identity {
+    fn from(identity: engine::Identity) -> Self {
+        match identity {
+            engine::Identity::Named { name, key } => Self::Named { name, key },
+            engine::Identity::Unnamed { form } => Self::Unnamed { form },
+        }
+    }
+}
+
+impl From<Identity> for engine::Identity {
+    fn from(identity: Identity) -> Self {
+        match identity {
+            Identity::Named { name, key } => Self::Named { name, key },
+            Identity::Unnamed { form } => Self::Unnamed { form },
+        }
+    }
+}
+
 impl From<RuleShape> for Rule {
     fn from(RuleShape { identity, slots }: RuleShape) -> Self {
-        let identity = match identity {
-            engine::Identity::Named { name, key } => Identity::Named { name, key },
-            engine::Identity::Unnamed { form } => Identity::Unnamed { form },
-        };
         let slot = |SlotShape { id: SlotId { operator, window, ordinal }, fields }| Slot {
             operator,
             window: window.map(Span::from),
             ordinal,
             fields,
         };
-        Self { identity, slots: slots.into_iter().map(slot).collect() }
+        Self { identity: identity.into(), slots: slots.into_iter().map(slot).collect() }
     }
 }
 
 impl From<Rule> for RuleShape {
     fn from(Rule { identity, slots }: Rule) -> Self {
-        let identity = match identity {
-            Identity::Named { name, key } => engine::Identity::Named { name, key },
-            Identity::Unnamed { form } => engine::Identity::Unnamed { form },
-        };
         let shape = |Slot { operator, window, ordinal, fields }| SlotShape {
             id: SlotId { operator, window: window.map(state::Span::from), ordinal },
             fields,
         };
-        Self { identity, slots: slots.into_iter().map(shape).collect() }
+        Self { identity: identity.into(), slots: slots.into_iter().map(shape).collect() }
     }
 }
 

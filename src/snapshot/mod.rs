@@ -7,6 +7,7 @@ mod contents;
 mod file;
 mod format;
 mod frames;
+mod streams;
 #[cfg(test)]
 mod tests;
 
@@ -20,10 +21,11 @@ use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::yield_now;
-use tracing::{error, info};
+use tracing::{error, info, warn};
 
 use self::file::SnapshotFile;
 use self::frames::Refusal;
+pub use self::streams::{Checkpoint, Position, Streams};
 use crate::broker::{Broker, CachedValue};
 use crate::engine::{Batch, Mark, Now};
 use crate::limits::SNAPSHOT_BATCHES_QUEUED;
@@ -46,23 +48,33 @@ pub struct Snapshots {
 struct Moment {
     mark: Mark,
     cached: Vec<Arc<CachedValue>>,
+    positions: Vec<Position>,
 }
 
 impl Moment {
-    fn mark(broker: &mut Broker, now: Now) -> Self {
-        Self { mark: broker.engine_mut().mark_snapshot(now), cached: broker.cached_values() }
+    fn mark(broker: &mut Broker, now: Now, checkpoint: &Checkpoint) -> Self {
+        let now = if broker.engine().is_in_history() { broker.engine().now() } else { in_step(now) };
+        let positions = checkpoint.positions.clone();
+        Self { mark: broker.engine_mut().mark_snapshot(now), cached: broker.cached_values(), positions }
     }
 
     fn write(&self, file: &SnapshotFile, batches: impl Iterator<Item = io::Result<Batch>>) -> io::Result<()> {
         let cached = self.cached.iter().map(|value| (&*value.subject, &*value.payload));
-        file.replace(|out| contents::write(out, &self.mark, batches, cached))
+        file.replace(|out| contents::write(out, &self.mark, batches, cached, &self.positions))
     }
 }
 
+/// Two clocks that are read one after the other can differ by a millisecond though they agree. That
+/// would move each deadline, and a deadline is part of a message's id.
+fn in_step(now: Now) -> Now {
+    if now.wall_ms.abs_diff(now.steady_ms) <= 1 { Now::at(now.steady_ms) } else { now }
+}
+
 impl Snapshots {
-    /// Takes the file for this server, restores a new broker from it, and fires the overdue timers.
-    pub fn open(path: &Path, broker: &mut Broker, now: Now) -> io::Result<Self> {
-        let name = path.display();
+    /// Takes the file for this server, and restores a new broker from it. The engine's clock is left
+    /// at the snapshot's instant.
+    pub fn open(path: &Path, broker: &mut Broker, now: Now) -> io::Result<(Self, Vec<Position>)> {
+        let (name, now, mut positions) = (path.display(), in_step(now), Vec::new());
         let unusable = |error| io::Error::other(format!("cannot use the snapshot file {name}: {error}"));
         let refused = |refusal: Refusal| {
             let fix = "it is untouched, so move it away to start with no state";
@@ -80,22 +92,29 @@ impl Snapshots {
                 (now.wall_ms - restored.taken_ms) as f64 / 1000.0
             );
             restored.changes.lines().for_each(|line| info!("{line}"));
-            broker.engine_mut().resume(now);
+            positions = restored.positions;
         } else {
             info!("There is no snapshot at {name} yet, so state starts empty");
         }
-        Ok(Self { path: path.to_owned(), file: Arc::new(file), writer: None })
+        Ok((Self { path: path.to_owned(), file: Arc::new(file), writer: None }, positions))
+    }
+
+    /// Records where the streams begin, before any of their messages is acknowledged.
+    pub async fn write_first(&mut self, host: &impl Host, streams: &impl Streams) -> io::Result<()> {
+        let Some(checkpoint) = streams.checkpoint() else { return Ok(()) };
+        self.write_in_background(host, streams, checkpoint).await.map_err(|cause| self.failure(&cause))
     }
 
     /// Writes a snapshot `every` so long after the last, for ever.
-    pub async fn keep(&mut self, host: &impl Host, every: Option<Duration>) {
+    pub async fn keep(&mut self, host: &impl Host, streams: &impl Streams, every: Option<Duration>) {
         // A write past the process's limit on file size should fail as on a full disk, not kill it.
         let _ignored = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()));
         let Some(period) = every else { return std::future::pending().await };
         let mut failures_in_a_row = 0u64;
         loop {
             tokio::time::sleep(period).await;
-            let outcome = self.write_in_background(host).await;
+            let Some(checkpoint) = streams.checkpoint() else { continue };
+            let outcome = self.write_in_background(host, streams, checkpoint).await;
             host.lend(|broker, _| {
                 let counts = &mut broker.engine_mut().snapshots;
                 *(if outcome.is_ok() { &mut counts.written } else { &mut counts.failed }) += 1;
@@ -115,8 +134,13 @@ impl Snapshots {
         }
     }
 
-    async fn write_in_background(&mut self, host: &impl Host) -> io::Result<()> {
-        let moment = host.lend(Moment::mark);
+    async fn write_in_background(
+        &mut self,
+        host: &impl Host,
+        streams: &impl Streams,
+        checkpoint: Checkpoint,
+    ) -> io::Result<()> {
+        let moment = host.lend(|broker, now| Moment::mark(broker, now, &checkpoint));
         let (batches, mut receiver) = mpsc::channel(SNAPSHOT_BATCHES_QUEUED);
         let (report, outcome) = oneshot::channel();
         let file = Arc::clone(&self.file);
@@ -131,14 +155,23 @@ impl Snapshots {
             _ = batches.send(Some(batch)).await;
             yield_now().await;
         }
+        streams.confirmed(&checkpoint).await;
         _ = batches.send(None).await;
         outcome.await.map_err(io::Error::other)?
     }
 
     /// The last write, which blocks. No rule may run after it.
-    pub fn finish(mut self, broker: &mut Broker, now: Now) -> io::Result<()> {
+    pub fn finish(mut self, broker: &mut Broker, streams: &impl Streams, now: Now) -> io::Result<()> {
         _ = self.writer.take().map(JoinHandle::join);
-        let moment = Moment::mark(broker, now);
+        let Some(checkpoint) = streams.checkpoint().filter(|checkpoint| streams.is_confirmed(checkpoint))
+        else {
+            warn!(
+                "Left the snapshot {} as it was; the streams will be read again from there",
+                self.path.display()
+            );
+            return Ok(());
+        };
+        let moment = Moment::mark(broker, now, &checkpoint);
         let batches = std::iter::from_fn(|| broker.engine_mut().next_batch()).map(Ok);
         moment.write(&self.file, batches).map_err(|cause| self.failure(&cause))?;
         info!("Wrote the snapshot {}", self.path.display());

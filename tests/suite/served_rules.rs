@@ -125,14 +125,7 @@ fn a_file_that_cannot_be_served_never_starts_a_server() {
     for (rules, cause) in [
         (r#"(on "a" (count!)) (on "b" (if false (cuont!)))"#, "error: unknown operator `cuont!`"),
         (r#"(on "a" (count!)"#, "error: "),
-        (
-            r#"(export :servers "nats://127.0.0.1:1")"#,
-            "error: this version of jackfield cannot serve `export`",
-        ),
-        (
-            r#"(import :servers "nats://127.0.0.1:1" :subject "a")"#,
-            "error: this version of jackfield cannot serve `import`",
-        ),
+        (r#"(import :servers "nats://127.0.0.1:1")"#, "error: an import needs `:subject`"),
     ] {
         for args in [&["rules.edn", "-p", "-1"][..], &["--patchbay", "rules.edn", "-p", "-1"]] {
             let finished = Scratch::with("rules.edn", rules).run(args, "");

@@ -69,6 +69,18 @@ impl Policy {
         exceptions.iter().map(|exception| self.answers.of(exception.kind)).max().unwrap_or(Answer::Ignore)
     }
 
+    /// Tells the host if any of `exceptions` is answered with `block`.
+    fn block(&self, cx: &mut Context<'_>, exceptions: &[Exception<'_>]) -> Result<(), Fault> {
+        let blocking = exceptions.iter().find(|exception| self.answers.of(exception.kind) == Answer::Block);
+        blocking.map_or(Ok(()), |&exception| cx.host().block(exception))
+    }
+
+    #[cold]
+    fn block_record(&self, cx: &mut Context<'_>) -> Result<(), Fault> {
+        let exceptions = cx.exceptions().to_vec();
+        self.block(cx, &exceptions)
+    }
+
     /// The value of `smeltr.exception`. Past a limit, it lists only the first exception of each kind.
     #[cold]
     fn tag(&self, exceptions: &[Exception<'_>], from_input: usize) -> String {
@@ -132,7 +144,7 @@ impl Rescue for Policy {
             [cx.exceptions(), &[Exception { kind: Kind::Unprocessable, message: &message }]].concat();
         exceptions.iter().for_each(|&exception| cx.host().count_exception(exception));
         if self.answer(&exceptions) != Answer::Deliver {
-            return Ok(());
+            return self.block(cx, &exceptions);
         }
         let tag = self.tag(&exceptions, 0);
         self.send_dead_letter(cx, None, &tag, input)
@@ -151,8 +163,10 @@ pub fn end(cx: &mut Context<'_>) {
 #[inline]
 pub fn discard(cx: &mut Context<'_>, policy: &Policy, input: &[u8], from_input: i64) -> Result<(), Fault> {
     count(cx);
-    if policy.answer(cx.exceptions()) != Answer::Deliver {
-        return Ok(());
+    match policy.answer(cx.exceptions()) {
+        Answer::Deliver => {}
+        Answer::Block => return policy.block_record(cx),
+        _ => return Ok(()),
     }
     let tag = policy.tag(cx.exceptions(), from_input as usize);
     policy.send_dead_letter(cx, None, &tag, input)
@@ -181,9 +195,13 @@ fn answer_and_write<'m>(
         let tag = match answer {
             Answer::Ignore => None,
             Answer::Tag | Answer::Deliver => Some(policy.tag(cx.exceptions(), from_input as usize)),
-            Answer::Drop | Answer::Block => {
+            Answer::Drop => {
                 count(cx);
                 return Ok(None);
+            }
+            Answer::Block => {
+                count(cx);
+                return policy.block_record(cx).map(|()| None);
             }
         };
         let record = match &tag {

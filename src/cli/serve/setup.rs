@@ -3,10 +3,11 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
+use crate::bridge::Plan;
 use crate::cli::rules::counted;
-use crate::diagnostics::{Diagnostic, Rejected, verdict};
 use crate::engine::{CompiledRules, EngineChoice};
 use crate::patchbay::Patchbay;
+use crate::patchbay::config::Config;
 use crate::server::Setup;
 use crate::settings::{Flags, Settings};
 
@@ -19,18 +20,22 @@ pub fn load(
 ) -> Result<Setup, String> {
     let mut settings = Settings::load(flags, &|name| std::env::var(name).ok(), files)?;
     let mut warnings = std::mem::take(&mut settings.warnings);
+    let plan =
+        |config| Plan::new(config, flags.partitions.as_ref()).map_err(|cause| format!("error: {cause}"));
+    let no_forms = Config::default();
     let Some(path) = rules else {
         return Ok(Setup {
             settings,
             rules: CompiledRules::default(),
             cached: Vec::new(),
+            links: plan(&no_forms)?,
             warnings,
             summary: None,
         });
     };
     let patchbay = Patchbay::load(path).map_err(|error| error.to_string())?;
     files.extend_from_slice(patchbay.files());
-    refuse_unserved_forms(&patchbay).map_err(|error| error.to_string())?;
+    let links = plan(&patchbay.config)?;
     warnings += &patchbay.warnings;
     if let (calls @ 1.., rules) = patchbay.prints() {
         let _ = writeln!(
@@ -44,19 +49,5 @@ pub fn load(
     let summary =
         format!("{} from {} on {engine}", counted(patchbay.rules.rules().len(), "rule"), path.display());
     let cached = patchbay.config.lvc.filter(|_| !flags.no_lvc).map(|lvc| lvc.filters).unwrap_or_default();
-    Ok(Setup { settings, rules, cached, warnings, summary: Some(summary) })
-}
-
-/// Serving without them would silently lose what they ask for.
-fn refuse_unserved_forms(patchbay: &Patchbay) -> Result<(), Rejected> {
-    let config = &patchbay.config;
-    let forms = [
-        ("export", config.export.as_ref().map(|export| export.span)),
-        ("import", config.import.as_ref().map(|import| import.span)),
-    ];
-    let refusal = |(name, span): (&str, Option<_>)| {
-        let problem = Diagnostic::error(span?, format!("this version of jackfield cannot serve `{name}`"));
-        Some(problem.help("remove the form to serve the rules; `check` and `soundcheck` accept it"))
-    };
-    verdict(patchbay.rules.sources(), &forms.into_iter().filter_map(refusal).collect::<Vec<_>>()).map(drop)
+    Ok(Setup { settings, rules, cached, links, warnings, summary: Some(summary) })
 }

@@ -7,7 +7,7 @@ mod options;
 #[cfg(test)]
 mod tests;
 
-use link::Link;
+pub use link::{Link, Tls};
 use options::{Options, Values};
 
 use super::syntax::Node;
@@ -17,7 +17,12 @@ use crate::subject::Filter;
 /// The top-level forms that [`Config::read_form`] takes.
 pub const FORMS: [&str; 4] = ["lvc", "export", "bridge", "import"];
 
-const DEFAULT_MAX_PENDING: u32 = 4096;
+/// Stands for each of the numbers that `--partitions` gives.
+pub const PARTITION: &str = "{partition}";
+
+const DEFAULT_IMPORT_PENDING: u32 = 4096;
+const DEFAULT_EXPORT_PENDING: u32 = 65_536;
+const DEFAULT_MAX_DELIVER: u32 = 5;
 
 /// Looks up an environment variable.
 pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -27,56 +32,71 @@ pub struct Config {
     pub lvc: Option<Lvc>,
     pub export: Option<Export>,
     pub import: Option<Import>,
+    export_span: Option<Span>,
+    import_span: Option<Span>,
 }
 
 /// The subjects whose last value is cached, from every `lvc` form.
 #[derive(Clone, Debug)]
 pub struct Lvc {
-    /// The first of the forms.
-    pub span: Span,
     pub filters: Vec<Filter>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Export {
-    pub span: Span,
     pub link: Link,
     /// With none, nothing is forwarded.
     pub filters: Vec<Filter>,
     pub origin_header: bool,
     pub replay_header: bool,
+    /// Whether a stream's acknowledgement confirms each message.
+    pub jetstream: bool,
+    pub max_pending: u32,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Import {
-    pub span: Span,
     pub core: Vec<CoreImport>,
     pub streams: Vec<StreamImport>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct CoreImport {
     pub intake: Intake,
     pub filters: Vec<Filter>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct StreamImport {
     pub intake: Intake,
     pub filter: Filter,
     pub stream: String,
     pub consumer: String,
     pub catch_up: bool,
+    pub max_deliver: u32,
+}
+
+impl CoreImport {
+    pub fn is_partitioned(&self) -> bool {
+        self.filters.iter().any(|filter| filter.to_string().contains(PARTITION))
+    }
+}
+
+impl StreamImport {
+    pub fn is_partitioned(&self) -> bool {
+        self.filter.to_string().contains(PARTITION) || self.stream.contains(PARTITION)
+    }
 }
 
 /// What both kinds of import have.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Intake {
-    pub span: Span,
     pub link: Link,
     /// Messages that carry the origin header are ignored.
     pub origin_header: bool,
     pub max_pending: u32,
+    /// How many of a subject's first tokens the rules do not see.
+    pub strip_tokens: usize,
 }
 
 impl Config {
@@ -88,7 +108,7 @@ impl Config {
         let earlier = match name {
             "lvc" => {
                 let filters = lvc_filters(span, arguments, values);
-                self.lvc.get_or_insert(Lvc { span, filters: Vec::new() }).filters.extend(filters);
+                self.lvc.get_or_insert(Lvc { filters: Vec::new() }).filters.extend(filters);
                 None
             }
             "export" | "bridge" => {
@@ -97,24 +117,47 @@ impl Config {
                         Diagnostic::warning(span, "`bridge` is deprecated").help("rename it to `export`"),
                     );
                 }
-                let export = export(Options::new("an export", span, arguments, values));
-                self.export
-                    .replace(export)
-                    .map(|earlier| (earlier.span, "export", "list all its filters in one"))
+                self.export = Some(export(Options::new("an export", span, arguments, values)));
+                self.export_span
+                    .replace(span)
+                    .map(|earlier| (earlier, "export", "list all its filters in one"))
             }
             "import" => {
-                let import = import(span, arguments, values);
-                self.import
-                    .replace(import)
-                    .map(|earlier| (earlier.span, "import", "list the links under `:core`"))
+                self.import = Some(import(span, arguments, values));
+                self.import_span
+                    .replace(span)
+                    .map(|earlier| (earlier, "import", "list the links under `:core`"))
             }
             _ => return false,
         };
         if let Some((earlier, name, help)) = earlier {
             let problem = Diagnostic::error(span, format!("a rule file has only one `{name}`"));
             values.report(problem.secondary(earlier, "there is already one here").help(help));
+        } else if name != "lvc" {
+            self.loop_warning().into_iter().for_each(|warning| values.report(warning));
         }
         true
+    }
+
+    /// Two URLs cannot show whether they lead to one cluster, so any overlap is worth a warning.
+    fn loop_warning(&self) -> Option<Diagnostic> {
+        let (export, import) = (self.export.as_ref()?, self.import.as_ref()?);
+        let core =
+            import.core.iter().flat_map(|core| core.filters.iter().map(|filter| (&core.intake, filter)));
+        let (imported, exported) = core
+            .chain(import.streams.iter().map(|stream| (&stream.intake, &stream.filter)))
+            .filter(|(intake, _)| !(intake.origin_header && export.origin_header))
+            .find_map(|(_, filter)| {
+                let any_partition =
+                    Filter::parse(filter.to_string().replace(PARTITION, "*").as_bytes()).ok()?;
+                Some((filter, export.filters.iter().find(|exported| exported.overlaps(&any_partition))?))
+            })?;
+        let problem = format!("the import of {imported:?} overlaps the export of {exported:?}");
+        Some(
+            Diagnostic::warning(self.import_span?, problem)
+                .secondary(self.export_span?, "on one cluster, what this sends would come back")
+                .help("set `:origin-header true` on both, or keep their subjects apart"),
+        )
     }
 }
 
@@ -132,11 +175,12 @@ fn lvc_filters(span: Span, arguments: &[Node], values: &mut Values<'_>) -> Vec<F
 
 fn export(mut options: Options<'_, '_>) -> Export {
     let export = Export {
-        span: options.span,
         link: Link::read(&mut options),
         filters: options.list("export", Values::filter),
         origin_header: options.get("origin-header", Values::flag).unwrap_or(false),
         replay_header: options.get("replay-header", Values::flag).unwrap_or(false),
+        jetstream: options.get("jetstream", Values::flag).unwrap_or(false),
+        max_pending: options.whole("max-pending", 1).map_or(DEFAULT_EXPORT_PENDING, i32::unsigned_abs),
     };
     options.finish();
     export
@@ -148,29 +192,37 @@ fn import(span: Span, arguments: &[Node], values: &mut Values<'_>) -> Import {
     let core = options.entries("core", "a core import", |entry| Some(core_import(entry)));
     let streams = options.entries("streams", "a stream import", stream_import);
     if !nested {
-        return Import { span, core: vec![core_import(options)], streams };
+        return Import { core: vec![core_import(options)], streams };
     }
     options
         .refuse_the_rest("cannot be mixed with `:core` or `:streams`", "move it into one of their entries");
-    Import { span, core, streams }
+    Import { core, streams }
 }
 
 fn intake(options: &mut Options<'_, '_>) -> Intake {
     options.require("subject", "the subjects to take in");
     Intake {
-        span: options.span,
         link: Link::read(options),
         origin_header: options.get("origin-header", Values::flag).unwrap_or(false),
-        max_pending: options.whole("max-pending", 1).map_or(DEFAULT_MAX_PENDING, i32::unsigned_abs),
+        max_pending: options.whole("max-pending", 1).map_or(DEFAULT_IMPORT_PENDING, i32::unsigned_abs),
+        strip_tokens: options.whole("strip-tokens", 0).unwrap_or(0) as usize,
+    }
+}
+
+fn require_tokens_left(options: &mut Options<'_, '_>, intake: &Intake, filter: &Filter) {
+    let text = filter.to_string();
+    if text.split('.').count() <= intake.strip_tokens && text.split('.').next_back() != Some(">") {
+        options.report(format!("`:strip-tokens` leaves nothing of {filter:?}"), "strip fewer tokens");
     }
 }
 
 fn core_import(mut options: Options<'_, '_>) -> CoreImport {
-    for name in ["stream", "consumer", "catch-up"] {
+    for name in ["stream", "consumer", "catch-up", "max-deliver"] {
         options.refuse(name, "belongs to a JetStream import", "put this link in an entry of `:streams`");
     }
     let import =
         CoreImport { intake: intake(&mut options), filters: options.list("subject", Values::filter) };
+    import.filters.iter().for_each(|filter| require_tokens_left(&mut options, &import.intake, filter));
     options.finish();
     import
 }
@@ -183,6 +235,24 @@ fn stream_import(mut options: Options<'_, '_>) -> Option<StreamImport> {
     let stream = options.get("stream", Values::jetstream_name);
     let consumer = options.get("consumer", Values::jetstream_name);
     let catch_up = options.get("catch-up", Values::flag).unwrap_or(true);
+    let max_deliver = options.whole("max-deliver", 1).map_or(DEFAULT_MAX_DELIVER, i32::unsigned_abs);
+    let import = filter.zip(stream).zip(consumer).map(|((filter, stream), consumer)| StreamImport {
+        intake,
+        filter,
+        stream,
+        consumer,
+        catch_up,
+        max_deliver,
+    });
+    if let Some(import) = &import {
+        require_tokens_left(&mut options, &import.intake, &import.filter);
+        if !import.stream.contains(PARTITION)
+            && import.is_partitioned() != import.consumer.contains(PARTITION)
+        {
+            let help = format!("write `{PARTITION}` in both `:subject` and `:consumer`");
+            options.report("each partition needs a filter and a consumer of its own", &help);
+        }
+    }
     options.finish();
-    Some(StreamImport { intake, filter: filter?, stream: stream?, consumer: consumer?, catch_up })
+    import
 }

@@ -127,7 +127,7 @@ fn items(node: &Node) -> Option<&[Node]> {
 /// The keyword and value pairs of one form or entry.
 pub struct Options<'a, 'e> {
     owner: &'static str,
-    pub span: Span,
+    span: Span,
     values: &'a mut Values<'e>,
     /// Those not yet taken. A keyword that was reported for lacking its value has none.
     given: HashMap<&'a str, (Span, Option<&'a Node>)>,
@@ -232,6 +232,11 @@ impl<'a, 'e> Options<'a, 'e> {
         if let Some((span, _)) = self.given.remove(name) {
             self.values.report(Diagnostic::error(span, format!("`:{name}` {reason}")).help(help));
         }
+    }
+
+    /// For a mistake in how the options go together.
+    pub fn report(&mut self, problem: impl Into<String>, help: &str) {
+        self.values.report(Diagnostic::error(self.span, problem).help(help));
     }
 
     pub fn refuse_the_rest(mut self, reason: &str, help: &str) {

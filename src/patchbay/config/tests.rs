@@ -101,6 +101,15 @@ fn each_mistake_is_reported_once_at_its_place() {
         (r#"(import :servers "a")"#, "1:1 an import needs `:subject`"),
         (r#"(import :servers "a" :subject "b" :stream "S")"#, "1:35 `:stream` belongs to a JetStream import"),
         (r#"(import :name "n" :core [[:servers "a" :subject "b"]])"#, "1:9 `:name` cannot be mixed"),
+        (r#"(import :servers "a" :subject "b.*" :strip-tokens 2)"#, "1:1 `:strip-tokens` leaves nothing"),
+        (
+            r#"(import :streams [[:servers "a" :subject "{partition}" :stream "S" :consumer "c"]])"#,
+            "1:19 each partition needs",
+        ),
+        (
+            r#"(import :servers "a" :subject "p.{partition}" :origin-header true) (export :servers "a" :export "*.1")"#,
+            "1:1 the import of \"p.{partition}\" overlaps the export of \"*.1\"",
+        ),
         (r#"(import :core [])"#, "1:15 this list is empty"),
         (r#"(import :core [:servers "a"])"#, "1:15 expected a list of entries"),
         (r#"(import :core ["a"])"#, "1:16 expected an entry"),

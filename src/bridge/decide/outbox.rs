@@ -1,0 +1,204 @@
+//! Exports as they are made: whether there is room for each, and the id that it keeps through a crash.
+
+use std::fmt::Write;
+
+use bytes::Bytes;
+use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
+use sha2::{Digest, Sha256};
+
+use crate::bridge::Plan;
+use crate::engine::{Firing, Inbound};
+use crate::limits::{EXPORT_QUEUE_BYTES, MAX_ID_PART_BYTES};
+
+/// How many exports, from the first on, have been confirmed or refused for good.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Settled {
+    pub messages: u64,
+    pub bytes: u64,
+}
+
+pub struct Outgoing {
+    /// The subject, the header block and the payload.
+    bytes: Bytes,
+    headers_at: usize,
+    payload_at: usize,
+    /// Only if making it again would give the same one.
+    pub id: Option<String>,
+    /// The time that its rule saw, if that was replaying history.
+    pub replayed_at_ms: Option<i64>,
+    /// The stream, by its place in the plan, and the sequence of the message that led to it.
+    pub origin: Option<(usize, u64)>,
+}
+
+impl Outgoing {
+    pub fn subject(&self) -> Bytes {
+        self.bytes.slice(..self.headers_at)
+    }
+
+    pub fn headers(&self) -> &[u8] {
+        &self.bytes[self.headers_at..self.payload_at]
+    }
+
+    pub fn payload(&self) -> Bytes {
+        self.bytes.slice(self.payload_at..)
+    }
+
+    pub fn size(&self) -> u64 {
+        self.bytes.len() as u64
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Admission {
+    /// It begins a batch.
+    First,
+    Queued,
+    Full,
+}
+
+/// What the running rules were started by.
+#[derive(Clone, Copy)]
+enum Cause {
+    /// A client, a core import or the server itself.
+    Passing,
+    Stored {
+        stream: usize,
+        sequence: u64,
+    },
+    Firing {
+        rule: usize,
+        timer: usize,
+        deadline_ms: i64,
+    },
+}
+
+pub struct Outbox {
+    max_pending: u64,
+    gives_ids: bool,
+    /// As they appear in ids.
+    streams: Vec<String>,
+    rules: Vec<String>,
+    batch: Vec<Outgoing>,
+    made: Settled,
+    cause: Cause,
+    firing_key: Vec<u8>,
+    /// How many exports each rule has made for this cause.
+    ordinals: Vec<(usize, u32)>,
+    /// The clock, while history is replayed.
+    replay_ms: Option<i64>,
+}
+
+impl Outbox {
+    pub fn new(plan: &Plan) -> Self {
+        Self {
+            max_pending: plan.export.as_ref().map_or(u64::MAX, |export| export.max_pending.into()),
+            gives_ids: plan.export.as_ref().is_some_and(|export| export.jetstream),
+            streams: plan.streams().map(|import| id_part(import.stream.as_bytes())).collect(),
+            rules: Vec::new(),
+            batch: Vec::new(),
+            made: Settled::default(),
+            cause: Cause::Passing,
+            firing_key: Vec::new(),
+            ordinals: Vec::new(),
+            replay_ms: None,
+        }
+    }
+
+    pub fn name_rules<'n>(&mut self, names: impl Iterator<Item = Option<&'n str>>) {
+        let label = |(number, name): (usize, Option<&str>)| {
+            name.map_or_else(|| format!("#{number}"), |name| id_part(name.as_bytes()))
+        };
+        self.rules = names.enumerate().map(label).collect();
+    }
+
+    pub fn set_replay_time(&mut self, time_ms: Option<i64>) {
+        self.replay_ms = time_ms;
+    }
+
+    pub fn begin_stored(&mut self, stream: usize, sequence: u64) {
+        self.cause = Cause::Stored { stream, sequence };
+    }
+
+    pub fn begin_firing(&mut self, Firing { rule, timer, key, deadline_ms, now_ms }: Firing<'_>) {
+        self.cause = Cause::Firing { rule, timer, deadline_ms };
+        self.replay_ms = self.replay_ms.and(Some(now_ms));
+        if self.gives_ids {
+            key.clone_into(&mut self.firing_key);
+        }
+    }
+
+    pub fn end_cause(&mut self) {
+        self.cause = Cause::Passing;
+        self.ordinals.clear();
+    }
+
+    pub fn made(&self) -> u64 {
+        self.made.messages
+    }
+
+    /// Streams stop at half of the queue, which leaves the rest to what cannot wait.
+    pub fn has_room_for_streams(&self, settled: Settled) -> bool {
+        !self.is_filled(settled, 2)
+    }
+
+    fn is_filled(&self, settled: Settled, one_part_in: u64) -> bool {
+        (self.made.messages - settled.messages) * one_part_in >= self.max_pending
+            || (self.made.bytes - settled.bytes) * one_part_in >= EXPORT_QUEUE_BYTES as u64
+    }
+
+    /// What comes of a stream is never turned away, since the stream waits for room instead.
+    pub fn add(&mut self, message: Inbound<'_>, rule: usize, settled: Settled) -> Admission {
+        let origin = match self.cause {
+            Cause::Stored { stream, sequence } => Some((stream, sequence)),
+            _ => None,
+        };
+        let id = if self.gives_ids { self.next_id(rule) } else { None };
+        if origin.is_none() && self.replay_ms.is_none() && self.is_filled(settled, 1) {
+            return Admission::Full;
+        }
+        let Inbound { subject, headers, payload } = message;
+        let outgoing = Outgoing {
+            bytes: [subject, headers, payload].concat().into(),
+            headers_at: subject.len(),
+            payload_at: subject.len() + headers.len(),
+            id,
+            replayed_at_ms: self.replay_ms,
+            origin,
+        };
+        self.made.messages += 1;
+        self.made.bytes += outgoing.size();
+        self.batch.push(outgoing);
+        if self.batch.len() == 1 { Admission::First } else { Admission::Queued }
+    }
+
+    fn next_id(&mut self, emitter: usize) -> Option<String> {
+        let mut id = String::with_capacity(48);
+        _ = match self.cause {
+            Cause::Passing => return None,
+            Cause::Stored { stream, sequence } => write!(id, "{}:{sequence}", self.streams[stream]),
+            Cause::Firing { rule, timer, deadline_ms } => {
+                write!(id, "{}:{timer}:{}:{deadline_ms}", self.rules[rule], id_part(&self.firing_key))
+            }
+        };
+        let place = self.ordinals.iter().position(|&(rule, _)| rule == emitter).unwrap_or_else(|| {
+            self.ordinals.push((emitter, 0));
+            self.ordinals.len() - 1
+        });
+        _ = write!(id, ":{}:{}", self.rules[emitter], self.ordinals[place].1);
+        self.ordinals[place].1 += 1;
+        Some(id)
+    }
+
+    pub fn take_batch(&mut self) -> Vec<Outgoing> {
+        std::mem::take(&mut self.batch)
+    }
+}
+
+/// Users' bytes as one field of an id: printable, short, and unlike any other field.
+fn id_part(text: &[u8]) -> String {
+    const RESERVED: &AsciiSet = &CONTROLS.add(b' ').add(b':').add(b'#').add(b'%');
+    if text.len() > MAX_ID_PART_BYTES {
+        return format!("%%{}", data_encoding::HEXLOWER.encode(&Sha256::digest(text)));
+    }
+    percent_encode(text, RESERVED).to_string()
+}

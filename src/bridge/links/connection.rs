@@ -1,0 +1,172 @@
+//! A link's thread, which connects, works until the connection is lost, and connects again.
+//!
+//! The library is kept from reconnecting by itself, since it would send what it had queued ahead of
+//! what was lost. Each connection has a runtime of its own, whose end takes the library's tasks with it.
+
+use std::collections::HashSet;
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::Duration;
+
+use async_nats::{Client, ConnectErrorKind, Event, ServerAddr};
+use tokio::runtime::Builder;
+use tokio::sync::{broadcast, mpsc};
+use tracing::warn;
+
+use super::status::{Status, one_line};
+use super::{INBOX_PREFIX, options};
+use crate::limits::{LINK_ERRORS_LOGGED, LINK_LONGEST_WAIT};
+use crate::patchbay::config::Link;
+
+const FIRST_WAIT: Duration = Duration::from_millis(20);
+const NEVER: Duration = Duration::from_secs(1 << 30);
+
+/// What a link is for. It outlives its connections.
+pub trait Job: Send + 'static {
+    /// May be dropped at any await. It returns if the connection or the engine's thread has gone.
+    async fn work(&mut self, connection: &Connection, status: &Status);
+
+    fn note_outage(&mut self) {}
+
+    fn is_wanted(&self) -> bool;
+}
+
+pub struct Connection {
+    pub client: Client,
+    /// Subjects that the remote has just forbidden a publish to.
+    pub denials: broadcast::Sender<String>,
+}
+
+struct Outage {
+    cause: String,
+    is_refusal: bool,
+}
+
+pub fn start(link: &Link, status: Status, job: impl Job) -> io::Result<()> {
+    let servers = options::addresses(link).map_err(io::Error::other)?;
+    let dialler = Dialler { link: link.clone(), status, servers, discovered: Vec::new(), tries: 0 };
+    thread::Builder::new().name("link".into()).spawn(move || dialler.run(job)).map(drop)
+}
+
+struct Dialler {
+    link: Link,
+    status: Status,
+    servers: Vec<ServerAddr>,
+    /// The other members of the cluster, as the last server named them.
+    discovered: Vec<ServerAddr>,
+    /// Since the last connection.
+    tries: u32,
+}
+
+impl Dialler {
+    fn run(mut self, mut job: impl Job) {
+        loop {
+            let Outage { cause, is_refusal } = match Builder::new_current_thread().enable_all().build() {
+                Ok(runtime) => {
+                    let outage = runtime.block_on(self.connect_and_work(&mut job));
+                    runtime.shutdown_background();
+                    outage
+                }
+                Err(error) => Outage { cause: error.to_string(), is_refusal: false },
+            };
+            if !job.is_wanted() {
+                return;
+            }
+            self.status.down(cause, is_refusal);
+            job.note_outage();
+            if self.link.max_reconnect.is_some_and(|most| self.tries >= most) {
+                return self.status.given_up(self.tries);
+            }
+            let doubled = (FIRST_WAIT * (1 << self.tries.min(16))).min(LINK_LONGEST_WAIT);
+            thread::sleep(self.link.reconnect_wait.unwrap_or(doubled.mul_f64(1.0 - fastrand::f64() / 4.0)));
+            self.tries += 1;
+        }
+    }
+
+    async fn connect_and_work(&mut self, job: &mut impl Job) -> Outage {
+        let (client, events) = match self.connect().await {
+            Ok(connected) => connected,
+            Err(outage) => return outage,
+        };
+        let info = client.server_info();
+        self.tries = 0;
+        self.status.connected(format_args!("{:?} on port {}", info.server_name, info.port));
+        if !self.servers.iter().any(ServerAddr::is_websocket) {
+            self.discovered = info.connect_urls.iter().filter_map(|url| url.parse().ok()).collect();
+        }
+        let connection = Connection { client, denials: broadcast::Sender::new(128) };
+        let cause = tokio::select! {
+            biased;
+            () = job.work(&connection, &self.status) => "the client closed".to_owned(),
+            cause = watch_events(events, &connection, &self.status) => cause,
+        };
+        Outage { cause, is_refusal: false }
+    }
+
+    async fn connect(&self) -> Result<(Client, mpsc::UnboundedReceiver<Event>), Outage> {
+        let options = options::options(&self.link).map_err(|cause| Outage { cause, is_refusal: true })?;
+        let ((sender, events), has_connected) = (mpsc::unbounded_channel(), Arc::new(AtomicBool::new(false)));
+        let is_reconnecting = Arc::clone(&has_connected);
+        let options = options
+            .event_callback(move |event| std::future::ready(_ = sender.send(event)))
+            .reconnect_delay_callback(move |_| match is_reconnecting.load(Ordering::Relaxed) {
+                true => NEVER,
+                false => Duration::ZERO,
+            })
+            .retain_servers_order();
+        // The servers that were named come first, and each kind in any order.
+        let mut servers = [self.servers.clone(), self.discovered.clone()];
+        servers.iter_mut().for_each(|servers| fastrand::shuffle(servers));
+        let client = options.connect(servers.concat()).await.map_err(|error| {
+            let named: Vec<_> =
+                self.servers.iter().map(|each| format!("{}:{}", each.host(), each.port())).collect();
+            let cause = format!("cannot connect to {}: {error}", named.join(" or "));
+            let is_absent = matches!(
+                error.kind(),
+                ConnectErrorKind::Io | ConnectErrorKind::Dns | ConnectErrorKind::TimedOut
+            );
+            Outage { is_refusal: !is_absent || cause.contains("certificate"), cause }
+        })?;
+        has_connected.store(true, Ordering::Relaxed);
+        Ok((client, events))
+    }
+}
+
+/// Gives the cause of the connection's end.
+async fn watch_events(
+    mut events: mpsc::UnboundedReceiver<Event>,
+    connection: &Connection,
+    status: &Status,
+) -> String {
+    let (mut logged, mut last_words) = (HashSet::new(), None);
+    loop {
+        // The library drops events when many come at once, so its state is looked at too.
+        let event = tokio::time::timeout(Duration::from_secs(1), events.recv()).await;
+        match event {
+            Ok(None | Some(Event::Disconnected | Event::Closed)) => break,
+            Err(_) if connection.client.connection_state() != async_nats::connection::State::Connected => {
+                break;
+            }
+            Ok(Some(Event::SlowConsumer(_))) => _ = status.counts.slow_consumer_events.add(1),
+            Ok(Some(Event::LameDuckMode)) => last_words = Some("the remote is shutting down".to_owned()),
+            Ok(Some(Event::ServerError(error))) => {
+                let text = one_line(error).trim_start_matches("nats: ").to_owned();
+                if let Some(subject) = text.strip_prefix("Permissions Violation for Publish to \"") {
+                    _ = connection.denials.send(subject.trim_end_matches('"').to_owned());
+                }
+                if !text.starts_with("Permissions Violation") {
+                    last_words = Some(format!("the remote said: {text}"));
+                } else if !text.contains(&format!("Publish to \"{INBOX_PREFIX}"))
+                    && logged.len() < LINK_ERRORS_LOGGED
+                    && logged.insert(text.clone())
+                {
+                    warn!("{}: the remote said: {text}", status.title);
+                }
+            }
+            _ => {}
+        }
+    }
+    last_words.unwrap_or("the connection was closed, or its pings went unanswered".to_owned())
+}

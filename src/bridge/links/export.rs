@@ -1,0 +1,276 @@
+//! The export's link: sends what the window holds, and learns what has arrived.
+//!
+//! Under `:jetstream` each message is confirmed by the stream's acknowledgement. Otherwise a *probe*,
+//! an empty message to the link's own inbox, confirms all that was sent before it.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_nats::header::NATS_MESSAGE_ID;
+use async_nats::{Client, HeaderValue, Message, StatusCode, Subject};
+use futures_util::{FutureExt, StreamExt};
+use jackfield_runtime_abi::Quoted;
+use tokio::sync::{mpsc, watch};
+use tokio::task::yield_now;
+use tokio::time::{Instant, sleep_until};
+
+use super::connection::{self, Connection, Job};
+use super::status::{Status, one_line};
+use crate::bridge::counts::Counts;
+use crate::bridge::decide::{Outgoing, Settled, SharedLedger, Window};
+use crate::bridge::headers;
+use crate::limits::{EXPORT_CONFIRM_WAIT, EXPORTS_IN_FLIGHT, MAX_EXPORT_SUBJECT_BYTES};
+use crate::patchbay::config::Export;
+
+/// The least time between two probes on a link with little to send.
+const PROBE_GAP: Duration = Duration::from_millis(10);
+
+/// How long a stream that has said no is left alone.
+const RETRY_AFTER: Duration = Duration::from_millis(250);
+
+pub fn start_export(
+    export: &Export,
+    batches: mpsc::UnboundedReceiver<Vec<Outgoing>>,
+    progress: watch::Sender<Settled>,
+    ledgers: Vec<SharedLedger>,
+    counts: &Arc<Counts>,
+) -> io::Result<()> {
+    let run = format!("{:016x}", getrandom::u64().map_err(io::Error::other)?);
+    let exporter =
+        Exporter { export: export.clone(), batches, window: Window::default(), progress, ledgers, run };
+    connection::start(&export.link, Status::new("Export".into(), counts), exporter)
+}
+
+struct Exporter {
+    export: Export,
+    batches: mpsc::UnboundedReceiver<Vec<Outgoing>>,
+    window: Window,
+    progress: watch::Sender<Settled>,
+    ledgers: Vec<SharedLedger>,
+    /// Sets this process's ids apart, for exports that have none of their own.
+    run: String,
+}
+
+/// What one connection is waiting for.
+struct Waits {
+    /// When what is in flight is overdue, or may be tried again.
+    retry_at: Option<Instant>,
+    is_paused: bool,
+    is_probing: bool,
+    next_probe_at: Instant,
+}
+
+impl Job for Exporter {
+    async fn work(&mut self, Connection { client, denials }: &Connection, status: &Status) {
+        let (inbox, mut denials) = (client.new_inbox(), denials.subscribe());
+        let Ok(mut replies) = client.subscribe(format!("{inbox}.*")).await else { return };
+        let mut waits =
+            Waits { retry_at: None, is_paused: false, is_probing: false, next_probe_at: Instant::now() };
+        self.window.rewind();
+        loop {
+            if !waits.is_paused {
+                self.send_unsent(client, &inbox, status).await;
+            }
+            self.settle(&mut waits, status);
+            let in_flight = self.window.in_flight();
+            let needs_probe = !(self.export.jetstream || waits.is_probing || in_flight.is_empty());
+            let is_busy = in_flight.end - in_flight.start >= self.probe_size();
+            if needs_probe && (is_busy || waits.next_probe_at <= Instant::now()) {
+                (waits.is_probing, waits.next_probe_at) = (true, Instant::now() + PROBE_GAP);
+                _ = client.publish(format!("{inbox}.{}", in_flight.end), "".into()).await;
+                continue;
+            }
+            tokio::select! {
+                biased;
+                Ok(subject) = denials.recv() => self.note_denial(&subject, &inbox, &mut waits, status),
+                Some(first) = replies.next() => {
+                    if !self.export.jetstream {
+                        // A denial that came before the probe has one more task to pass through.
+                        yield_now().await;
+                        yield_now().await;
+                        while let Ok(subject) = denials.try_recv() {
+                            self.note_denial(&subject, &inbox, &mut waits, status);
+                        }
+                    }
+                    let others = std::iter::from_fn(|| replies.next().now_or_never()?);
+                    [first].into_iter().chain(others).for_each(|reply| self.note_reply(&reply, &mut waits, status));
+                }
+                () = sleep_until(waits.retry_at.unwrap_or(waits.next_probe_at)), if waits.retry_at.is_some() => {
+                    self.retry(&mut waits, status);
+                }
+                () = sleep_until(waits.next_probe_at), if needs_probe => {}
+                batch = self.batches.recv() => match batch {
+                    Some(batch) => self.window.extend(batch),
+                    None => return,
+                },
+            }
+        }
+    }
+
+    fn is_wanted(&self) -> bool {
+        !self.batches.is_closed()
+    }
+}
+
+impl Exporter {
+    /// So many in flight are probed at once, before the queue or the window makes anyone wait.
+    fn probe_size(&self) -> u64 {
+        u64::from(self.export.max_pending).min(EXPORTS_IN_FLIGHT as u64) / 8
+    }
+
+    async fn send_unsent(&mut self, client: &Client, inbox: &str, status: &Status) {
+        while let Some((number, outgoing)) = self.window.next_unsent() {
+            if let Err(why) = send(client, &self.export, (inbox, &self.run), number, outgoing).await {
+                self.refuse(number, &why, status);
+            }
+        }
+    }
+
+    fn settle(&mut self, waits: &mut Waits, status: &Status) {
+        let settled = self.window.settle();
+        if settled != *self.progress.borrow() {
+            self.progress.send_replace(settled);
+            if !waits.is_paused {
+                waits.retry_at = None;
+                status.working();
+            }
+        }
+        if !self.window.in_flight().is_empty() {
+            waits.retry_at.get_or_insert_with(|| Instant::now() + EXPORT_CONFIRM_WAIT);
+        }
+    }
+
+    fn retry(&mut self, waits: &mut Waits, status: &Status) {
+        if !waits.is_paused {
+            let what = if self.export.jetstream {
+                "no stream has acknowledged"
+            } else {
+                "the remote has not confirmed"
+            };
+            status.stalled(format_args!("{what} a message for {} s", EXPORT_CONFIRM_WAIT.as_secs()));
+        }
+        (waits.retry_at, waits.is_paused, waits.is_probing) = (None, false, false);
+        if self.export.jetstream {
+            self.window.rewind();
+        }
+    }
+
+    fn note_reply(&mut self, reply: &Message, waits: &mut Waits, status: &Status) {
+        let Some(number) = last_token(&reply.subject) else { return };
+        if !self.export.jetstream {
+            return self.note_probe(number, waits, status);
+        }
+        let Some(outgoing) = self.window.get(number) else { return };
+        match verdict(reply) {
+            Verdict::Stored => self.confirm(number, status),
+            Verdict::Never(why) => self.refuse(number, &why, status),
+            Verdict::NotNow(_) if waits.is_paused => {}
+            Verdict::NotNow(why) => {
+                status.stalled(format_args!("{} was not stored: {why}", Quoted(&outgoing.subject())));
+                (waits.is_paused, waits.retry_at) = (true, Some(Instant::now() + RETRY_AFTER));
+            }
+        }
+    }
+
+    fn note_probe(&mut self, end: u64, waits: &mut Waits, status: &Status) {
+        waits.is_probing = false;
+        self.window
+            .in_flight()
+            .take_while(|&number| number < end)
+            .for_each(|each| self.confirm(each, status));
+    }
+
+    /// A probe that is forbidden has made its round trip all the same.
+    fn note_denial(&mut self, subject: &str, inbox: &str, waits: &mut Waits, status: &Status) {
+        if let Some(end) = subject.strip_prefix(inbox).and_then(last_token) {
+            return self.note_probe(end, waits, status);
+        }
+        for number in self.window.in_flight() {
+            if self.window.get(number).is_some_and(|outgoing| outgoing.subject() == subject) {
+                self.refuse(number, "the remote does not permit it", status);
+            }
+        }
+    }
+
+    fn confirm(&mut self, number: u64, status: &Status) {
+        status.counts.published.add(self.window.finish(number).is_some().into());
+    }
+
+    fn refuse(&mut self, number: u64, why: &str, status: &Status) {
+        let Some(outgoing) = self.window.finish(number) else { return };
+        status.counts.drop_export(&outgoing.subject(), why);
+        if let Some((stream, sequence)) = outgoing.origin {
+            self.ledgers[stream].lock().note_failed(sequence);
+        }
+    }
+}
+
+/// The error says why it can never be sent.
+async fn send(
+    client: &Client,
+    export: &Export,
+    (inbox, run): (&str, &str),
+    number: u64,
+    outgoing: &Outgoing,
+) -> Result<(), String> {
+    let subject = Subject::from_utf8(outgoing.subject()).map_err(|_| "its subject is not UTF-8")?;
+    if subject.len() > MAX_EXPORT_SUBJECT_BYTES {
+        return Err(format!("its subject is over {MAX_EXPORT_SUBJECT_BYTES} bytes"));
+    }
+    let mut headers = headers::from_block(outgoing.headers()).ok_or("its headers are malformed")?;
+    if export.origin_header {
+        headers.insert(headers::ORIGIN, headers::HOST_NAME.clone());
+    }
+    if let Some(time_ms) = outgoing.replayed_at_ms.filter(|_| export.replay_header) {
+        headers.insert(headers::REPLAY, HeaderValue::from_lossy("true"));
+        headers.insert(headers::ASSUMED_TIME, HeaderValue::from(time_ms));
+    }
+    let sent = if export.jetstream {
+        if headers.get(NATS_MESSAGE_ID).is_none() {
+            let id = outgoing.id.clone().unwrap_or_else(|| format!("{run}:{number}"));
+            headers.insert(NATS_MESSAGE_ID, HeaderValue::from_lossy(&id));
+        }
+        let reply = format!("{inbox}.{number}");
+        client.publish_with_reply_and_headers(subject, reply, headers, outgoing.payload()).await
+    } else if headers.is_empty() {
+        client.publish(subject, outgoing.payload()).await
+    } else {
+        client.publish_with_headers(subject, headers, outgoing.payload()).await
+    };
+    sent.map_err(|error| error.to_string())
+}
+
+fn last_token(subject: &str) -> Option<u64> {
+    subject.rsplit('.').next()?.parse().ok()
+}
+
+enum Verdict {
+    Stored,
+    NotNow(String),
+    Never(String),
+}
+
+fn verdict(reply: &Message) -> Verdict {
+    #[derive(serde::Deserialize)]
+    struct Acknowledgement {
+        seq: Option<u64>,
+        error: Option<Refusal>,
+    }
+    #[derive(serde::Deserialize)]
+    struct Refusal {
+        code: u16,
+        description: String,
+    }
+    match serde_json::from_slice(&reply.payload) {
+        Ok(Acknowledgement { error: Some(Refusal { code: 400, description }), .. }) => {
+            Verdict::Never(one_line(description))
+        }
+        Ok(Acknowledgement { error: Some(refusal), .. }) => Verdict::NotNow(refusal.description),
+        Ok(Acknowledgement { seq: Some(_), .. }) => Verdict::Stored,
+        _ if reply.status == Some(StatusCode::NO_RESPONDERS) => {
+            Verdict::NotNow("no stream takes that subject, and `:jetstream true` needs one".into())
+        }
+        _ => Verdict::NotNow("the reply did not come from a stream".into()),
+    }
+}

@@ -1,0 +1,55 @@
+//! The threads that talk to remote servers.
+
+mod answers;
+mod connection;
+mod consumers;
+mod core;
+mod export;
+mod options;
+mod pull;
+mod status;
+mod stream;
+mod tls;
+
+use async_nats::Message;
+use bytes::Bytes;
+pub use export::start_export;
+pub use options::check;
+pub use stream::{Item, Reading, Stored, start_stream};
+
+pub use self::core::{CoreBatch, start_core};
+use super::headers;
+use crate::engine::Inbound;
+use crate::patchbay::config::Intake;
+
+/// Where the bridge's own replies go.
+const INBOX_PREFIX: &str = "_INBOX.jackfield";
+
+/// An imported message, as the rules are to see it.
+pub struct Incoming {
+    subject: async_nats::Subject,
+    /// Where the subject starts, after `:strip-tokens`.
+    start: usize,
+    headers: Vec<u8>,
+    payload: Bytes,
+}
+
+impl Incoming {
+    /// Nothing, if it is an export that has come back.
+    fn new(message: Message, intake: &Intake) -> Option<Self> {
+        let Message { subject, headers, payload, .. } = message;
+        if intake.origin_header && headers::has_origin(headers.as_ref()) {
+            return None;
+        }
+        let start = subject.split_inclusive('.').take(intake.strip_tokens).map(str::len).sum();
+        Some(Self { subject, start, headers: headers::to_block(headers.as_ref()), payload })
+    }
+
+    pub fn inbound(&self) -> Inbound<'_> {
+        Inbound {
+            subject: &self.subject.as_bytes()[self.start..],
+            payload: &self.payload,
+            headers: &self.headers,
+        }
+    }
+}

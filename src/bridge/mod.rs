@@ -1,0 +1,146 @@
+//! `import` and `export`: the rules' connection to other NATS servers and to JetStream.
+//!
+//! Each link has a thread of its own, and trades batches with the engine's thread, which never
+//! waits for one. `decide/` settles what is applied, confirmed and acknowledged, and does no I/O.
+//! `links/` speaks to the remote through async-nats.
+
+mod catch_up;
+mod counts;
+mod decide;
+mod feed;
+mod headers;
+mod intake;
+mod links;
+mod plan;
+mod uplink;
+
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use counts::Counts;
+use decide::{Outbox, Outgoing, Settled, SharedLedger};
+pub use intake::Intake;
+pub use plan::{Partitions, Plan};
+use tokio::sync::{Notify, mpsc, watch};
+use tokio::time::sleep;
+use uplink::Port;
+
+use crate::broker::Broker;
+use crate::snapshot::{Checkpoint, Streams};
+
+/// How often a wait looks at what the links do not announce.
+const POLL: Duration = Duration::from_millis(10);
+
+/// What the tasks on the engine's thread share.
+pub struct Bridge {
+    plan: Plan,
+    counts: Arc<Counts>,
+    /// One for each stream, in file order.
+    ledgers: Vec<SharedLedger>,
+    outbox: RefCell<Outbox>,
+    outbox_filled: Notify,
+    batches: mpsc::UnboundedSender<Vec<Outgoing>>,
+    settled: watch::Receiver<Settled>,
+    reloads: watch::Sender<()>,
+    /// Whether the state and the ledgers, as they are, would make a snapshot to go on from.
+    may_checkpoint: Cell<bool>,
+}
+
+impl Bridge {
+    /// Plugs into a broker that has not yet run a rule, and starts the export's link.
+    pub fn attach(plan: Plan, broker: &mut Broker) -> io::Result<Rc<Self>> {
+        let counts = Arc::<Counts>::default();
+        let ledgers: Vec<_> = plan.streams().map(|_| SharedLedger::default()).collect();
+        let ((batches, taken), (progress, settled)) =
+            (mpsc::unbounded_channel(), watch::channel(Settled::default()));
+        if let Some(export) = &plan.export {
+            links::start_export(export, taken, progress, ledgers.clone(), &counts)?;
+        }
+        let bridge = Rc::new(Self {
+            outbox: Outbox::new(&plan).into(),
+            may_checkpoint: ledgers.is_empty().into(),
+            plan,
+            counts,
+            ledgers,
+            outbox_filled: Notify::new(),
+            batches,
+            settled,
+            reloads: watch::Sender::default(),
+        });
+        let plan = &bridge.plan;
+        if plan.export.is_some() || plan.has_imports() {
+            let exported = plan.export.iter().flat_map(|export| export.filters.clone()).collect();
+            broker.set_uplink(Box::new(Port(Rc::clone(&bridge))), exported, plan.has_imports());
+        }
+        Ok(bridge)
+    }
+
+    /// Hands the link what has been exported, once for each turn of the engine's thread. Never returns.
+    pub async fn carry_exports(self: Rc<Self>) {
+        loop {
+            self.outbox_filled.notified().await;
+            self.hand_over();
+        }
+    }
+
+    fn hand_over(&self) {
+        let batch = self.outbox.borrow_mut().take_batch();
+        if !batch.is_empty() {
+            // If the link has given up, they stay unconfirmed.
+            _ = self.batches.send(batch);
+        }
+    }
+
+    /// Exports that are not yet confirmed.
+    pub fn unconfirmed(&self) -> u64 {
+        self.outbox.borrow().made() - self.settled.borrow().messages
+    }
+
+    /// Waits until every export is confirmed and every acknowledgement sent. No rule may run meanwhile.
+    pub async fn drain(&self) {
+        self.hand_over();
+        while self.unconfirmed() > 0 || self.ledgers.iter().any(|ledger| ledger.lock().owes_answers()) {
+            sleep(POLL).await;
+        }
+    }
+
+    /// Whether a stream's messages may be applied, which they may while their exports can wait.
+    fn has_room(&self) -> bool {
+        self.outbox.borrow().has_room_for_streams(*self.settled.borrow())
+    }
+
+    /// Waits until `is_ready`, which depends on the links' progress.
+    async fn until(&self, is_ready: impl Fn() -> bool) {
+        let mut settled = self.settled.clone();
+        while !is_ready() {
+            tokio::select! {
+                Ok(()) = settled.changed() => {}
+                () = sleep(POLL) => {}
+            }
+        }
+    }
+
+    fn has_export_given_up(&self) -> bool {
+        self.plan.export.is_some() && self.batches.is_closed()
+    }
+}
+
+impl Streams for Bridge {
+    fn checkpoint(&self) -> Option<Checkpoint> {
+        let positions: Vec<_> = self.ledgers.iter().map(|ledger| ledger.lock().position()).collect();
+        // With no stream to read again, holding back a snapshot would only lose state too.
+        let exports = if positions.is_empty() { 0 } else { self.outbox.borrow().made() };
+        self.may_checkpoint.get().then_some(Checkpoint { positions, exports })
+    }
+
+    fn is_confirmed(&self, checkpoint: &Checkpoint) -> bool {
+        self.settled.borrow().messages >= checkpoint.exports
+    }
+
+    async fn confirmed(&self, checkpoint: &Checkpoint) {
+        self.until(|| self.is_confirmed(checkpoint)).await;
+    }
+}

@@ -1,0 +1,163 @@
+//! The links that a rule file asks for on this node, with `{partition}` filled in.
+
+use std::collections::BTreeSet;
+use std::str::FromStr;
+
+use super::links;
+use crate::limits::MAX_PARTITIONS;
+use crate::patchbay::config::{Config, CoreImport, Export, PARTITION, StreamImport};
+use crate::subject::Filter;
+
+/// The value of `--partitions`.
+#[derive(Clone, Debug)]
+pub struct Partitions(BTreeSet<u32>);
+
+impl FromStr for Partitions {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut all = BTreeSet::new();
+        for item in text.split(',') {
+            let (first, last) = item.split_once('-').unwrap_or((item, item));
+            match (first.trim().parse::<u32>(), last.trim().parse()) {
+                (Ok(first), Ok(last)) if first <= last => all.extend((first..=last).take(MAX_PARTITIONS + 1)),
+                _ => return Err("write numbers and ranges with commas between them, such as 0,3,8-11".into()),
+            }
+            if all.len() > MAX_PARTITIONS {
+                return Err(format!("one node takes at most {MAX_PARTITIONS} partitions"));
+            }
+        }
+        Ok(Self(all))
+    }
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Plan {
+    pub(super) export: Option<Export>,
+    pub(super) core: Vec<CoreImport>,
+    /// For each entry of `:streams`, its partitions.
+    pub(super) entries: Vec<Vec<StreamImport>>,
+}
+
+impl Plan {
+    /// Also reads each link's files, so that a wrong one stops the start.
+    pub fn new(config: &Config, partitions: Option<&Partitions>) -> Result<Self, String> {
+        let import = config.import.clone().unwrap_or_default();
+        let is_partitioned = import.core.iter().any(CoreImport::is_partitioned)
+            || import.streams.iter().any(StreamImport::is_partitioned);
+        let numbers: Vec<_> = match (partitions, is_partitioned) {
+            (Some(Partitions(numbers)), true) => numbers.iter().map(u32::to_string).collect(),
+            (None, false) => Vec::new(),
+            (None, true) => {
+                return Err(format!("an import has `{PARTITION}`; list this node's with --partitions 0,3"));
+            }
+            (Some(_), false) => {
+                return Err(format!("--partitions needs an import with `{PARTITION}` in its `:subject`"));
+            }
+        };
+        let plan = Self {
+            export: config.export.clone(),
+            core: import.core.into_iter().map(|core| expand_core(core, &numbers)).collect(),
+            entries: import.streams.into_iter().map(|entry| expand_stream(entry, &numbers)).collect(),
+        };
+        plan.check()?;
+        Ok(plan)
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let intakes = self.core.iter().map(|core| &core.intake);
+        for intake in intakes.chain(self.entries.iter().map(|entry| &entry[0].intake)) {
+            links::check(&intake.link).map_err(|cause| format!("in an `import`, {cause}"))?;
+        }
+        if let Some(export) = &self.export {
+            links::check(&export.link).map_err(|cause| format!("in the `export`, {cause}"))?;
+        }
+        let mut names = BTreeSet::new();
+        match self.streams().find(|import| !names.insert((&import.stream, &import.consumer))) {
+            Some(StreamImport { stream, consumer, .. }) => Err(format!(
+                "two imports use the consumer {consumer:?} of the stream {stream:?}; give each its own"
+            )),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn streams(&self) -> impl Iterator<Item = &StreamImport> {
+        self.entries.iter().flatten()
+    }
+
+    pub(super) fn has_imports(&self) -> bool {
+        !(self.core.is_empty() && self.entries.is_empty())
+    }
+}
+
+fn fill(filter: &Filter, number: &str) -> Filter {
+    Filter::parse(filter.to_string().replace(PARTITION, number).as_bytes())
+        .expect("a number is a valid token")
+}
+
+fn expand_core(import: CoreImport, numbers: &[String]) -> CoreImport {
+    let mut filters = Vec::new();
+    for filter in &import.filters {
+        if filter.to_string().contains(PARTITION) {
+            filters.extend(numbers.iter().map(|number| fill(filter, number)));
+        } else {
+            filters.push(filter.clone());
+        }
+    }
+    CoreImport { filters, ..import }
+}
+
+fn expand_stream(import: StreamImport, numbers: &[String]) -> Vec<StreamImport> {
+    if !import.is_partitioned() {
+        return vec![import];
+    }
+    let partition = |number: &String| StreamImport {
+        filter: fill(&import.filter, number),
+        stream: import.stream.replace(PARTITION, number),
+        consumer: import.consumer.replace(PARTITION, number),
+        ..import.clone()
+    };
+    numbers.iter().map(partition).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::patchbay::Patchbay;
+
+    fn plan(import: &str, partitions: Option<&str>) -> Result<Plan, String> {
+        let config = Patchbay::parse("rules.edn", &format!("(import {import})")).unwrap().config;
+        Plan::new(&config, partitions.map(str::parse).transpose()?.as_ref())
+    }
+
+    #[test]
+    fn each_partition_gets_a_filter_or_a_consumer() {
+        let import = r#":core [[:servers "a" :subject ["p.{partition}.>" "all"]]]
+            :streams [[:servers "a" :subject "p.{partition}.>" :stream "S" :consumer "c{partition}"]
+                      [:servers "a" :subject "all" :stream "S" :consumer "all"]]"#;
+        let plan = plan(import, Some("7, 2-3,2")).unwrap();
+        assert_eq!(format!("{:?}", plan.core[0].filters), r#"["p.2.>", "p.3.>", "p.7.>", "all"]"#);
+        let streams: Vec<_> =
+            plan.streams().map(|each| format!("{} {}", each.consumer, each.filter)).collect();
+        assert_eq!(streams, ["c2 p.2.>", "c3 p.3.>", "c7 p.7.>", "all all"]);
+    }
+
+    #[test]
+    fn what_cannot_be_served_is_refused_and_no_secret_is_quoted() {
+        let (plain, partitioned) = (r#":servers "a" :subject "a""#, r#":servers "a" :subject "{partition}""#);
+        let entry = r#"[:servers "a" :subject "a" :stream "S" :consumer "c"]"#;
+        for (import, partitions, cause) in [
+            (plain, Some("0"), "--partitions needs an import"),
+            (partitioned, None, "with --partitions"),
+            (partitioned, Some("3-1"), "numbers and ranges"),
+            (partitioned, Some("0-4000000000"), "at most 256"),
+            (&format!(":streams [{entry} {entry}]"), None, "two imports use the consumer"),
+            (r#":servers "http://u:hunter2@a" :subject "a""#, None, "server 1 of `:servers`"),
+            (&format!(r#"{plain} :creds "missing""#), None, "cannot read missing"),
+            (&format!(r#"{plain} :tls-ca "Cargo.toml""#), None, "holds no certificate"),
+        ] {
+            let error = plan(import, partitions).err().unwrap();
+            assert!(error.contains(cause) && !error.contains("hunter2"), "{error}");
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! The bridge as the broker calls it.
+
+use std::rc::Rc;
+
+use super::Bridge;
+use super::decide::Admission;
+use crate::broker::{Figure, Uplink};
+use crate::engine::{Firing, Inbound, RuleSet};
+
+pub struct Port(pub Rc<Bridge>);
+
+impl Uplink for Port {
+    fn export(&mut self, message: Inbound<'_>, rule: usize) {
+        let bridge = &self.0;
+        let settled = *bridge.settled.borrow();
+        match bridge.outbox.borrow_mut().add(message, rule, settled) {
+            Admission::First => bridge.outbox_filled.notify_one(),
+            Admission::Queued => {}
+            Admission::Full => {
+                let why = "its queue is full; see to the remote, or raise `:max-pending`";
+                bridge.counts.drop_export(message.subject, why);
+            }
+        }
+    }
+
+    fn note_firing(&mut self, firing: Option<Firing<'_>>) {
+        let mut outbox = self.0.outbox.borrow_mut();
+        match firing {
+            Some(firing) => outbox.begin_firing(firing),
+            None => outbox.end_cause(),
+        }
+    }
+
+    fn note_rules(&mut self, rules: &RuleSet) {
+        self.0.outbox.borrow_mut().name_rules(rules.rules().iter().map(|rule| rule.name.as_deref()));
+        self.0.reloads.send_replace(());
+    }
+
+    fn figures(&self) -> Vec<Figure> {
+        self.0.counts.figures(&self.0.plan, self.0.unconfirmed())
+    }
+}

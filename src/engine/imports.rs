@@ -1,0 +1,58 @@
+//! Messages that go to the rules alone, from a source that a rule may be able to halt.
+
+use jackfield_runtime_abi::{Message, Source};
+
+use super::machine::Machine;
+use super::{Engine, Identity, Inbound, Outlet};
+
+/// The rules that are done with a message on which others answered `block`.
+pub type Finished = Vec<Identity>;
+
+pub enum Reach {
+    /// The subject has an empty token.
+    Nowhere,
+    AllRules,
+    Blocked(Finished),
+}
+
+impl<O: Outlet> Machine<O> {
+    fn import(&mut self, message: Message<'_>, finished: &[Identity]) -> Reach {
+        self.world.routes.trim();
+        let Some(route) = self.world.routes.resolve(message.subject, &self.tools.set) else {
+            return Reach::Nowhere;
+        };
+        let mut cascade = self.begin();
+        let (rules, mut blockers) = (cascade.tools.set.rules(), Vec::new());
+        cascade.tools.caches[0].begin(None);
+        for binding in 0..cascade.world.routes[route].bindings.len() {
+            let rule = cascade.world.routes[route].bindings[binding].rule as usize;
+            if !finished.contains(&rules[rule].identity) {
+                cascade.run_binding(route, binding, message);
+                blockers.extend(std::mem::take(&mut cascade.world.is_blocked).then_some(rule));
+            }
+        }
+        if blockers.is_empty() {
+            return Reach::AllRules;
+        }
+        let matched = cascade.world.routes[route].bindings.iter().map(|binding| binding.rule as usize);
+        let done = matched.filter(|rule| !blockers.contains(rule));
+        Reach::Blocked(done.map(|rule| rules[rule].identity.clone()).collect())
+    }
+}
+
+impl<O: Outlet> Engine<O> {
+    /// Runs the rules that match a message, apart from those that `finished` with it on an earlier try.
+    pub fn import(&mut self, source: &Source<'_>, inbound: Inbound<'_>, finished: &[Identity]) -> Reach {
+        let Inbound { subject, payload, headers } = inbound;
+        let message = Message { subject, payload, headers, source };
+        let reach = self.machine.import(message, finished);
+        if let Some(shadow) = &mut self.shadow {
+            shadow.follow(&mut self.machine, |machine| _ = machine.import(message, finished));
+        }
+        reach
+    }
+
+    pub fn now(&self) -> super::Now {
+        self.machine.world.now
+    }
+}

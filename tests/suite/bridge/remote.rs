@@ -1,0 +1,171 @@
+//! A nats-server with JetStream that can be stopped and started again, and jackfield beside it.
+
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use async_nats::jetstream::consumer::{self, pull};
+use async_nats::jetstream::{self, stream};
+use async_nats::{Client, Message, Subscriber};
+use futures_util::{StreamExt, TryStreamExt};
+use tempfile::TempDir;
+
+use crate::support::{PATIENCE, Process, Scratch, Server, next_message};
+
+pub struct Remote {
+    server: Option<Server>,
+    pub address: String,
+    store: TempDir,
+}
+
+impl Remote {
+    pub fn start() -> Self {
+        let mut remote =
+            Self { server: None, address: "127.0.0.1:-1".into(), store: TempDir::new().unwrap() };
+        remote.resume();
+        remote
+    }
+
+    pub fn stop(&mut self) {
+        self.server.take().unwrap().stop();
+    }
+
+    /// On the same port, with the same streams.
+    pub fn resume(&mut self) {
+        let mut command = Command::new("nats-server");
+        command.args(["-a", "127.0.0.1", "-p", self.address.rsplit(':').next().unwrap(), "-js", "-sd"]);
+        let server = Server::from_command(command.arg(self.store.path()).stderr(Stdio::piped()));
+        self.address.clone_from(&server.address);
+        self.server = Some(server);
+    }
+
+    pub fn server(&self) -> &Server {
+        self.server.as_ref().unwrap()
+    }
+
+    pub async fn client(&self) -> Client {
+        self.server().client().await
+    }
+
+    pub async fn jetstream(&self) -> jetstream::Context {
+        let mut context = jetstream::new(self.client().await);
+        context.set_timeout(PATIENCE);
+        context
+    }
+
+    /// A stream of the subjects under its name in lower case.
+    pub async fn add_stream(&self, name: &str) {
+        let config = stream::Config {
+            name: name.into(),
+            subjects: vec![format!("{}.>", name.to_lowercase())],
+            duplicate_window: Duration::from_secs(3600),
+            ..Default::default()
+        };
+        self.jetstream().await.create_stream(config).await.unwrap();
+    }
+
+    pub async fn stream(&self, name: &str) -> stream::Stream {
+        self.jetstream().await.get_stream(name).await.unwrap()
+    }
+
+    /// Publishes `SUBJECT|payload` rows, and waits until the stream `IN` has them.
+    pub async fn store(&self, rows: impl IntoIterator<Item = impl AsRef<str>>) {
+        let (stream, mut client) = (self.stream("IN").await, self.server().raw(""));
+        let mut last = stream.cached_info().state.last_sequence;
+        let frame = |row: &str| {
+            let (subject, payload) = row.split_once('|').unwrap();
+            format!("PUB {subject} {}\r\n{payload}\r\n", payload.len())
+        };
+        let frames: Vec<_> = rows.into_iter().map(|row| frame(row.as_ref())).collect();
+        for chunk in frames.chunks(5000) {
+            client.ask(&chunk.concat());
+            last += chunk.len() as u64;
+            eventually(async || stream.get_info().await.unwrap().state.last_sequence == last).await;
+        }
+    }
+
+    /// All that a stream holds, once that is at least `count` messages.
+    pub async fn read(&self, name: &str, count: u64) -> Vec<Message> {
+        let stream = self.stream(name).await;
+        let mut held = 0;
+        while held < count {
+            let before = held;
+            eventually(async || {
+                held = stream.get_info().await.unwrap().state.messages;
+                held > before
+            })
+            .await;
+        }
+        let config = pull::Config { ack_policy: consumer::AckPolicy::None, ..Default::default() };
+        let consumer = stream.create_consumer(config).await.unwrap();
+        let messages = consumer.stream().max_messages_per_batch(5000).messages().await.unwrap();
+        messages.take(held as usize).map_ok(|message| message.message).try_collect().await.unwrap()
+    }
+
+    /// The consumer `c` of the stream `IN`.
+    pub async fn consumer(&self) -> consumer::Info {
+        self.stream("IN").await.consumer_info("c").await.unwrap()
+    }
+
+    pub async fn subscribe(&self, filter: &'static str) -> Subscriber {
+        subscribe(&self.client().await, filter).await
+    }
+}
+
+/// Waits until the server has the subscription.
+pub async fn subscribe(client: &Client, filter: &'static str) -> Subscriber {
+    let (subscriber, inbox) = (client.subscribe(filter).await.unwrap(), client.new_inbox());
+    let mut echo = client.subscribe(inbox.clone()).await.unwrap();
+    client.publish(inbox, "".into()).await.unwrap();
+    next_message(&mut echo).await;
+    subscriber
+}
+
+pub async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
+    let started = Instant::now();
+    while !holds().await {
+        assert!(started.elapsed() < PATIENCE, "it never came true");
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}
+
+pub fn row(message: &Message) -> String {
+    format!("{}|{}", message.subject, String::from_utf8_lossy(&message.payload))
+}
+
+pub fn header<'m>(message: &'m Message, name: &str) -> Option<&'m str> {
+    Some(message.headers.as_ref()?.get(name)?.as_str())
+}
+
+pub async fn next_rows(subscriber: &mut Subscriber, count: usize) -> Vec<String> {
+    let mut rows = Vec::new();
+    for _ in 0..count {
+        rows.push(row(&next_message(subscriber).await));
+    }
+    rows
+}
+
+/// An import of the stream `IN` through the consumer `c`.
+pub fn stream_import(remote: &Remote, options: &str) -> String {
+    format!(
+        r#"(import :streams [[:servers "{}" :stream "IN" :subject "in.>" :consumer "c" {options}]])"#,
+        remote.address
+    )
+}
+
+/// Serves `rules.edn` on both engines at once, and does not wait for it to be ready.
+pub fn launch(files: &Scratch, args: &[&str]) -> Process {
+    Process::spawn(files.command(&["rules.edn", "--engine", "both", "-p", "-1"]).args(args))
+}
+
+#[track_caller]
+pub fn serve(files: &Scratch, args: &[&str]) -> Server {
+    Server::from_command(files.command(&["rules.edn", "--engine", "both", "-p", "-1"]).args(args))
+}
+
+/// Stops it, and gives its log.
+#[track_caller]
+pub fn stop(server: Server) -> String {
+    let finished = server.stop();
+    assert!(finished.status == Some(0) && !finished.stderr.contains("disagree"), "{finished:?}");
+    finished.stderr
+}
