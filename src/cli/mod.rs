@@ -20,6 +20,7 @@ mod style;
 mod test;
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 use std::thread;
 
@@ -27,7 +28,7 @@ use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 use jackfield_jit::CompileError;
 
 use self::style::Palette;
-use crate::diagnostics::Rejected;
+use crate::diagnostics::{Rejected, closest};
 use crate::limits::COMMAND_STACK_BYTES;
 
 /// A NATS endpoint that conditions streams inside the broker. Without a command, it serves.
@@ -136,6 +137,17 @@ pub fn main() -> ExitCode {
 
 fn parse() -> Result<Cli, Failure> {
     let args = serve::respell(Cli::command(), std::env::args_os());
+    if let Some(word) = args.get(1).and_then(|first| first.to_str())
+        && let Some(name) = closest(word, Cli::command().get_subcommands().map(clap::Command::get_name))
+        && name != word
+        && word.bytes().all(|byte| byte.is_ascii_alphabetic())
+        && word != "help"
+        && !Path::new(word).exists()
+    {
+        return Err(Failure::Usage(format!(
+            "`{word}` is neither a command nor a file; did you mean `{name}`?"
+        )));
+    }
     let args =
         serve::add_variables(&Cli::command(), args, |name| std::env::var_os(name)).map_err(Failure::Usage)?;
     Ok(Cli::from_arg_matches(&help::dress(Cli::command()).get_matches_from(args))

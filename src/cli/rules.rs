@@ -9,8 +9,8 @@ use crate::patchbay::Patchbay;
 
 #[derive(clap::Args, Clone, Copy)]
 pub struct EngineArgs {
-    /// What runs the code
-    #[arg(long, value_enum, default_value_t)]
+    /// What runs the code: jit, interp, or both, which compares them
+    #[arg(long, value_enum, default_value_t, hide_possible_values = true)]
     pub engine: EngineChoice,
 }
 

@@ -57,7 +57,9 @@ pub fn configure(broker: &mut Broker, settings: &Settings, cached: Vec<Filter>, 
 }
 
 pub fn log_verbatim(text: &str) {
-    text.trim_end().lines().for_each(|line| info!(name: "verbatim", "{line}"));
+    if !text.trim().is_empty() {
+        warn!(name: "verbatim", "{}", text.trim_end());
+    }
 }
 
 pub struct Reloader {

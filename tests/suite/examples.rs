@@ -1,68 +1,39 @@
-//! The rule files in `examples/` give the same rows in every format and on every engine.
+//! Every file in `examples/` is covered by a test in `examples/tests/`, and runs as its opening comment says.
 
-use crate::support::{ENGINES, run};
+use std::fs;
+use std::path::{Path, PathBuf};
 
-#[track_caller]
-fn check(name: &str, rows: &str, expected: &str) {
-    for file in ["edn", "json", "yml"].map(|extension| format!("examples/{name}.{extension}")) {
-        for engine in ENGINES.into_iter().chain(["both"]) {
-            let finished =
-                run(&["soundcheck", &file, "--label", "--clock", "input", "--engine", engine], rows);
-            assert_eq!((finished.status, &*finished.stderr), (Some(0), ""), "{file} on {engine}");
-            assert_eq!(finished.emissions(), expected, "{file} on {engine}");
-        }
+use crate::support::run;
+
+fn files(folder: &str) -> impl Iterator<Item = PathBuf> {
+    let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
+    entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_file())
+}
+
+#[test]
+fn their_tests_pass() {
+    let finished = run(&["test", "examples"], "");
+    assert_eq!((finished.status, &*finished.stderr), (Some(0), ""), "{}", finished.stdout);
+}
+
+#[test]
+fn none_is_without_a_test() {
+    let tests: String = files("examples/tests").map(|path| fs::read_to_string(path).unwrap()).collect();
+    // Cargo runs the tests of those in Rust.
+    for path in files("examples").filter(|path| path.extension().is_none_or(|extension| extension != "rs")) {
+        let name = path.file_name().unwrap().display();
+        assert!(tests.contains(&format!("../{name}")), "no file in examples/tests names {name}");
     }
 }
 
 #[test]
-fn market() {
-    let expected = "\
-price.ACME.stable|100.00
-price.ACME.stable|100.10
-price.BOLT.stable|18.50
-price.ACME.trend|up
-price.ACME.stable|97.00
-price.ACME.trend|down
-alerts.jump.ACME|97.00
-price.ACME.stable|99.50
-price.BOLT|18.75
-price.BOLT.stable|18.75
-price.ACME.bar.open|100
-price.ACME.bar.high|100.12
-price.ACME.bar.low|97
-price.ACME.bar.close|99.5
-price.BOLT.bar.open|18.5
-price.BOLT.bar.high|18.75
-price.BOLT.bar.low|18.5
-price.BOLT.bar.close|18.75
-";
-    check("market", include_str!("../../examples/market.rows"), expected);
-}
-
-#[test]
-fn sensors() {
-    let expected = "\
-store.north.celsius|-18.2
-store.north.celsius.steady|-18
-store.north.door|shut
-store.north.volts|3.1
-store.south.volts|2.8
-store.north.celsius|85
-store.north.door|open
-store.north.door.settled|open
-store.north.celsius|-17.9
-store.north.celsius|-12.4
-store.north.celsius.steady|-12
-alerts.north|thawing
-alerts.south|silent
-store.north.celsius|-16
-store.north.celsius.steady|-16
-alerts.north|cold again
-store.north.door|open
-alerts.south|reporting again
-alerts.north|silent
-alerts.south|silent
-fleet.volts.lowest|2.8
-";
-    check("sensors", include_str!("../../examples/sensors.rows"), expected);
+fn each_program_runs_as_its_comment_says() {
+    for path in
+        files("examples").filter(|path| path.extension().is_some_and(|extension| extension == "smeltr"))
+    {
+        let program = fs::read_to_string(path).unwrap();
+        let command = program.lines().find_map(|line| line.strip_prefix("//   jackfield ")).unwrap();
+        let finished = run(&command.split(' ').collect::<Vec<_>>(), "");
+        assert!(finished.status == Some(0) && finished.stdout.starts_with('{'), "{finished:?}");
+    }
 }

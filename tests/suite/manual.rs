@@ -44,20 +44,20 @@ const SMELTR: Language = Language {
 const LANGUAGES: &[Language] =
     &[rules("edn", "rules.edn"), rules("json rules", "rules.json"), rules("yaml rules", "rules.yml"), SMELTR];
 
-struct Block {
-    line: usize,
-    fence: String,
-    text: String,
+pub struct Block {
+    pub line: usize,
+    pub fence: String,
+    pub text: String,
 }
 
 impl Block {
     /// The first word of its fence, and the others.
-    fn role(&self) -> (&str, &str) {
+    pub fn role(&self) -> (&str, &str) {
         self.fence.split_once(' ').unwrap_or((&self.fence, ""))
     }
 }
 
-fn blocks(page: &str) -> Vec<Block> {
+pub fn blocks(page: &str) -> Vec<Block> {
     let (mut blocks, mut lines) = (Vec::new(), page.lines().zip(1..));
     while let Some((opening, line)) = lines.next() {
         if let Some(fence) = opening.strip_prefix("```") {
@@ -129,7 +129,7 @@ fn try_page(page: &str) -> Vec<(usize, Result<(), String>)> {
     outcomes
 }
 
-fn pages() -> Vec<PathBuf> {
+pub fn pages() -> Vec<PathBuf> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let files = [root, &root.join("docs")].map(|folder| fs::read_dir(folder).unwrap());
     let paths = files.into_iter().flatten().map(|file| file.unwrap().path());
@@ -164,4 +164,42 @@ fn a_wrong_example_is_caught() {
     ] {
         assert!(matches!(try_page(page)[..], [(1, Err(_))]), "{page}");
     }
+}
+
+/// A heading's anchor, as GitHub makes it.
+fn anchor(heading: &str) -> String {
+    let kept = heading
+        .trim_start_matches('#')
+        .trim()
+        .replace(|each: char| !each.is_alphanumeric() && !" -_".contains(each), "");
+    kept.to_lowercase().replace(' ', "-")
+}
+
+#[test]
+fn every_link_leads_somewhere_and_the_readme_lists_every_page() {
+    let (readme, mut broken) = (include_str!("../../README.md"), Vec::new());
+    for path in pages() {
+        let (page, name) = (fs::read_to_string(&path).unwrap(), path.file_name().unwrap().display());
+        assert!(
+            !path.parent().unwrap().ends_with("docs") || readme.contains(&format!("](docs/{name}) |")),
+            "{name} is not listed"
+        );
+        let prose: String =
+            page.split("```").step_by(2).flat_map(|text| text.split('`').step_by(2)).collect();
+        for link in prose
+            .split("](")
+            .skip(1)
+            .filter_map(|rest| rest.split(')').next())
+            .filter(|link| !link.contains("://"))
+        {
+            let (file, wanted) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
+            let has_anchor =
+                |text: String| text.lines().any(|line| line.starts_with('#') && anchor(line) == wanted);
+            if !target.exists() || !wanted.is_empty() && !fs::read_to_string(&target).is_ok_and(has_anchor) {
+                broken.push(format!("{name}: {link}"));
+            }
+        }
+    }
+    assert!(broken.is_empty(), "{broken:#?}");
 }

@@ -4,6 +4,7 @@ mod cache;
 mod lagging;
 mod logins;
 mod permissions;
+mod requests;
 
 use std::io::IoSlice;
 

@@ -26,8 +26,8 @@ pub struct Args {
     #[arg(long)]
     update: bool,
 
-    /// What runs the code
-    #[arg(long, value_enum, default_value = "both")]
+    /// What runs the code: jit, interp, or both, which compares them
+    #[arg(long, value_enum, default_value = "both", hide_possible_values = true)]
     engine: EngineChoice,
 }
 
@@ -99,7 +99,7 @@ fn run_file(path: &Path, args: &Args, tally: &mut Tally) -> Result<(), Failure> 
         let found = &outcomes[0].lines;
         let is_updated = args.update && case.expect.as_ref() != Some(found);
         let expected = if is_updated { Some(found) } else { case.expect.as_ref() };
-        let title = format!("{}: {}", file.place(case.span), case.name.escape_debug());
+        let title = format!("{}: {}", file.place(case.span), case.name.replace(char::is_control, " "));
         let failure = file
             .targets
             .iter()
@@ -148,11 +148,12 @@ fn complaints(
         );
     }
     if expected != Some(&outcome.lines) {
-        let advice = if expected.is_some() { "- was expected, + came out" } else { "there is no `expect`" };
+        let advice =
+            if expected.is_some() { "- is missing, + is unexpected" } else { "there is no `expect`" };
         let lines = difference::show(expected.map_or(&[], Vec::as_slice), &outcome.lines, palette);
         text += &format!(
             "{lines}    {}\n",
-            palette.faint(format_args!("{advice}; --update accepts what came out"))
+            palette.faint(format_args!("({advice}; --update accepts what came out)"))
         );
     }
     (!text.is_empty()).then_some(text)

@@ -70,6 +70,7 @@ fn quoted(text: &str) -> String {
     }
     let escape = |each: char| match each {
         '"' | '\\' => format!("\\{each}"),
+        '\t' => "\\t".to_owned(),
         _ if needs_escape(each) => format!("\\u{:04x}", u32::from(each)),
         _ => each.to_string(),
     };
@@ -223,7 +224,7 @@ mod tests {
     #[test]
     fn brackets_stay_brackets() {
         check("- expect: [a|1, 'b|2']  # why", &["a|0", "b|2"], "- expect: [\"a|0\", 'b|2']  # why");
-        check("- expect: []", &[r#"a|{"it's": 1}"#, "b|#\t"], r#"- expect: ['a|{"it''s": 1}', "b|#\u0009"]"#);
+        check("- expect: []", &[r#"a|{"it's": 1}"#, "b|#\t"], r#"- expect: ['a|{"it''s": 1}', "b|#\t"]"#);
         let before = "- expect: [ # why\n    a|1, # one\n    # two\n    b|2\n   ]";
         check(
             before,

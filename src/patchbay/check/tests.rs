@@ -248,6 +248,7 @@ fn the_newer_spellings_are_named() {
         ("^when: true, form: 1", "`when` beside a body", "give `when` a `test` and a `then`"),
         ("form: [contains?, [^vector, 1], 1]", "`vector`", "compare with `or` and `=`"),
         ("form: [moving-avg, {^ms: 5}, 1]", "`ms:`", "write an option as two items, `:ms, N`"),
+        ("form: [moving-avg, ^ms, 5]", "`ms` with no colon", "write `:ms`"),
     ] {
         check(Format::Yaml, &format!("on: [{{sub: a, {rule}}}]"), &[&says(what, fix)]);
     }

@@ -67,7 +67,7 @@ pub fn lower(rule: &CheckedRule, number: usize, shown_sources: Option<&Sources>)
         let mut lowering = Lowering::new(rule, number, &format!("the key of {title}"), sites, shown_sources);
         lowering.announce(&lowering.heading.clone());
         let skip = lowering.ir.label();
-        let value = lowering.present_as(Role::Condition, expression, skip);
+        let value = lowering.present_as(Role::Key, expression, skip);
         let text = lowering.canonical_text(value);
         lowering.ir.perform(&functions::SET_RESULT, &[text]);
         (key, sites) = (Some(Rule::verified(lowering.ir, expression.span)?), lowering.sites);

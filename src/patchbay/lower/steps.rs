@@ -20,6 +20,7 @@ pub(super) enum Role {
     /// A stage of a thread that has more after it.
     Stage,
     LastStage,
+    Key,
 }
 
 impl Lowering<'_> {
@@ -53,10 +54,12 @@ impl Lowering<'_> {
         let resume = self.ir.enter(stopped);
         let is_gate = matches!(&expr.form, Form::Call(call) if call.slot.is_some());
         let outcome = if is_gate { "held back" } else { "nil" };
-        self.announce(&format!(
-            "{step}{outcome}{}",
-            if role == Role::Stage { ": the thread stops here" } else { "" }
-        ));
+        let consequence = match role {
+            Role::Stage => ": the thread stops here",
+            Role::Key => ": with no key, the rule skips the message",
+            _ => "",
+        };
+        self.announce(&format!("{step}{outcome}{consequence}"));
         self.ir.jump(nil);
         self.ir.enter(resume);
         value

@@ -230,7 +230,7 @@ on:
   - sub: e
     thread: {from: 1}
   - sub: &x f
-    form: [f, "é", {ms: 1}, [1], []]
+    form: [f, "é", {at: 1}, [1], []]
   - sub: g
     form:
   - sub: h
@@ -254,7 +254,7 @@ on: []"#;
         "12:30 `than` is not a key of `when` | did you mean `then`?",
         "14:5 `thread` needs `steps`",
         "15:10 jackfield reads no YAML anchors",
-        "16:21 `ms:` is monoblok's newer spelling",
+        "16:21 `at` is not a key of an expression",
         "16:30 this list does not start with an operator",
         "16:34 this list is empty",
         "18:5 `form` takes an expression",
