@@ -137,8 +137,10 @@ pub const HTTP_ERRANDS: usize = 64;
 pub const MONITOR_PAGE: usize = 65_536;
 
 /// How long a round of the console's sampling lasts.
-#[expect(dead_code, reason = "no console yet")]
 pub const SAMPLING_ROUND: std::time::Duration = std::time::Duration::from_millis(500);
+
+/// How long sampling goes on after a console was last heard from. A hidden tab may ask only once a minute.
+pub const SAMPLING_LINGER: std::time::Duration = std::time::Duration::from_secs(90);
 
 /// Subjects that the console samples in one round, and again for each filter that is being watched.
 pub const SAMPLED_SUBJECTS: usize = 4096;
@@ -153,19 +155,15 @@ pub const SAMPLED_SUBJECT_BYTES: usize = 256;
 pub const SAMPLED_PAYLOAD_BYTES: usize = 512;
 
 /// Filters that all open consoles together have sampled apart. Further ones share the general sample.
-#[expect(dead_code, reason = "no console yet")]
 pub const FAVOURED_FILTERS: usize = 4;
 
 /// Subjects whose last values the console remembers. Past it, the longest silent are forgotten.
-#[expect(dead_code, reason = "no console yet")]
 pub const CONSOLE_SUBJECTS: usize = 16_384;
 
 /// Subjects, tapped messages or keys in one of the console's lists.
-#[expect(dead_code, reason = "no console yet")]
-pub const CONSOLE_ROWS: usize = 200;
+pub const CONSOLE_ROWS: usize = 100;
 
 /// Rules in the console's picture, whose counters are copied on the engine's thread.
-#[expect(dead_code, reason = "no console yet")]
 pub const CONSOLE_RULES: usize = 1000;
 
 /// Errors and exceptions that the console shows for a rule, and that it notes in one second.
@@ -175,19 +173,15 @@ pub const MISHAPS_KEPT: usize = 8;
 pub const MISHAP_BYTES: usize = 1024;
 
 /// Bytes in a playground's code and input together, and in the output that it shows.
-#[expect(dead_code, reason = "no console yet")]
 pub const PLAYGROUND_BYTES: usize = 256 << 10;
 
 /// Playground runs at once. One more is told 429.
-#[expect(dead_code, reason = "no console yet")]
 pub const PLAYGROUND_RUNS: usize = 2;
 
 /// Processor time for one playground run, compiling included.
-#[expect(dead_code, reason = "no console yet")]
 pub const PLAYGROUND_TIME: std::time::Duration = std::time::Duration::from_secs(3);
 
 /// Memory for one playground run, with its stack.
-#[expect(dead_code, reason = "no console yet")]
 pub const PLAYGROUND_MEMORY_BYTES: usize = 1 << 30;
 
 /// Steps of copied state that may wait for the thread that writes a snapshot.

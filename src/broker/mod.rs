@@ -17,7 +17,6 @@ mod output;
 mod parser;
 mod report;
 mod request;
-#[expect(dead_code, reason = "no console reads the samples yet")]
 mod sampler;
 mod session;
 mod settings;
@@ -26,7 +25,6 @@ mod subscriptions;
 mod switchboard;
 #[cfg(test)]
 mod tests;
-#[expect(dead_code, reason = "no console yet")]
 mod uplink;
 mod visitors;
 
@@ -46,6 +44,7 @@ pub use errors::Refusal;
 pub use handshake::{ClientKind, Identity, PROTOCOL_RELEASE, TlsSession, Transport};
 pub use output::Output;
 pub use report::{ConnectionOrder, ConnectionReport, Overview, Page, SubscriptionReport};
+pub use sampler::{Sample, Samples};
 use session::Session;
 pub use settings::Settings;
 use subscriptions::{Audience, Subscriptions};

@@ -8,7 +8,8 @@ use clap::{ColorChoice, Command};
 use super::style::Palette;
 
 /// A command that is in none of the others is in the last.
-const GROUPS: [(&str, &[&str]); 3] = [
+const GROUPS: [(&str, &[&str]); 4] = [
+    ("A first look", &["demo"]),
     ("Writing rules", &["check", "soundcheck", "test", "explain", "bench"]),
     ("Smeltr on its own", &["eval", "smeltr"]),
     ("Other commands", &[]),
@@ -24,7 +25,8 @@ const VARIABLES: &str = "\
 A serving flag can also be set as a variable: JACKFIELD_PORT for --port, JACKFIELD_MAX_STATE for --max-state,
 JACKFIELD_RULES for RULES and JACKFIELD_MONITOR_PORT for -m.";
 
-const EXAMPLES: [(&str, &[&str]); 10] = [
+const EXAMPLES: [(&str, &[&str]); 11] = [
+    ("demo", &["jackfield demo", "jackfield demo --rate 100000 --engine interp"]),
     ("check", &["jackfield check rules.edn enrich.smeltr", "jackfield check --json rules.edn"]),
     (
         "soundcheck",
@@ -63,7 +65,9 @@ pub fn dress(mut command: Command) -> Command {
         |name: &str| GROUPS.iter().position(|(_, names)| names.contains(&name)).unwrap_or(GROUPS.len() - 1);
     for (group, (title, _)) in GROUPS.iter().enumerate() {
         _ = write!(template, "\n{heading}{title}:{heading:#}\n");
-        for each in command.get_subcommands().filter(|each| group_of(each.get_name()) == group) {
+        for each in
+            command.get_subcommands().filter(|each| !each.is_hide_set() && group_of(each.get_name()) == group)
+        {
             let about = each.get_about().cloned().unwrap_or_default();
             _ = writeln!(template, "  {literal}{:<13}{literal:#}{about}", each.get_name());
         }

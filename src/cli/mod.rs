@@ -6,10 +6,12 @@
 mod bench;
 mod check;
 mod client;
+mod demo;
 mod eval;
 mod explain;
 mod help;
 mod lines;
+mod playground;
 mod program;
 mod records;
 mod rows;
@@ -49,6 +51,11 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Serve built-in rules on a made-up feed, with the web console
+    Demo(demo::Args),
+    /// What the server starts for each run in the console's playground
+    #[command(hide = true)]
+    PlaygroundRun,
     /// Load and type-check files, and report every error and likely mistake
     Check(check::Args),
     /// Run SUBJECT|payload rows through rules, with no socket
@@ -157,6 +164,8 @@ fn parse() -> Result<Cli, Failure> {
 fn run(cli: Cli) -> Result<(), Failure> {
     match cli.command {
         None => serve::run(cli.serve),
+        Some(Command::Demo(args)) => demo::run(args),
+        Some(Command::PlaygroundRun) => playground::run(),
         Some(Command::Check(args)) => check::run(args),
         Some(Command::Soundcheck(args)) => soundcheck::run(args),
         Some(Command::Test(args)) => test::run(args),

@@ -7,7 +7,6 @@ mod cascade;
 mod history;
 mod imports;
 mod incident;
-#[expect(dead_code, reason = "no console looks yet")]
 mod inspect;
 mod layout;
 mod machine;
@@ -19,7 +18,6 @@ mod reload;
 mod restore;
 mod room;
 mod routes;
-#[expect(dead_code, reason = "no console yet")]
 mod rules;
 mod stand_in;
 mod store;
@@ -32,6 +30,7 @@ use std::time::Instant;
 pub use capture::{Batch, Mark};
 pub use imports::{Finished, Reach};
 pub use incident::Incident;
+pub use inspect::{Mishap, SlotState};
 pub use jackfield_runtime_abi::Now;
 pub use layout::{Clock, Field, Layout, Recurrence, SlotId, SlotShape};
 pub use machine::RuleCounts;

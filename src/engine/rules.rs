@@ -9,7 +9,7 @@ use jackfield_jit::{Backend, CompileError, Executable};
 use jackfield_runtime_abi::Budget;
 
 use super::Layout;
-use crate::diagnostics::{Diagnostic, Sources, Span};
+use crate::diagnostics::{Diagnostic, FileId, Sources, Span};
 use crate::limits::MAX_FUNCTION_SIZE;
 use crate::subject::{Filter, FilterTree};
 
@@ -88,6 +88,8 @@ pub struct RuleNotes {
     pub types: String,
     /// The subjects that it can publish to.
     pub outputs: Vec<Filter>,
+    /// The Smeltr programs that it takes from files of their own.
+    pub files: Vec<FileId>,
 }
 
 /// The rules of one file, in order.
@@ -122,6 +124,16 @@ impl RuleSet {
     /// Visits the number of each rule that matches `subject`, in no particular order.
     pub(super) fn for_each_match(&self, subject: &[u8], mut visit: impl FnMut(u32)) {
         self.filters.for_each_match(subject, |&rule| visit(rule));
+    }
+
+    /// Whether a rule that matches `from` can publish to `to`, as far as the notes show.
+    pub fn may_lead(&self, from: &[u8], to: &[u8]) -> bool {
+        let mut leads = false;
+        self.for_each_match(from, |rule| {
+            let mut outputs = self.notes.get(rule as usize).into_iter().flat_map(|notes| &notes.outputs);
+            leads = leads || outputs.any(|output| output.matches(to));
+        });
+        leads
     }
 
     pub fn title(&self, index: usize) -> String {

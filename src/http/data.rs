@@ -1,4 +1,4 @@
-//! The data listener: monoblok's `/pub`, `/sub` and `/latest`.
+//! The data listener: monoblok's `/pub`, `/sub` and `/latest`, and the console.
 //!
 //! Every request logs in before anything else is done for it, and before its body is read.
 
@@ -20,6 +20,7 @@ use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
+use super::console::{self, Console};
 use super::{Counts, Courier, Failure, events, origin};
 use crate::broker::{Broker, Credentials, Reception, Refusal, VisitError, Visitor};
 use crate::engine::Now;
@@ -30,6 +31,7 @@ const USAGE: &str = "use POST /pub/SUBJECT, GET /sub/FILTER or GET /latest/SUBJE
 pub struct Desk {
     pub courier: Courier,
     pub counts: Arc<Counts>,
+    pub console: Console,
     names: Vec<String>,
     password_checks: Arc<Semaphore>,
 }
@@ -37,7 +39,7 @@ pub struct Desk {
 pub fn routes(courier: Courier, counts: Arc<Counts>, names: Vec<String>) -> Router {
     let password_checks = Arc::new(Semaphore::new(PASSWORD_CHECKS));
     let no_subject = async || Failure::new(StatusCode::BAD_REQUEST, USAGE);
-    Router::new()
+    console::routes()
         .route("/pub/{*subject}", post(publish))
         .route("/sub/{*filter}", get(subscribe))
         .route("/latest/{*subject}", get(latest))
@@ -45,7 +47,7 @@ pub fn routes(courier: Courier, counts: Arc<Counts>, names: Vec<String>) -> Rout
         .route("/sub/", get(no_subject))
         .route("/latest/", get(no_subject))
         .fallback(async || Failure::new(StatusCode::NOT_FOUND, USAGE))
-        .with_state(Arc::new(Desk { courier, counts, names, password_checks }))
+        .with_state(Arc::new(Desk { courier, counts, console: Console::default(), names, password_checks }))
 }
 
 /// A request that no other site's page made.
@@ -62,8 +64,7 @@ impl FromRequestParts<Arc<Desk>> for Caller {
         if origin::is_cross_origin(&parts.headers) {
             return Err(desk.turn_away("a page from another origin cannot use this server"));
         }
-        let has_known_host = origin::has_known_host(&parts.headers, &desk.names);
-        Ok(Self { desk: Arc::clone(desk), credentials: credentials(&parts.headers), has_known_host })
+        Ok(Self::from_any_site(Arc::clone(desk), &parts.headers))
     }
 }
 
@@ -87,10 +88,19 @@ fn credentials(headers: &HeaderMap) -> Credentials {
     let pair = BASE64.decode(value.trim().as_bytes()).unwrap_or_default();
     let pair = String::from_utf8_lossy(&pair);
     let (user, password) = pair.split_once(':').unwrap_or((&pair, ""));
-    Credentials { user: user.into(), password: password.into(), ..Credentials::default() }
+    // A browser can ask only for a user and a password, so either of them alone may be the token.
+    let token =
+        if user.is_empty() || password.is_empty() { [user, password].concat() } else { String::new() };
+    Credentials { user: user.into(), password: password.into(), token, ..Credentials::default() }
 }
 
 impl Caller {
+    /// Only for a request that changes nothing and is told nothing.
+    pub fn from_any_site(desk: Arc<Desk>, headers: &HeaderMap) -> Self {
+        let has_known_host = origin::has_known_host(headers, &desk.names);
+        Self { desk, credentials: credentials(headers), has_known_host }
+    }
+
     /// Logs in, and does `business` in the same errand, so that no reload can come between.
     pub async fn visit<R: Send + 'static>(
         &self,

@@ -1,8 +1,10 @@
-//! HTTP, on two listeners: one that monitors and shows no payloads, and one that carries data.
+//! HTTP, on two listeners: one that monitors and shows no payloads, and one that carries data
+//! and the console.
 //!
 //! It has a thread of its own, and reaches the broker only through errands, which the engine's
 //! thread runs between two messages. An errand copies what it needs, and the formatting happens here.
 
+mod console;
 mod data;
 mod events;
 mod listener;
@@ -94,6 +96,10 @@ pub struct Failure(StatusCode, String);
 impl Failure {
     fn new(status: StatusCode, why: impl Into<String>) -> Self {
         Self(status, why.into())
+    }
+
+    fn internal(cause: impl ToString) -> Self {
+        Self(StatusCode::INTERNAL_SERVER_ERROR, cause.to_string())
     }
 
     fn stopping() -> Self {

@@ -79,9 +79,10 @@ impl Patchbay {
         let warnings = diagnostics::verdict(&sources, &problems)?;
         let findings = diagnostics::findings(&sources, &problems);
         let mut set = RuleSet::new(rules, Arc::new(sources), crate::smeltr::loop_time()?);
-        let notes = |rule| RuleNotes {
+        let notes = |rule: &CheckedRule| RuleNotes {
             types: outline::outline(rule),
             outputs: outputs::of(rule).iter().filter_map(outputs::Output::filter).collect(),
+            files: rule.program_files(set.sources()),
         };
         (set.notes, set.last_values) = (checked.iter().map(notes).collect(), last_values);
         Ok(Self { rules: Arc::new(set), config, warnings, findings, checked, files })

@@ -8,7 +8,7 @@ use jackfield_smeltr_library::record::{Charset, Policy};
 
 use super::kinds::Kinds;
 use super::operators::{Nature, Operator};
-use crate::diagnostics::Span;
+use crate::diagnostics::{FileId, Sources, Span};
 use crate::engine::{Identity, Trigger};
 use crate::smeltr::{Format, Program};
 
@@ -22,6 +22,19 @@ pub struct CheckedRule {
     pub idle_ms: Option<i64>,
     pub body: Expr,
     pub slots: Vec<Slot>,
+}
+
+impl CheckedRule {
+    /// The Smeltr programs that it takes from files of their own, each once.
+    pub fn program_files(&self, sources: &Sources) -> Vec<FileId> {
+        let mut files = Vec::new();
+        self.body.for_each_call(&mut |call, _| {
+            let file = call.literals.smeltr.as_ref().map(|code| code.program.file);
+            let is_apart = |&file: &FileId| sources.resolve(Span::new(file, 0..0)).file == file;
+            files.extend(file.filter(|file| is_apart(file) && !files.contains(file)));
+        });
+        files
+    }
 }
 
 /// State that one call owns, or that several calls of one operator share.

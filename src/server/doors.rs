@@ -25,7 +25,7 @@ pub struct Addresses {
     pub clients: SocketAddr,
     websocket: Option<SocketAddr>,
     monitor: Option<SocketAddr>,
-    http_data: Option<SocketAddr>,
+    pub http_data: Option<SocketAddr>,
 }
 
 impl Doors<Reserved> {
@@ -93,7 +93,7 @@ impl Addresses {
             info!("Starting http monitor on {address}");
         }
         if let Some(address) = self.http_data {
-            info!("Listening for HTTP data (/pub, /sub, /latest) on {address}");
+            info!("Listening for HTTP data (/pub, /sub, /latest) and the console on {address}");
         }
         if let Some(url) = self.websocket_url(settings) {
             info!("Listening for websocket clients on {url}");

@@ -22,6 +22,7 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use connection::Connection;
+pub use doors::Addresses;
 use doors::Doors;
 use hub::{Hub, SharedHub};
 use log::Log;
@@ -43,16 +44,27 @@ use crate::snapshot::{Host, Snapshots};
 
 /// Serves `setup`, which `loader` made from `files`, until a signal ends it. It fails only if it
 /// cannot start, or cannot write its last snapshot.
-pub fn run(setup: Setup, files: Vec<PathBuf>, loader: Loader) -> io::Result<()> {
+pub fn run(
+    setup: Setup,
+    files: Vec<PathBuf>,
+    loader: Loader,
+    on_ready: impl FnOnce(&Addresses),
+) -> io::Result<()> {
     let log = Log::start(&setup.settings.logging)?;
     let runtime = Builder::new_current_thread().enable_all().build_local(LocalOptions::default())?;
-    let outcome = runtime.block_on(serve(setup, files, loader, &log));
+    let outcome = runtime.block_on(serve(setup, files, loader, on_ready, &log));
     // A password check may still be running, for a client that is gone.
     runtime.shutdown_background();
     outcome
 }
 
-async fn serve(setup: Setup, files: Vec<PathBuf>, loader: Loader, log: &Log) -> io::Result<()> {
+async fn serve(
+    setup: Setup,
+    files: Vec<PathBuf>,
+    loader: Loader,
+    on_ready: impl FnOnce(&Addresses),
+    log: &Log,
+) -> io::Result<()> {
     let Setup { settings, rules, cached, links, warnings, summary } = setup;
     let fixed = settings.fixed.clone();
     let mut stop = StopSignals::new()?;
@@ -108,6 +120,7 @@ async fn serve(setup: Setup, files: Vec<PathBuf>, loader: Loader, log: &Log) -> 
         addresses.announce(&settings);
         drop(settings);
         info!("Server is ready");
+        on_ready(&addresses);
         tokio::select! {
             () = serve_clients(doors, &mut lame_duck, &mut connections, &hub, &current) => {}
             () = watch_over(&mut chores) => {}

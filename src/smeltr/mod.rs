@@ -27,6 +27,7 @@ const LOOP_BUDGET_VARIABLE: &str = "SMELTR_LOOP_BUDGET_MS";
 pub struct Program {
     /// Of the file that it was written in, without its folder.
     pub name: String,
+    pub file: FileId,
     tree: syntax::Block,
     tables: Arc<Tables>,
     prepared: RefCell<compile::Prepared>,
@@ -45,7 +46,7 @@ impl Program {
         let errors = problems[reported..].iter().filter(|problem| problem.is_error());
         let first_syntax_error = errors.map(|error| error.span).min();
         let name = Path::new(sources.name(file)).file_name().unwrap_or_default().display().to_string();
-        Self { name, tree, tables, prepared: RefCell::default(), first_syntax_error }
+        Self { name, file, tree, tables, prepared: RefCell::default(), first_syntax_error }
     }
 
     /// The dotted names of the declared fields that a number in the input would satisfy.

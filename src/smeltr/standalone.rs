@@ -9,7 +9,7 @@ use jackfield_smeltr_library::parse::Tables;
 use jackfield_smeltr_library::record::{Answer, Answers, Charset, Policy};
 
 use super::{Format, Input, Output, Program};
-use crate::diagnostics::{self, Diagnostic, FileId, Rejected, Sources, Span};
+use crate::diagnostics::{self, Diagnostic, FileId, Finding, Rejected, Sources, Span};
 use crate::engine::{Identity, Layout, Rule, RuleSet, Trigger};
 use crate::subject::Filter;
 
@@ -31,6 +31,8 @@ pub struct Script {
     pub rules: Arc<RuleSet>,
     /// Rendered for a terminal, or empty.
     pub warnings: String,
+    /// The same warnings as data.
+    pub findings: Vec<Finding>,
     /// The type of the records that it writes.
     pub record_type: String,
     pub program: Program,
@@ -90,6 +92,7 @@ impl Script {
         let body =
             is_sound.then(|| Rule::verified(ir, start).map_err(|problem| problem.report(&mut problems)));
         let warnings = diagnostics::verdict(&sources, &problems)?;
+        let findings = diagnostics::findings(&sources, &problems);
         let rule = body.into_iter().flatten().map(|body| Rule {
             trigger: Trigger::Message(
                 Filter::parse(Self::INPUT.as_bytes()).expect("a plain word is a filter"),
@@ -104,6 +107,6 @@ impl Script {
             sites: vec![start],
         });
         let rules = Arc::new(RuleSet::new(rule.collect(), Arc::new(sources), super::loop_time()?));
-        Ok(Self { rules, warnings, record_type, program })
+        Ok(Self { rules, warnings, findings, record_type, program })
     }
 }

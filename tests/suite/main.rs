@@ -3,6 +3,7 @@
 mod bridge;
 mod client_commands;
 mod configuration;
+mod console;
 mod examples;
 mod habits;
 mod http_data;

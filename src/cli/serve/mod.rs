@@ -9,6 +9,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use setup::load;
 pub use spelling::respell;
 pub use variables::add_variables;
 
@@ -102,7 +103,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         note(cause);
         Failure::Reported
     })?;
-    let Some(path) = tested else { return Ok(server::run(setup, files, loader)?) };
+    let Some(path) = tested else { return Ok(server::run(setup, files, loader, |_| ())?) };
     rules::show_warnings(&setup.warnings);
     Ok(writeln!(io::stdout(), "jackfield: configuration file {} is valid", path.display())?)
 }

@@ -1,0 +1,67 @@
+// Numbers and times in few words.
+
+/** @import {Counts, Message, Pulse} from "./api.js" */
+
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const clock = new Intl.DateTimeFormat("en-GB", { hour: "2-digit", minute: "2-digit", second: "2-digit", fractionalSecondDigits: 3 });
+
+/** @param {number} number */
+export const short = (number) => compact.format(number);
+
+/** @param {number} perSecond */
+export const rate = (perSecond) => `${perSecond < 10 ? Number(perSecond.toFixed(1)) : short(Math.round(perSecond))}/s`;
+
+/** @type {(number: number, noun: string) => string} */
+export const counted = (number, noun) => `${short(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+/** @param {number} unixMs */
+export const time = (unixMs) => (Math.abs(unixMs) < 8.64e15 ? clock.format(unixMs) : "never");
+
+/** @param {number} bytes */
+export function size(bytes) {
+  const power = Math.min(3, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${["B", "KiB", "MiB", "GiB"][power]}`;
+}
+
+/** @param {number} ms */
+export function age(ms) {
+  const seconds = Math.round(ms / 1000);
+  if (seconds < 120) return `${Math.max(seconds, 0)} s ago`;
+  return seconds < 7200 ? `${Math.round(seconds / 60)} min ago` : `${Math.round(seconds / 3600)} h ago`;
+}
+
+/**
+ * Control characters become their pictures, so that they can be seen and cannot break a line.
+ * @param {string} text
+ */
+export const visible = (text) => text.replace(/[\0-\x1f]/g, (control) => String.fromCharCode(0x2400 + control.charCodeAt(0)));
+
+/** @param {Message} message */
+export const payload = (message) => visible(message.payload) + (message.isCut ? `… (${size(message.size)})` : "");
+
+/**
+ * How fast a total has grown.
+ * @param {Pulse[]} recent
+ * @param {(pulse: Pulse) => number | undefined} total
+ */
+export function growth(recent, total) {
+  const [first, last] = [recent[0], recent[recent.length - 1]];
+  return last.ms > first.ms ? (((total(last) ?? 0) - (total(first) ?? 0)) * 1000) / (last.ms - first.ms) : 0;
+}
+
+/**
+ * A rule's totals, and its recent rates.
+ * @param {Pulse[]} recent
+ * @param {number} rule
+ */
+export function activity(recent, rule) {
+  const totals = recent[recent.length - 1].rules?.counts[rule];
+  if (!totals) return null;
+  const of = (/** @type {keyof Counts} */ name) => growth(recent, (pulse) => pulse.rules?.counts[rule]?.[name]);
+  const [messages, emitted, suppressed] = [of("messages"), of("emitted"), of("suppressed")];
+  const share = messages > 0 ? suppressed / messages : totals.suppressed / Math.max(totals.messages, 1);
+  return { totals, messages, emitted, share: Math.min(share, 1), isFailing: of("errors") > 0 };
+}
+
+/** @param {number} share */
+export const percent = (share) => `${share > 0.99 && share < 1 ? ">99" : Math.round(share * 100)}%`;
