@@ -1,5 +1,6 @@
 //! Imports and exports, against real nats-servers.
 
+mod crashes;
 mod examples;
 mod links;
 mod logins;
