@@ -150,9 +150,9 @@ const DEMUX: &str = r#"
 (on "MARKET.*.price" (-> payload-float (deadband 0.5) (publish! (subject-append "moved"))))
 (on "MARKET.*.size" (-> payload-float (moving-sum 10) (publish! (subject-append "volume"))))"#;
 
-const ARITHMETIC: &str = "(-> payload-float (- 500) (/ 8) (clamp -50 50) (* (+ (* payload-float 0.001) 1.5))
-    (+ (* (- payload-float 480) (- payload-float 520) 0.01)) (abs) (+ (/ 100 (+ payload-float 1)))
-    (min 9000) (* (max 0.5 (/ payload-float 512))) (- (abs (- 500 payload-float))) (round 2) OUT)";
+const ARITHMETIC: &str =
+    "(-> (+ (* (clamp -50 50 (/ (- X 500) 8)) (+ (* X 0.001) 1.5)) (* (- X 480) (- X 520) 0.01))
+    (abs) (+ (/ 100 (+ X 1))) (min 9000) (* (max 0.5 (/ X 512))) (- (abs (- 500 X))) (round 2) OUT)";
 
 const LOOP: &str = r#"(-> payload (smeltr "n: i64; let total = 0; let i = 0;
     while (i < n) { total = total + (i * i + n) % 7; i = i + 1; } total") OUT)"#;
@@ -172,7 +172,11 @@ pub fn all() -> Vec<Workload> {
             Some(plain::start::<plain::Deadband>),
         ),
         on_trades("json-demux", DEMUX.into(), Some(plain::start::<plain::Demux>)),
-        on_ticks("arithmetic", rule(ARITHMETIC), Some(plain::start::<plain::Arithmetic>)),
+        on_ticks(
+            "arithmetic",
+            rule(&ARITHMETIC.replace('X', "payload-float")),
+            Some(plain::start::<plain::Arithmetic>),
+        ),
         Workload {
             name: "loop",
             rules: rule(LOOP),

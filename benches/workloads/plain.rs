@@ -177,7 +177,7 @@ impl Rule for Arithmetic {
         let curve =
             ((x - 500.0) / 8.0).clamp(-50.0, 50.0) * (x * 0.001 + 1.5) + (x - 480.0) * (x - 520.0) * 0.01;
         let scaled = (curve.abs() + 100.0 / (x + 1.0)).min(9000.0) * (x / 512.0).max(0.5);
-        self.0.publish(to_cents(scaled - (500.0 - x).abs()), sink);
+        self.0.publish(to_cents((500.0 - x).abs() - scaled), sink);
         Some(())
     }
 }

@@ -1,6 +1,7 @@
 //! Compiled functions behind one safe call, whichever back end runs them.
 
 use std::fmt;
+use std::ops::Range;
 
 use jackfield_runtime_abi::{Context, Fault, Status};
 
@@ -73,9 +74,16 @@ impl Executable {
                 Code::Interpreted(bytecode) => bytecode.run(cx),
             }
         };
-        match cx.take_fault() {
-            None => Ok(()),
-            Some(fault) => Err(Failure { fault, site: stopped_at }),
+        if cx.has_failed()
+            && let Some(fault) = cx.take_fault()
+        {
+            return Err(Failure { fault, site: stopped_at });
         }
+        Ok(())
+    }
+
+    /// Where its machine code is, if it has any.
+    pub fn addresses(&self) -> Option<Range<usize>> {
+        if let Code::Native(function) = &self.code { Some(function.addresses()) } else { None }
     }
 }

@@ -283,7 +283,7 @@ impl<'m> Context<'m> {
     }
 
     /// Removes the fault that stopped the run, if one did and no [`Rescue`] answers for it.
-    #[inline]
+    #[cold]
     pub fn take_fault(&mut self) -> Option<Fault> {
         let fault = self.fault.take()?;
         self.status = 0;

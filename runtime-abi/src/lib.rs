@@ -15,6 +15,7 @@ mod library;
 pub mod limits;
 mod message;
 pub mod number;
+mod prefetch;
 mod rig;
 pub mod state;
 pub mod subject;
@@ -28,6 +29,7 @@ pub use host::{Host, Payload, Question, Schedule};
 pub use library::json::JsonPath;
 pub use library::patterns::Pattern;
 pub use message::{Message, PayloadCache, Source};
+pub use prefetch::prefetch;
 pub use rig::Rig;
 pub use value::{Member, Tag, Value, View};
 

@@ -11,11 +11,17 @@ pub struct Flow {
 
 impl Flow {
     #[inline]
+    pub fn of_one(bytes: usize) -> Self {
+        Self { messages: 1, bytes: bytes as u64 }
+    }
+
+    #[inline]
     pub fn count(&mut self, bytes: usize) {
         self.messages += 1;
         self.bytes += bytes as u64;
     }
 
+    #[inline]
     pub fn add(&mut self, other: Self) {
         self.messages += other.messages;
         self.bytes += other.bytes;

@@ -1,5 +1,8 @@
 //! A message in flight, and the MSG or HMSG frame that carries it to a subscriber.
 
+use std::sync::Arc;
+
+use super::counters::Flow;
 use super::output::Output;
 
 /// Parts that are absent are empty.
@@ -38,8 +41,48 @@ impl Message<'_> {
 
     #[inline(always)]
     fn push_as_it_is(&self, sid: &[u8], output: &mut Output) -> usize {
-        let room = self.subject.len() + sid.len() + self.reply.len() + self.size() + PUNCTUATION;
+        let room = self.room_for_head(sid) + self.payload.len();
         let mut out = Cursor(output.room(room));
+        self.write_frame(sid, &mut out);
+        let used = room - out.0.len();
+        output.commit(used);
+        self.size()
+    }
+
+    /// As [`Self::push_frame`], with `payload`, which equals its own, shared and not copied.
+    pub fn push_shared_frame(
+        &self,
+        sid: &[u8],
+        with_headers: bool,
+        payload: &Arc<[u8]>,
+        output: &mut Output,
+    ) -> usize {
+        let message = Message { headers: if with_headers { self.headers } else { &[] }, ..*self };
+        let room = message.room_for_head(sid);
+        let mut out = Cursor(output.room(room));
+        message.write_head(sid, &mut out);
+        let used = room - out.0.len();
+        output.commit(used);
+        output.push_shared(payload);
+        output.push(b"\r\n");
+        message.size()
+    }
+
+    #[inline(always)]
+    fn room_for_head(&self, sid: &[u8]) -> usize {
+        self.subject.len() + sid.len() + self.reply.len() + self.headers.len() + PUNCTUATION
+    }
+
+    #[inline(always)]
+    fn write_frame(&self, sid: &[u8], out: &mut Cursor<'_>) {
+        self.write_head(sid, out);
+        out.bytes(self.payload);
+        out.literal(b"\r\n");
+    }
+
+    /// All that comes before the payload.
+    #[inline(always)]
+    fn write_head(&self, sid: &[u8], out: &mut Cursor<'_>) {
         if self.headers.is_empty() {
             out.literal(b"MSG ");
         } else {
@@ -60,11 +103,40 @@ impl Message<'_> {
             out.literal(b"\r\n");
             out.bytes(self.headers);
         }
-        out.bytes(self.payload);
-        out.literal(b"\r\n");
-        let used = room - out.0.len();
-        output.commit(used);
-        self.size()
+    }
+}
+
+/// Messages in a row for the same subscribers. Their headers and reply subjects are ignored.
+pub struct Train<'t, 'm> {
+    pub messages: &'t [Message<'m>],
+    pub flow: Flow,
+    subject_bytes: usize,
+}
+
+impl<'t, 'm> Train<'t, 'm> {
+    #[inline]
+    pub fn new(messages: &'t [Message<'m>]) -> Self {
+        let mut train = Self { messages, flow: Flow::default(), subject_bytes: 0 };
+        for message in messages {
+            train.flow.count(message.payload.len());
+            train.subject_bytes += message.subject.len();
+        }
+        train
+    }
+
+    /// The most that [`Self::write_frames`] can need.
+    pub fn room(&self, sid: &[u8]) -> usize {
+        self.subject_bytes + self.flow.bytes as usize + self.messages.len() * (sid.len() + PUNCTUATION)
+    }
+
+    /// Gives the number of bytes written.
+    #[inline(never)]
+    pub fn write_frames(&self, sid: &[u8], room: &mut [u8]) -> usize {
+        let (size, mut out) = (room.len(), Cursor(room));
+        for &Message { subject, payload, .. } in self.messages {
+            Message { subject, payload, ..Message::default() }.write_frame(sid, &mut out);
+        }
+        size - out.0.len()
     }
 }
 

@@ -6,10 +6,12 @@
 
 mod access;
 mod admission;
+mod burst;
 mod cache;
 mod clients;
 mod counters;
 mod errors;
+mod fanout;
 mod handshake;
 mod message;
 mod operations;

@@ -1,9 +1,11 @@
 //! Publishing and subscribing with all their checks, alike for NATS and HTTP clients.
 
+use jackfield_runtime_abi::Source;
+
 use super::errors::Refusal;
 use super::message::Message;
 use super::{Broker, ClientId, cache, stats};
-use crate::engine::Inbound;
+use crate::engine::{Inbound, RouteHint};
 use crate::subject::Filter;
 
 impl Broker {
@@ -30,12 +32,14 @@ impl Broker {
 
     /// Gives a message to its subscribers, and then to the rules. Says whether a subscriber took it.
     #[inline(always)]
-    pub(super) fn route(&mut self, message: Message<'_>, except: Option<ClientId>) -> bool {
-        let Message { subject, headers, payload, .. } = message;
-        let taken = self.engine.publish(
+    pub(super) fn route(&mut self, message: &Message<'_>, hint: RouteHint, except: Option<ClientId>) -> bool {
+        let Message { subject, headers, payload, .. } = *message;
+        let taken = self.engine.publish_foreseen(
+            hint,
+            &Source::CLIENT,
             Inbound { subject, payload, headers },
             #[inline(always)]
-            |board, audience| board.deliver(&message, audience, except),
+            |board, audience| board.deliver(message, audience, except),
         );
         if taken.is_none() {
             self.clients_mut().counters.unroutable += 1;

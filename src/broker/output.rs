@@ -1,11 +1,13 @@
 //! The bytes that wait to be written to one client.
 //!
 //! A backlog is a chain of chunks, so it grows and drains without moving what it holds. A client
-//! that keeps up reuses the same chunks, and its messages allocate nothing.
+//! that keeps up reuses the same chunks, and its messages allocate nothing. A large payload for
+//! several clients is lent to each, and not copied.
 
 use std::collections::VecDeque;
 use std::io::IoSlice;
 use std::mem;
+use std::sync::Arc;
 
 /// Chunks double from the first size to the second, so a quiet client stays small.
 const SMALLEST_CHUNK: usize = 512;
@@ -24,6 +26,14 @@ impl Chunk {
     }
 }
 
+/// Bytes that other clients hold too.
+struct Loan {
+    /// How many bytes had ever been put in the chunks when it was made.
+    position: u64,
+    bytes: Arc<[u8]>,
+    sent: usize,
+}
+
 #[derive(Default)]
 pub struct Output {
     /// Older than `tail`, oldest first. None is empty.
@@ -31,6 +41,11 @@ pub struct Output {
     tail: Chunk,
     spare: Box<[u8]>,
     len: usize,
+    loans: VecDeque<Loan>,
+    /// The part of `len` that is in loans.
+    lent: usize,
+    /// How many bytes have ever left the chunks.
+    position: u64,
 }
 
 impl Output {
@@ -44,10 +59,34 @@ impl Output {
 
     /// Points `slices` at the oldest bytes, and returns those that it filled.
     pub fn front<'o, 's>(&'o self, slices: &'s mut [IoSlice<'o>]) -> &'s [IoSlice<'o>] {
-        let chunks = self.sealed.iter().chain([&self.tail]);
         let count =
-            slices.iter_mut().zip(chunks).map(|(slice, chunk)| *slice = IoSlice::new(chunk.unsent())).count();
+            slices.iter_mut().zip(self.pieces()).map(|(slice, piece)| *slice = IoSlice::new(piece)).count();
         &slices[..count]
+    }
+
+    /// The chunks, cut where a loan comes between.
+    fn pieces(&self) -> impl Iterator<Item = &[u8]> {
+        let mut chunks = self.sealed.iter().chain([&self.tail]).map(Chunk::unsent);
+        let (mut loans, mut position, mut chunk) = (self.loans.iter().peekable(), self.position, &[][..]);
+        std::iter::from_fn(move || {
+            if let Some(loan) = loans.next_if(|loan| loan.position == position) {
+                return Some(&loan.bytes[loan.sent..]);
+            }
+            if chunk.is_empty() {
+                chunk = chunks.next()?;
+            }
+            let length =
+                loans.peek().map_or(chunk.len(), |loan| chunk.len().min((loan.position - position) as usize));
+            position += length as u64;
+            chunk.split_off(..length)
+        })
+    }
+
+    pub(super) fn push_shared(&mut self, bytes: &Arc<[u8]>) {
+        let position = self.position + (self.len - self.lent) as u64;
+        self.loans.push_back(Loan { position, bytes: Arc::clone(bytes), sent: 0 });
+        self.len += bytes.len();
+        self.lent += bytes.len();
     }
 
     pub(super) fn push(&mut self, bytes: &[u8]) {
@@ -83,7 +122,19 @@ impl Output {
 
     /// Forgets the oldest `count` bytes.
     pub(super) fn consume(&mut self, mut count: usize) {
+        while let Some(loan) = self.loans.front_mut()
+            && let ahead = (loan.position - self.position) as usize
+            && count >= ahead
+        {
+            let taken = (count - ahead).min(loan.bytes.len() - loan.sent);
+            loan.sent += taken;
+            (self.len, self.lent, count) = (self.len - taken, self.lent - taken, count - taken);
+            if self.loans.pop_front_if(|loan| loan.sent == loan.bytes.len()).is_none() {
+                break;
+            }
+        }
         self.len -= count;
+        self.position += count as u64;
         while let Some(sent) = self.sealed.pop_front_if(|chunk| chunk.unsent().len() <= count) {
             count -= sent.unsent().len();
             if sent.bytes.len() > self.spare.len() {
@@ -110,7 +161,11 @@ mod tests {
             let scale = 1 << random.u32(..20);
             if random.bool() {
                 let bytes = &noise[random.usize(..1000)..][..random.usize(..scale)];
-                output.push(bytes);
+                if random.bool() || bytes.is_empty() {
+                    output.push(bytes)
+                } else {
+                    output.push_shared(&bytes.into())
+                }
                 expected.extend_from_slice(bytes);
             } else {
                 let mut slices = [IoSlice::new(&[]); 3];

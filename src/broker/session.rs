@@ -15,20 +15,21 @@ use super::handshake::{Connect, Options};
 use super::message::Message;
 use super::parser::{self, Missing, Operation, Parsed};
 use super::{Broker, ClientId, Settings, cache};
+use crate::engine::RouteHint;
 use crate::subject;
 
 /// The most operations between two looks at the caller's clock. The gaps double up to this, so a
 /// slow rule is noticed after one message and fast ones pay almost nothing.
-const LONGEST_STRIDE: u32 = 64;
+pub const LONGEST_STRIDE: usize = 64;
 
 pub struct Session<'b> {
-    broker: &'b mut Broker,
+    pub(super) broker: &'b mut Broker,
     id: ClientId,
-    settings: Settings,
+    pub(super) settings: Settings,
     options: Options,
     /// Whether its publishes need no answer, trace, mapping or permission.
-    is_plain: bool,
-    published: Flow,
+    pub(super) is_plain: bool,
+    pub(super) published: Flow,
 }
 
 /// Why a run of operations stopped.
@@ -124,24 +125,21 @@ impl<'b> Session<'b> {
     ) -> Result<(Stop, &'i [u8]), CloseReason> {
         let mut stride = 1;
         loop {
-            for _ in 0..stride {
-                if let Some((message, rest)) = parser::usual_publish(input, &self.settings)
-                    && self.needs_no_checks(&message)
-                {
-                    self.route(message);
-                    input = rest;
+            let mut left = stride;
+            while left > 0 {
+                if let routed @ 1.. = self.route_burst(&mut input, left) {
+                    left -= routed;
                 } else {
                     self.require_login_or_connect(input)?;
-                    match parser::parse(input, &self.settings)? {
-                        Parsed::Complete(operation, rest) => {
-                            let is_long = may_take_long(&operation);
-                            self.apply(operation)?;
-                            input = rest;
-                            if self.client().is_paused() || is_long && time_is_up() {
-                                return Ok((Stop::TurnIsOver, input));
-                            }
-                        }
+                    let (operation, rest) = match self.parse(input)? {
+                        Parsed::Complete(operation, rest) => (operation, rest),
                         Parsed::Unfinished(missing) => return Ok((Stop::Starved(missing), input)),
+                    };
+                    let is_long = may_take_long(&operation);
+                    self.apply(operation)?;
+                    (input, left) = (rest, left - 1);
+                    if self.client().is_paused() || is_long && time_is_up() {
+                        return Ok((Stop::TurnIsOver, input));
                     }
                 }
                 if input.is_empty() {
@@ -155,10 +153,12 @@ impl<'b> Session<'b> {
         }
     }
 
-    /// Whether [`Self::apply`] would do nothing with this publish but route it.
-    #[inline(always)]
-    fn needs_no_checks(&self, message: &Message<'_>) -> bool {
-        self.is_plain && !message.subject.starts_with(b"$")
+    /// A publish that needs checks is still most often in the usual form.
+    fn parse<'i>(&self, input: &'i [u8]) -> Result<Parsed<'i>, CloseReason> {
+        match parser::usual_publish(input, &self.settings) {
+            Some((message, rest)) => Ok(Parsed::Complete(Operation::Publish(message), rest)),
+            None => parser::parse(input, &self.settings),
+        }
     }
 
     /// Judged from the first byte, so that a stranger cannot make the server buffer a payload.
@@ -240,25 +240,30 @@ impl<'b> Session<'b> {
             return Err(Refusal::may_not_publish(subject));
         }
         self.acknowledge();
-        self.route(Message { subject, ..message });
+        self.route(&Message { subject, ..message }, RouteHint::NONE);
         Ok(())
     }
 
     #[inline(always)]
-    fn route(&mut self, message: Message<'_>) {
+    pub(super) fn route(&mut self, message: &Message<'_>, hint: RouteHint) {
         self.published.count(message.size());
-        let except = (!self.options.echo).then_some(self.id);
         if message.reply.is_empty() {
-            self.broker.route(message, except);
+            self.broker.route(message, hint, self.except());
         } else {
-            self.route_request(message, except);
+            self.route_request(message, hint);
         }
     }
 
+    /// The client itself, if it wants no echo.
+    #[inline(always)]
+    pub(super) fn except(&self) -> Option<ClientId> {
+        (!self.options.echo).then_some(self.id)
+    }
+
     #[inline(never)]
-    fn route_request(&mut self, message: Message<'_>, except: Option<ClientId>) {
+    fn route_request(&mut self, message: &Message<'_>, hint: RouteHint) {
         self.broker.engine.outlet_mut().request.begin(self.id, message.reply);
-        let is_taken = self.broker.route(message, except);
+        let is_taken = self.broker.route(message, hint, self.except());
         let board = self.broker.engine.outlet_mut();
         if !board.request.end() && !is_taken && self.options.no_responders {
             board.report_no_responders(self.id, message.reply);

@@ -68,6 +68,11 @@ impl Audience {
     }
 
     #[inline(always)]
+    pub fn sole_topic(&self, current: u64) -> Option<u32> {
+        if let &Self::One { epoch, topic } = self { (epoch == current).then_some(topic) } else { None }
+    }
+
+    #[inline(always)]
     fn is_from(&self, current: u64) -> bool {
         match self {
             Self::Unknown => false,
@@ -199,6 +204,11 @@ impl Subscriptions {
     pub fn replace_sampler(&mut self, sampler: Sampler) -> Sampler {
         self.epoch += 1;
         std::mem::replace(&mut self.sampler, sampler)
+    }
+
+    #[inline(always)]
+    pub fn epoch(&self) -> u64 {
+        self.epoch
     }
 
     pub fn cached(&self) -> &[Filter] {

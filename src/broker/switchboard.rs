@@ -4,14 +4,14 @@
 //! waits in `spent` until the broker is between messages.
 
 use jackfield_runtime_abi::Question;
-use slab::Slab;
 use tracing::{info, warn};
 
 use super::cache::{self, Cache};
-use super::clients::{Clients, Handling};
-use super::message::{Message, PUNCTUATION};
+use super::clients::Clients;
+use super::fanout::{Recipients, Siding};
+use super::message::{Message, PUNCTUATION, Train};
 use super::request::Request;
-use super::subscriptions::{Audience, CachedRoute, Subscription, Subscriptions};
+use super::subscriptions::{Audience, CachedRoute, Subscriptions, Topic};
 use super::{ClientId, Settings, Uplink};
 use crate::engine::{Firing, Inbound, Incident, Outlet};
 use crate::limits::{CACHE_BYTES, CACHE_SUBJECTS};
@@ -31,6 +31,7 @@ pub struct Switchboard {
     /// The rule that emitted last.
     emitter: usize,
     spent: Vec<usize>,
+    siding: Siding,
     /// The queues that match the message in hand, as a topic and an index among its queues.
     queues: Vec<(usize, usize)>,
     /// The subject of the cache's copy of the message in hand.
@@ -49,6 +50,7 @@ impl Switchboard {
             uplink: None,
             emitter: 0,
             spent: Vec::new(),
+            siding: Siding::default(),
             queues: Vec::new(),
             copy_subject: Vec::new(),
         }
@@ -69,6 +71,24 @@ impl Switchboard {
             self.deliver_to_onlookers(message, audience, except);
         }
         taken
+    }
+
+    /// As [`Self::deliver`] for each message, when `topic` is all the audience that they have.
+    #[inline(never)]
+    pub(super) fn deliver_train(&mut self, train: &Train<'_, '_>, topic: u32, except: Option<ClientId>) {
+        let Subscriptions { all, topics, .. } = &mut self.subscriptions;
+        let Topic { plain, queues, .. } = &topics[topic as usize];
+        let is_sent = train.messages.len() > 1
+            && queues.is_empty()
+            && Recipients::new(all, &mut self.clients, &mut self.spent).send_train(
+                train,
+                plain,
+                except,
+                &mut self.siding,
+            );
+        if !is_sent {
+            train.messages.iter().for_each(|message| _ = self.deliver_to_topics(message, &[topic], except));
+        }
     }
 
     #[inline(never)]
@@ -124,10 +144,11 @@ impl Switchboard {
         let Some(originals) = self.subscriptions.filter(key).strip_prefix(cache::PREFIX) else { return };
         for value in self.cache.matching(&originals) {
             self.with_copy(&value.subject, &value.payload, |board, copy| {
-                let subscription = &mut board.subscriptions.all[key];
+                let subscription = &board.subscriptions.all[key];
                 let size = copy.subject.len() + subscription.sid.len() + copy.size() + PUNCTUATION;
                 board.clients.allow_for_replay(subscription.client, size);
-                offer(copy, key, subscription, &mut board.clients, &mut board.spent);
+                Recipients::new(&mut board.subscriptions.all, &mut board.clients, &mut board.spent)
+                    .offer(copy, key, None);
             });
         }
     }
@@ -146,13 +167,12 @@ impl Switchboard {
         for &topic in topics {
             let topic = &self.subscriptions.topics[topic as usize];
             has_queues |= !topic.queues.is_empty();
-            let (all, clients, spent) = (&mut self.subscriptions.all, &mut self.clients, &mut self.spent);
+            let mut recipients =
+                Recipients::new(&mut self.subscriptions.all, &mut self.clients, &mut self.spent);
             taken |= match topic.plain[..] {
                 [] => false,
-                [key] => {
-                    Some(all[key].client) != except && offer(message, key, &mut all[key], clients, spent)
-                }
-                _ => fan_out(*message, &topic.plain, except, all, clients, spent),
+                [key] => recipients.offer(message, key, except),
+                _ => recipients.fan_out(*message, &topic.plain, except),
             };
         }
         if has_queues {
@@ -182,10 +202,11 @@ impl Switchboard {
             let members = || group.iter().flat_map(|place| &queue(place).members);
             let first =
                 self.random.usize(..group.iter().map(|place| queue(place).members.len()).sum::<usize>());
-            taken |= members().skip(first).chain(members().take(first)).any(|&key| {
-                Some(all[key].client) != except
-                    && offer(message, key, &mut all[key], &mut self.clients, &mut self.spent)
-            });
+            let mut recipients = Recipients::new(all, &mut self.clients, &mut self.spent);
+            taken |= members()
+                .skip(first)
+                .chain(members().take(first))
+                .any(|&key| recipients.offer(message, key, except));
         }
         taken
     }
@@ -199,9 +220,9 @@ impl Switchboard {
         let status = Message { subject: reply, headers: NO_RESPONDERS, ..Message::default() };
         for &topic in self.subscriptions.matching(reply, &mut Audience::default()) {
             for &key in &self.subscriptions.topics[topic as usize].plain {
-                let subscription = &mut self.subscriptions.all[key];
-                if subscription.client == requester
-                    && offer(&status, key, subscription, &mut self.clients, &mut self.spent)
+                let all = &mut self.subscriptions.all;
+                if all[key].client == requester
+                    && Recipients::new(all, &mut self.clients, &mut self.spent).offer(&status, key, None)
                 {
                     return;
                 }
@@ -212,65 +233,6 @@ impl Switchboard {
     pub(super) fn remove_spent(&mut self) {
         self.spent.drain(..).for_each(|key| self.subscriptions.remove(key));
     }
-}
-
-/// Offers a message to each of `keys`, working out what their frames share only once.
-#[inline(never)]
-fn fan_out(
-    message: Message<'_>,
-    keys: &[usize],
-    except: Option<ClientId>,
-    all: &mut Slab<Subscription>,
-    clients: &mut Clients,
-    spent: &mut Vec<usize>,
-) -> bool {
-    let mut taken = false;
-    for &key in keys {
-        let subscription = &mut all[key];
-        taken |=
-            Some(subscription.client) != except && offer_inline(&message, key, subscription, clients, spent);
-    }
-    taken
-}
-
-/// [`offer_inline`] as a call. In a loop of one round, the work hoisted out of it would only be waste.
-#[inline(never)]
-fn offer(
-    message: &Message<'_>,
-    key: usize,
-    subscription: &mut Subscription,
-    clients: &mut Clients,
-    spent: &mut Vec<usize>,
-) -> bool {
-    offer_inline(message, key, subscription, clients, spent)
-}
-
-/// Delivers to one subscription, and says whether it could take the message.
-#[inline(always)]
-fn offer_inline(
-    message: &Message<'_>,
-    key: usize,
-    subscription: &mut Subscription,
-    clients: &mut Clients,
-    spent: &mut Vec<usize>,
-) -> bool {
-    if subscription.delivered >= subscription.limit {
-        return false;
-    }
-    match subscription.care {
-        None if clients.deliver(subscription.client, &subscription.sid, message) => {}
-        None => return false,
-        Some(care) => match clients.deliver_with_care(subscription, care, message) {
-            Handling::Queued => {}
-            Handling::Declined => return false,
-            Handling::Merged => return true,
-        },
-    }
-    subscription.delivered += 1;
-    if subscription.delivered == subscription.limit {
-        spent.push(key);
-    }
-    true
 }
 
 impl Outlet for Switchboard {

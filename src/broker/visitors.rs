@@ -14,7 +14,7 @@ use super::errors::Refusal;
 use super::handshake::{ClientKind, Transport};
 use super::message::Message;
 use super::{Broker, ClientId};
-use crate::engine::Now;
+use crate::engine::{Now, RouteHint};
 use crate::subject::is_literal;
 
 /// A request that has logged in. It is good until the broker is next lent to anyone else.
@@ -92,7 +92,7 @@ impl Broker {
         self.move_clock(now);
         let failures = self.engine.outlet().rule_failures;
         self.clients_mut().counters.traffic.inbound.count(payload.len());
-        self.route(Message { subject, payload, ..Message::default() }, None);
+        self.route(&Message { subject, payload, ..Message::default() }, RouteHint::NONE, None);
         self.change_subscriptions(|_| ());
         if self.engine.outlet().rule_failures == failures { Ok(()) } else { Err(VisitError::RuleFailed) }
     }

@@ -47,7 +47,7 @@ fn is_timed(messages_before: u64) -> bool {
 /// What a function is run on.
 #[derive(Clone, Copy)]
 struct Occasion<'m> {
-    message: Message<'m>,
+    message: &'m Message<'m>,
     key: &'m [u8],
     state: Option<&'m Lease>,
     timer: Option<usize>,
@@ -55,8 +55,8 @@ struct Occasion<'m> {
 
 impl<'a, O: Outlet> Cascade<'a, O> {
     /// `number` is the payload's value, if that is known already.
-    #[inline(always)]
-    pub fn run_rules(&mut self, route: RouteId, message: Message<'_>, number: Option<f64>) {
+    #[inline(never)]
+    pub fn run_rules(&mut self, route: RouteId, message: &Message<'_>, number: Option<f64>) {
         self.tools.caches[self.depth].begin(number);
         for binding in 0..self.world.routes[route].bindings.len() {
             self.run_binding(route, binding, message);
@@ -64,8 +64,8 @@ impl<'a, O: Outlet> Cascade<'a, O> {
     }
 
     #[inline(always)]
-    pub fn run_binding(&mut self, route: RouteId, binding: usize, message: Message<'_>) {
-        let rule = self.world.routes[route].bindings[binding].rule as usize;
+    pub fn run_binding(&mut self, route: RouteId, binding: usize, message: &Message<'_>) {
+        let rule = self.world.routes[route].bindings.as_slice()[binding].rule as usize;
         let stopwatch = self.tools.stopwatch.filter(|_| is_timed(self.world.rules[rule].counts.messages));
         let timing = stopwatch.map(|read| (read, read()));
         if let Err(failure) = self.run_rule(Match { rule, route, binding }, message) {
@@ -79,7 +79,7 @@ impl<'a, O: Outlet> Cascade<'a, O> {
     }
 
     #[inline(always)]
-    fn run_rule(&mut self, matched: Match, message: Message<'_>) -> Result<(), Failure> {
+    fn run_rule(&mut self, matched: Match, message: &Message<'_>) -> Result<(), Failure> {
         let (rule, code) = (&self.tools.set.rules()[matched.rule], &self.tools.code[matched.rule]);
         self.world.rules[matched.rule].counts.messages += 1;
         let mut occasion = Occasion { message, key: message.subject, state: None, timer: None };
@@ -90,12 +90,18 @@ impl<'a, O: Outlet> Cascade<'a, O> {
         if rule.layout.is_empty() {
             return self.invoke(&code.body, matched, occasion).map(drop);
         }
-        let Some(lease) = self.state_for(rule, matched, occasion) else {
+        let Some(lease) = self.state_for(rule, matched, occasion.key) else {
             self.report_refusal(matched.rule, occasion.key);
             return Ok(());
         };
+        if let Some(object) = rule.layout.latest_subject {
+            lease.block().objects[object as usize].borrow_mut().set_text(message.subject);
+        }
+        if let Some(idle) = rule.layout.idle {
+            self.world.timers.keep_alive(matched.rule, &lease, &rule.layout, idle, self.world.now.steady_ms);
+        }
         if self.world.history.is_some() {
-            return self.run_in_history(matched, message, occasion.key, lease);
+            return self.run_in_history(matched, message, occasion.key, &lease);
         }
         let outcome = self.invoke(&code.body, matched, Occasion { state: Some(&lease), ..occasion });
         if rule.layout.weight.is_some() {
@@ -110,43 +116,37 @@ impl<'a, O: Outlet> Cascade<'a, O> {
     fn run_in_history(
         &mut self,
         matched: Match,
-        message: Message<'_>,
+        message: &Message<'_>,
         key: &[u8],
-        lease: Lease,
+        lease: &Lease,
     ) -> Result<(), Failure> {
         let (rule, tools) = (matched.rule, self.tools);
         let (layout, clock) = (&tools.set.rules()[rule].layout, self.world.enter_time_of(rule, lease.handle));
         if let Some(idle) = layout.idle {
-            self.world.timers.keep_alive(rule, &lease, layout, idle, self.world.now.steady_ms);
+            self.world.timers.keep_alive(rule, lease, layout, idle, self.world.now.steady_ms);
         }
-        let occasion = Occasion { message, key, state: Some(&lease), timer: None };
+        let occasion = Occasion { message, key, state: Some(lease), timer: None };
         let outcome = self.invoke(&tools.code[rule].body, matched, occasion);
         self.world.now = clock;
-        self.world.rules[rule].store.weigh(&lease);
+        self.world.rules[rule].store.weigh(lease);
         outcome.map(drop)
     }
 
-    /// The block of the occasion's key, made ready for a message, unless there is no room for it.
+    /// The block of `key`, unless there is no room for it.
     #[inline(always)]
-    fn state_for(&mut self, rule: &Rule, matched: Match, occasion: Occasion<'_>) -> Option<Lease> {
-        let World { routes, rules, timers, now, .. } = self.world;
-        let (store, layout) = (&mut rules[matched.rule].store, &rule.layout);
-        let remembered = &mut routes[matched.route].bindings[matched.binding].state;
+    fn state_for(&mut self, rule: &Rule, matched: Match, key: &[u8]) -> Option<Lease> {
+        let store = &mut self.world.rules[matched.rule].store;
+        let remembered = &mut self.world.routes[matched.route].bindings.as_mut_slice()[matched.binding].state;
         let mut handle = *remembered;
-        if !store.is_ready(handle) {
-            handle = store.ready(handle, occasion.key)?;
+        loop {
+            if let Some(lease) = store.get_if_ready(handle) {
+                return Some(lease);
+            }
+            handle = store.ready(handle, key)?;
             if rule.key.is_none() {
                 *remembered = handle;
             }
         }
-        let lease = store.peek(handle)?;
-        if let Some(object) = layout.latest_subject {
-            lease.block().objects[object as usize].borrow_mut().set_text(occasion.message.subject);
-        }
-        if let Some(idle) = layout.idle {
-            timers.keep_alive(matched.rule, &lease, layout, idle, now.steady_ms);
-        }
-        Some(lease)
     }
 
     pub fn run_timer(&mut self, rule: usize, lease: &Lease, timer: usize, deadline_ms: i64) {
@@ -165,7 +165,7 @@ impl<'a, O: Outlet> Cascade<'a, O> {
             bindings.binary_search_by_key(&rule, |binding| binding.rule as usize).unwrap_or(UNBOUND);
         caches[self.depth].begin(None);
         let source = Source { is_replaying: self.world.history.is_some(), ..Source::CLIENT };
-        let message = Message { source: &source, ..Message::plain(subject, b"") };
+        let message = &Message { source: &source, ..Message::plain(subject, b"") };
         let now_ms = self.world.now.wall_ms;
         self.world.outlet.note_firing(Some(Firing { rule, timer, key, deadline_ms, now_ms }));
         let occasion = Occasion { message, key, state: Some(lease), timer: Some(timer) };
@@ -188,7 +188,7 @@ impl<'a, O: Outlet> Cascade<'a, O> {
         let cascade = Cascade { tools, world: self.world, depth };
         let mut host = Run { cascade, matched, subject: message.subject, source: message.source, state };
         let mut context = Context::new(Invocation {
-            message,
+            message: *message,
             key,
             timer,
             now,
@@ -310,7 +310,7 @@ impl<O: Outlet> Run<'_, O> {
         let mut buffer = NumberBuffer::default();
         let payload = payload.format(&mut buffer);
         self.deliver(destination, Payload::Bytes(payload));
-        let message = Message { subject, payload, headers: b"", source: self.source };
+        let message = &Message { subject, payload, headers: b"", source: self.source };
         let mut inner = Cascade { tools, world: self.cascade.world, depth: depth + 1 };
         inner.run_rules(destination, message, number.filter(|number| number.is_finite()));
         Ok(())
@@ -344,13 +344,13 @@ impl<O: Outlet> Host for Run<'_, O> {
             routes.resolve(subject, &self.cascade.tools.set).expect("a publishable subject is routable");
         let handle = routes.handle(destination);
         if let (Some(port), Some(binding)) = (port, self.binding()) {
-            binding.ports[port] = handle;
+            binding.ports.as_mut_slice()[port] = handle;
         }
         self.emit(destination, payload)
     }
 
     fn publish_to_port(&mut self, port: usize, payload: Payload<'_>) -> Result<bool, Fault> {
-        let handle = self.binding().map(|binding| binding.ports[port]).unwrap_or_default();
+        let handle = self.binding().map(|binding| binding.ports.as_mut_slice()[port]).unwrap_or_default();
         match self.cascade.world.routes.follow(handle) {
             Some(destination) => self.emit(destination, payload).map(|()| true),
             None => Ok(false),

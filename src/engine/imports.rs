@@ -27,7 +27,7 @@ impl<O: Outlet> Machine<O> {
         for binding in 0..cascade.world.routes[route].bindings.len() {
             let rule = cascade.world.routes[route].bindings[binding].rule as usize;
             if !finished.contains(&rules[rule].identity) {
-                cascade.run_binding(route, binding, message);
+                cascade.run_binding(route, binding, &message);
                 blockers.extend(std::mem::take(&mut cascade.world.is_blocked).then_some(rule));
             }
         }

@@ -17,7 +17,7 @@ use super::page::Lease;
 use super::reload::Chores;
 use super::restore::Downtime;
 use super::room::Room;
-use super::routes::Routes;
+use super::routes::{RouteHint, Routes};
 use super::rules::{CompiledRules, RuleCode, RuleSet};
 use super::stand_in::StandIn;
 use super::store::Store;
@@ -143,12 +143,13 @@ impl<O: Outlet> Machine<O> {
     #[inline(always)]
     pub fn publish<R>(
         &mut self,
-        message: Message<'_>,
+        hint: RouteHint,
+        message: &Message<'_>,
         deliver: impl FnOnce(&mut O, &mut O::Audience) -> R,
     ) -> Option<R> {
         let World { routes, outlet, stand_in, .. } = &mut self.world;
         routes.trim();
-        let id = routes.resolve(message.subject, &self.tools.set)?;
+        let id = routes.resolve_from(hint, message.subject, &self.tools.set)?;
         let route = &mut routes[id];
         let delivered = deliver(outlet, &mut route.audience);
         if !O::ANSWERS && !self.tools.set.last_values.is_empty() {
@@ -249,7 +250,7 @@ mod tests {
         let mut machine = Machine::new(&rules, &rules.code, Nowhere::default(), Now::default());
         for key in 0..1000 {
             machine.advance(Now::at(key));
-            machine.publish(Message::plain(key.to_string().as_bytes(), b""), |_, ()| ());
+            machine.publish(RouteHint::NONE, &Message::plain(key.to_string().as_bytes(), b""), |_, ()| ());
             let live_timers = 2 * machine.world.rules[0].store.keys();
             assert!((live_timers..=2 * live_timers).contains(&machine.world.timers.len()));
         }

@@ -4,6 +4,7 @@
 
 mod capture;
 mod cascade;
+mod foresight;
 mod history;
 mod imports;
 mod incident;
@@ -37,6 +38,7 @@ pub use machine::RuleCounts;
 pub use outlet::{Firing, Inbound, Outlet};
 pub use parts::{Part, Value};
 pub use restore::Restoration;
+pub use routes::RouteHint;
 pub use rules::{CompiledRules, EngineChoice, Identity, Rule, RuleNotes, RuleSet, Trigger, rule_title};
 pub use succession::{Changes, RuleShape};
 
@@ -107,13 +109,25 @@ impl<O: Outlet> Engine<O> {
     pub fn publish_from<R>(
         &mut self,
         source: &Source<'_>,
+        message: Inbound<'_>,
+        deliver: impl FnOnce(&mut O, &mut O::Audience) -> R,
+    ) -> Option<R> {
+        self.publish_foreseen(self.machine.world.routes.guess(message.subject), source, message, deliver)
+    }
+
+    /// As [`Self::publish_from`], with the hint that [`Self::foresee`] gave.
+    #[inline(always)]
+    pub fn publish_foreseen<R>(
+        &mut self,
+        hint: RouteHint,
+        source: &Source<'_>,
         Inbound { subject, payload, headers }: Inbound<'_>,
         deliver: impl FnOnce(&mut O, &mut O::Audience) -> R,
     ) -> Option<R> {
-        let message = Message { subject, payload, headers, source };
-        let delivered = self.machine.publish(message, deliver);
+        let message = &Message { subject, payload, headers, source };
+        let delivered = self.machine.publish(hint, message, deliver);
         if let Some(shadow) = &mut self.shadow {
-            shadow.follow(&mut self.machine, |machine| _ = machine.publish(message, |_, _| ()));
+            shadow.follow(&mut self.machine, |machine| _ = machine.publish(hint, message, |_, _| ()));
         }
         delivered
     }

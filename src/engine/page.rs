@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+use jackfield_runtime_abi::prefetch;
 use jackfield_runtime_abi::state::{Block, Object};
 
 use super::Layout;
@@ -55,6 +56,11 @@ impl Page {
     #[inline]
     pub fn tag(&self, position: usize) -> &Cell<u64> {
         &self.words[position * self.words_each]
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, position: usize) {
+        prefetch(&self.words[position * self.words_each..][..self.words_each]);
     }
 
     /// What a block's objects held when they were last weighed.

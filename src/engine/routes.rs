@@ -9,6 +9,7 @@ use std::hash::{BuildHasher, Hasher};
 use std::ops::{Index, IndexMut};
 
 use hashbrown::{DefaultHashBuilder, HashTable};
+use jackfield_runtime_abi::prefetch;
 use smallvec::SmallVec;
 
 use super::RuleSet;
@@ -22,6 +23,14 @@ pub(super) struct RouteId(u32);
 pub(super) struct RouteHandle {
     index: u32,
     generation: u32,
+}
+
+/// Where a subject's route probably is. A wrong one only costs time.
+#[derive(Clone, Copy)]
+pub struct RouteHint(u32);
+
+impl RouteHint {
+    pub const NONE: Self = Self(u32::MAX);
 }
 
 /// One rule that matches a route's subject.
@@ -39,7 +48,7 @@ pub(super) struct Route<A> {
     pub bindings: SmallVec<[Binding; 1]>,
     /// From 1, and raised by each eviction.
     generation: u32,
-    /// Of the rules that it was bound to.
+    /// Of the rules that it was bound to, or 0 if it is vacant.
     edition: u32,
     was_used: bool,
 }
@@ -92,7 +101,7 @@ impl<A: Default> Routes<A> {
             proven: VecDeque::new(),
             weight: 0,
             capacity,
-            edition: 0,
+            edition: 1,
         }
     }
 
@@ -106,13 +115,49 @@ impl<A: Default> Routes<A> {
 
     #[inline(always)]
     pub fn find(&self, subject: &[u8]) -> Option<RouteId> {
-        let matches = |&(_, id): &(u32, RouteId)| are_equal(&self[id].subject, subject);
+        let matches = |&(_, id): &(u32, RouteId)| *self[id].subject == *subject;
         self.index.find(widen(self.hash(subject)), matches).map(|&(_, id)| id)
+    }
+
+    /// Goes by the hash alone, so that it need not wait for the route, which it starts to fetch.
+    #[inline(always)]
+    pub fn guess(&self, subject: &[u8]) -> RouteHint {
+        let hash = self.hash(subject);
+        let Some(&(_, id)) = self.index.find(widen(hash), |&(held, _)| held == hash) else {
+            return RouteHint::NONE;
+        };
+        prefetch(&self[id]);
+        RouteHint(id.0)
+    }
+
+    #[inline(always)]
+    pub fn guessed(&self, hint: RouteHint) -> Option<&Route<A>> {
+        self.routes.get(hint.0 as usize)
+    }
+
+    /// The hinted route, if it is that of `subject` and is bound to the present rules.
+    #[inline(always)]
+    pub fn confirm(&mut self, hint: RouteHint, subject: &[u8]) -> Option<RouteId> {
+        let route = self.routes.get_mut(hint.0 as usize)?;
+        (are_equal(&route.subject, subject) && route.edition == self.edition).then(|| {
+            route.was_used = true;
+            RouteId(hint.0)
+        })
     }
 
     /// The route for `subject`, unless it has an empty token.
     #[inline(always)]
     pub fn resolve(&mut self, subject: &[u8], rules: &RuleSet) -> Option<RouteId> {
+        self.resolve_from(self.guess(subject), subject, rules)
+    }
+
+    #[inline(always)]
+    pub fn resolve_from(&mut self, hint: RouteHint, subject: &[u8], rules: &RuleSet) -> Option<RouteId> {
+        self.confirm(hint, subject).or_else(|| self.search(subject, rules))
+    }
+
+    #[inline(never)]
+    fn search(&mut self, subject: &[u8], rules: &RuleSet) -> Option<RouteId> {
         match self.find(subject) {
             Some(id) => {
                 self[id].was_used = true;
@@ -127,7 +172,7 @@ impl<A: Default> Routes<A> {
 
     /// Has each route bound afresh, with a blank audience, when it is next resolved.
     pub fn forget_rules(&mut self) {
-        self.edition = self.edition.wrapping_add(1);
+        self.edition = self.edition.checked_add(1).unwrap_or(1);
     }
 
     #[cold]
@@ -263,6 +308,16 @@ mod tests {
                 assert!(!are_equal(&subject, &other), "byte {position} of {length}");
             }
         }
+    }
+
+    #[test]
+    fn a_wrong_or_stale_hint_finds_the_right_route() {
+        let (mut routes, rules) = (Routes::<()>::new(0), RuleSet::default());
+        let [first, second] = [b"a", b"b"].map(|subject| routes.resolve(subject, &rules));
+        let hint = routes.guess(b"a");
+        assert_eq!([b"a", b"b"].map(|subject| routes.resolve_from(hint, subject, &rules)), [first, second]);
+        routes.trim();
+        assert_eq!([&b"a"[..], b""].map(|subject| routes.confirm(hint, subject)), [None, None]);
     }
 
     #[test]

@@ -92,8 +92,7 @@ impl Store {
     /// The block as it is, which may be vacant or out of date.
     #[inline(always)]
     pub fn peek(&self, handle: BlockHandle) -> Option<Lease> {
-        let page = self.pages.get((handle.index >> self.page_bits) as usize)?.clone()?;
-        Some(Lease { page, position: self.position(handle), handle })
+        Some(Lease { page: Rc::clone(self.page_of(handle)?), position: self.position(handle), handle })
     }
 
     #[inline]
@@ -109,13 +108,24 @@ impl Store {
         self.visit(handle.index).filter(|lease| lease.handle == handle)
     }
 
-    /// Whether `handle`'s block is in use and ready to run on, as [`Self::peek`] would give it.
+    /// `handle`'s block, if it is in use and needs nothing done before a rule runs on it.
     #[inline(always)]
-    pub fn is_ready(&self, handle: BlockHandle) -> bool {
-        let Some(Some(page)) = self.pages.get((handle.index >> self.page_bits) as usize) else {
-            return false;
-        };
-        handle.generation != 0 && page.tag(self.position(handle)).get() == self.tag(handle.generation)
+    pub fn get_if_ready(&self, handle: BlockHandle) -> Option<Lease> {
+        let (page, position) = (self.page_of(handle)?, self.position(handle));
+        let is_ready = handle.generation != 0 && page.tag(position).get() == self.tag(handle.generation);
+        is_ready.then(|| Lease { page: Rc::clone(page), position, handle })
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, handle: BlockHandle) {
+        if let Some(page) = self.page_of(handle) {
+            page.prefetch(self.position(handle));
+        }
+    }
+
+    #[inline(always)]
+    fn page_of(&self, handle: BlockHandle) -> Option<&Rc<Page>> {
+        self.pages.get((handle.index >> self.page_bits) as usize)?.as_ref()
     }
 
     /// Readies `stale`'s block, or else the block of `key`, unless there is no room for a new one.

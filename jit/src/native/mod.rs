@@ -4,6 +4,7 @@ mod primitives;
 mod translate;
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use cranelift_codegen::isa::OwnedTargetIsa;
@@ -40,10 +41,15 @@ impl Drop for Pages {
 #[derive(Clone)]
 pub(crate) struct NativeFunction {
     entry: Entry,
+    bytes: usize,
     _pages: Arc<Pages>,
 }
 
 impl NativeFunction {
+    pub fn addresses(&self) -> Range<usize> {
+        self.entry as usize..self.entry as usize + self.bytes
+    }
+
     /// # Safety
     /// The context's state block must have all the words that the function touches.
     #[inline]
@@ -113,8 +119,8 @@ impl Compiler {
         Ok(Self { pages, imports, context, builder_context: FunctionBuilderContext::new() })
     }
 
-    /// Leaves the function's Cranelift IR and code in `self.context`.
-    fn define(&mut self, function: &Verified, disassemble: bool) -> Result<FuncId, CompileError> {
+    /// Gives the size of its code too, and leaves that and its Cranelift IR in `self.context`.
+    fn define(&mut self, function: &Verified, disassemble: bool) -> Result<(FuncId, usize), CompileError> {
         let module = self.pages.module.as_mut().expect("present until dropped");
         self.pages
             .constants
@@ -125,7 +131,7 @@ impl Compiler {
         translate::translate(function, module, &import, &mut self.context.func, &mut self.builder_context);
         let id = module.declare_anonymous_function(&self.context.func.signature).map_err(failed)?;
         module.define_function(id, &mut self.context).map_err(|error| failed(format_args!("{error:?}")))?;
-        Ok(id)
+        Ok((id, self.context.compiled_code().expect("just defined").code_buffer().len()))
     }
 }
 
@@ -139,11 +145,13 @@ pub(crate) fn compile(functions: &[&Verified]) -> Result<Vec<NativeFunction>, Co
     let mut pages = compiler.pages;
     let module = pages.module.as_mut().expect("present until dropped");
     module.finalize_definitions().map_err(failed)?;
-    let addresses: Vec<_> = ids.into_iter().map(|id| module.get_finalized_function(id)).collect();
+    let addresses: Vec<_> =
+        ids.into_iter().map(|(id, bytes)| (module.get_finalized_function(id), bytes)).collect();
     let pages = Arc::new(pages);
-    let handle = |address| NativeFunction {
+    let handle = |(address, bytes)| NativeFunction {
         // SAFETY: `translate` gives every function the signature of `Entry`.
         entry: unsafe { std::mem::transmute::<*const u8, Entry>(address) },
+        bytes,
         _pages: Arc::clone(&pages),
     };
     Ok(addresses.into_iter().map(handle).collect())
@@ -160,7 +168,7 @@ pub struct Listing {
 
 pub fn listing(function: &Verified) -> Result<Listing, CompileError> {
     let mut compiler = Compiler::new(&[function])?;
-    compiler.define(function, true)?;
+    let (_, code_bytes) = compiler.define(function, true)?;
     let func = &compiler.context.func;
     let code = compiler.context.compiled_code().expect("just defined");
     let (mut cranelift, mut assembly) = (func.display().to_string(), code.vcode.clone().unwrap_or_default());
@@ -171,5 +179,5 @@ pub fn listing(function: &Verified) -> Result<Listing, CompileError> {
             assembly = assembly.replace(&reference.to_string(), callee.name());
         }
     }
-    Ok(Listing { cranelift, assembly, code_bytes: code.code_buffer().len() })
+    Ok(Listing { cranelift, assembly, code_bytes })
 }

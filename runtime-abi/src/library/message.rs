@@ -15,7 +15,7 @@ pub fn payload<'m>(cx: &mut Context<'m>) -> &'m [u8] {
     cx.payload()
 }
 
-#[inline]
+#[inline(always)]
 pub fn payload_number(cx: &mut Context<'_>) -> Result<f64, Fault> {
     if let Some(number) = cx.cache.number.get() {
         return Ok(number);

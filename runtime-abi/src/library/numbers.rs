@@ -3,7 +3,7 @@
 use crate::number::{self, Canonical, NumberBuffer};
 use crate::{Context, Fault, Quoted, Status};
 
-#[inline]
+#[inline(always)]
 pub fn parse_number(_: &mut Context<'_>, text: &[u8]) -> Result<f64, Fault> {
     number::parse(text).ok_or_else(|| not_a_number(text))
 }

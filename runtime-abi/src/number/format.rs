@@ -12,6 +12,7 @@ use super::POWERS_OF_TEN;
 #[derive(Default)]
 pub struct NumberBuffer {
     short: [u8; 32],
+    shortest: zmij::Buffer,
     /// Only a fixed format of a huge number, or of one close to a tie, needs this.
     long: Vec<u8>,
 }
@@ -33,29 +34,34 @@ impl NumberBuffer {
         let magnitude = number.abs();
         let scaled = (magnitude * 1e4 + 0.5) as i64;
         if magnitude < 1e8 && scaled as f64 / 1e4 == magnitude {
-            self.four_places(number < 0.0, (scaled / 10_000) as u32, (scaled % 10_000) as u32)
+            self.four_places(number < 0.0, scaled as u64, 0)
         } else {
             self.general(number)
         }
     }
 
-    /// `whole.fraction` without padding zeros, and without a branch that depends on the digits.
-    #[inline]
-    fn four_places(&mut self, is_negative: bool, whole: u32, fraction: u32) -> &[u8] {
+    /// Up to twelve digits with a point before the last four, and zeros at the end only to make up
+    /// `least_decimals`. No branch depends on the digits.
+    #[inline(always)]
+    fn four_places(&mut self, is_negative: bool, digits: u64, least_decimals: usize) -> &[u8] {
         const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
-        let (whole, fraction) =
-            (four_digits(whole / 10_000) | four_digits(whole % 10_000) << 32, four_digits(fraction));
+        let (whole, fraction) = ((digits / 10_000) as u32, four_digits((digits % 10_000) as u32));
+        let whole = four_digits(whole / 10_000) | four_digits(whole % 10_000) << 32;
         self.short[1..9].copy_from_slice(&(whole | ZEROS).to_le_bytes());
         self.short[9] = b'.';
         self.short[10..18].copy_from_slice(&(fraction | ZEROS).to_le_bytes());
         let sign = (whole | 1 << 56).trailing_zeros() as usize / 8;
-        let decimals = 8 - fraction.leading_zeros() as usize / 8;
+        let decimals = least_decimals.max(8 - fraction.leading_zeros() as usize / 8);
         self.short[sign] = b'-';
         &self.short[sign + usize::from(!is_negative)..9 + decimals + usize::from(decimals > 0)]
     }
 
     #[inline(never)]
     fn general(&mut self, number: f64) -> &[u8] {
+        if (1e-4..1e15).contains(&number.abs()) && has_even_gaps(number) {
+            let text = self.shortest.format_finite(number).as_bytes();
+            return text.strip_suffix(b".0").unwrap_or(text);
+        }
         if !number.is_finite() {
             return not_finite(number);
         }
@@ -77,7 +83,11 @@ impl NumberBuffer {
         let scaled = POWERS_OF_TEN.get(places).map_or(f64::INFINITY, |scale| number.abs() * scale);
         let rounded = (scaled + 0.5) as i64;
         if scaled < 1e12 && (rounded as f64 - scaled).abs() < 0.499 {
-            return self.scaled(number < 0.0 && rounded > 0, rounded as u64, places);
+            let (is_negative, digits) = (number < 0.0 && rounded > 0, rounded as u64);
+            return match [10_000, 1000, 100, 10, 1].get(places).map(|scale| digits * scale) {
+                Some(digits @ ..1_000_000_000_000) => self.four_places(is_negative, digits, places),
+                _ => self.scaled(is_negative, digits, places),
+            };
         }
         self.long.clear();
         _ = write!(self.long, "{number:.places$}");
@@ -114,6 +124,12 @@ fn four_digits(number: u32) -> u64 {
     u64::from(u32::from_le_bytes([a, b, c, d]) & 0x0f0f_0f0f)
 }
 
+/// The shortest digits are C's too, except where the gaps between doubles are uneven or wide.
+fn has_even_gaps(number: f64) -> bool {
+    let is_power_of_two = number.to_bits() << 12 == 0;
+    !is_power_of_two && !number.is_subnormal()
+}
+
 fn not_finite(number: f64) -> &'static [u8] {
     match number {
         f64::INFINITY => b"inf",
@@ -131,12 +147,10 @@ struct Decimal {
 
 impl Decimal {
     fn of(number: f64) -> Self {
-        // The shortest digits are C's too, except where the gaps between doubles are uneven or wide.
-        let is_power_of_two = number.to_bits() << 12 == 0;
-        if is_power_of_two || number.is_subnormal() {
-            Self::by_trial(number)
-        } else {
+        if has_even_gaps(number) {
             Self::read(zmij::Buffer::new().format_finite(number).as_bytes())
+        } else {
+            Self::by_trial(number)
         }
     }
 
@@ -232,7 +246,8 @@ mod tests {
         let short =
             (any::<i32>(), 0..9usize).prop_map(|(digits, places)| f64::from(digits) / POWERS_OF_TEN[places]);
         let power_of_two = (-1074..1024i32).prop_map(|power| 2f64.powf(power.into()));
-        prop_oneof![short, power_of_two, -1e18..1e18, any::<u64>().prop_map(f64::from_bits)]
+        let any_size = (-1.0..1.0f64, -7..18).prop_map(|(digits, power)| digits * 10f64.powi(power));
+        prop_oneof![short, power_of_two, any_size, -1e18..1e18, any::<u64>().prop_map(f64::from_bits)]
             .prop_filter("finite and not zero", |number| number.is_finite() && *number != 0.0)
     }
 

@@ -3,7 +3,7 @@
 use super::POWERS_OF_TEN;
 
 /// The finite decimal that all of `text` spells, ignoring spaces, tabs and line ends around it.
-#[inline]
+#[inline(always)]
 pub fn parse(text: &[u8]) -> Option<f64> {
     one_word_decimal(text).or_else(|| longer_decimal(text))
 }

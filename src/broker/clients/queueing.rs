@@ -4,8 +4,10 @@
 //! added, which lets a healthy subscriber catch up. Past all of it, the subscriber is closed.
 
 use super::{Client, ClientId, Clients};
+use crate::broker::counters::Flow;
 use crate::broker::errors::CloseReason;
 use crate::broker::message::Message;
+use crate::broker::output::Output;
 use crate::limits::{EASING_MS, LONGEST_PAUSE_MS, PASSWORD_WAIT_MS, REPLAY_ALLOWANCE};
 
 /// Shorter pauses are saved up, since a timer cannot keep them.
@@ -46,15 +48,25 @@ impl Clients {
     /// Queues a message for one subscription, and says whether the client could take it.
     #[inline(always)]
     pub fn deliver(&mut self, id: ClientId, sid: &[u8], message: &Message<'_>) -> bool {
+        self.queue(
+            id,
+            #[inline(always)]
+            |with_headers, output| Flow::of_one(message.push_frame(sid, with_headers, output)),
+        )
+    }
+
+    /// As [`Self::deliver`], for whatever frames `push` adds. It is told whether the client takes headers.
+    #[inline(always)]
+    pub fn queue(&mut self, id: ClientId, push: impl FnOnce(bool, &mut Output) -> Flow) -> bool {
         let mark = self.easing_mark();
         let client = &mut self.all[id.0];
         if !client.is_open {
             return false;
         }
         let before = client.output.len();
-        let size = message.push_frame(sid, client.options.headers, &mut client.output);
-        client.traffic.outbound.count(size);
-        self.counters.traffic.outbound.count(size);
+        let flow = push(client.options.headers, &mut client.output);
+        client.traffic.outbound.add(flow);
+        self.counters.traffic.outbound.add(flow);
         if client.needs_attention && client.output.len() <= mark {
             return true;
         }

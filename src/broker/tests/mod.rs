@@ -1,5 +1,6 @@
 //! The broker driven by bytes and a made-up clock.
 
+mod bursts;
 mod cache;
 mod lagging;
 mod logins;

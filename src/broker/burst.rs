@@ -1,0 +1,70 @@
+//! A client's plain publishes, taken several at a time.
+//!
+//! The effect is that of taking them one by one. But their routes are looked up together, and a
+//! train of them for one topic, with no rule among them, is queued in one step.
+
+use smallvec::SmallVec;
+
+use super::fanout::SHARED_PAYLOAD_BYTES;
+use super::message::{Message, Train};
+use super::parser;
+use super::session::{LONGEST_STRIDE, Session};
+use crate::engine::RouteHint;
+
+impl Session<'_> {
+    /// Routes up to `most` publishes from the front of `input`, while they need no checks, and says how many.
+    #[inline(never)]
+    pub(super) fn route_burst(&mut self, input: &mut &[u8], most: usize) -> usize {
+        let mut burst = SmallVec::<[Message<'_>; LONGEST_STRIDE]>::new();
+        let mut unread = *input;
+        for _ in 0..if self.is_plain { most } else { 0 } {
+            match parser::usual_publish(unread, &self.settings) {
+                Some((message, rest)) if !message.subject.starts_with(b"$") => {
+                    burst.push(message);
+                    unread = rest;
+                }
+                _ => break,
+            }
+        }
+        *input = unread;
+        if !burst.is_empty() {
+            self.route_all(&burst);
+        }
+        burst.len()
+    }
+
+    #[inline(never)]
+    fn route_all(&mut self, burst: &[Message<'_>]) {
+        let hints = &mut [RouteHint::NONE; LONGEST_STRIDE][..burst.len()];
+        self.broker.engine.foresee(burst.iter().map(|message| message.subject), hints);
+        let (mut train_start, mut train_topic) = (0, None);
+        for (index, (message, &hint)) in burst.iter().zip(&*hints).enumerate() {
+            let topic = self.sole_topic(message, hint);
+            if topic != train_topic {
+                self.send_train(&burst[train_start..index], train_topic);
+                (train_start, train_topic) = (index, topic);
+            }
+            if topic.is_none() {
+                self.route(message, hint);
+            }
+        }
+        self.send_train(&burst[train_start..], train_topic);
+    }
+
+    /// The one topic that wants the message, if that is known to be all there is to routing it.
+    #[inline(always)]
+    fn sole_topic(&mut self, message: &Message<'_>, hint: RouteHint) -> Option<u32> {
+        let epoch = self.broker.engine.outlet().subscriptions.epoch();
+        let topic = self.broker.engine.audience_without_rules(message.subject, hint)?.sole_topic(epoch)?;
+        (message.reply.is_empty() && message.payload.len() < SHARED_PAYLOAD_BYTES).then_some(topic)
+    }
+
+    #[inline(always)]
+    fn send_train(&mut self, messages: &[Message<'_>], topic: Option<u32>) {
+        if let Some(topic) = topic {
+            let (train, except) = (Train::new(messages), self.except());
+            self.published.add(train.flow);
+            self.broker.engine.outlet_mut().deliver_train(&train, topic, except);
+        }
+    }
+}

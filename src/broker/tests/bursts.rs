@@ -1,0 +1,51 @@
+//! Bursts, trains and shared payloads change no byte that any client gets.
+
+use super::*;
+use crate::broker::fanout::SHARED_PAYLOAD_BYTES;
+use crate::engine::EngineChoice;
+use crate::patchbay::Patchbay;
+
+/// Each client's output and the broker's counters, when the publishes come `at_once` at a time.
+fn outcome(rules: &CompiledRules, seed: u64, at_once: usize) -> (Vec<String>, Counters) {
+    let (mut rig, mut random) = (Rig::running(rules, Settings::default()), fastrand::Rng::with_seed(seed));
+    let clients = [r#","echo":false"#, "", "", ""].map(|options| rig.client(options, ""));
+    for _ in 0..random.usize(1..6) {
+        let (filter, sid) = (["a.*", "a.*", "a.*", "b.x", "out"][random.usize(..5)], random.u8(1..3));
+        let subscription = match random.u8(..10) {
+            0 => format!("SUB {filter} pool {sid}\r\n"),
+            1 => format!("SUB {filter} {sid}\r\nUNSUB {sid} {}\r\n", random.u8(1..100)),
+            _ => format!("SUB {filter} {sid}\r\n"),
+        };
+        rig.send(clients[random.usize(..4)], &subscription);
+    }
+    let frame = |number: usize| match random.u8(..40) {
+        0 => publish("a.big", &"x".repeat(SHARED_PAYLOAD_BYTES + number)),
+        1 => "PUB a.x inbox 1\r\n?\r\n".into(),
+        2 => publish("a.ruled", "1"),
+        3..6 => publish("b.x", ""),
+        other => publish(&format!("a.{}", other % 3), &number.to_string()),
+    };
+    let frames: Vec<_> = (0..200).map(frame).collect();
+    frames.chunks(at_once).for_each(|frames| rig.send(clients[0], &frames.concat()));
+    (clients.map(|client| rig.read(client)).into(), rig.broker.counters())
+}
+
+#[test]
+fn publishes_have_the_same_effect_together_as_one_by_one() {
+    let rules = Patchbay::parse("rules.edn", r#"(on "a.ruled" (count! :subject "out"))"#).unwrap().rules;
+    let rules = CompiledRules::new(rules, EngineChoice::Both).unwrap();
+    for seed in 0..100 {
+        assert!(outcome(&rules, seed, 200) == outcome(&rules, seed, 1), "seed {seed}");
+    }
+}
+
+#[test]
+fn a_shared_payload_comes_whole_with_or_without_its_headers() {
+    let mut rig = Rig::new();
+    let clients = [HEADERS, ""].map(|options| rig.client(options, "SUB a 7\r\n"));
+    let (payload, size) = ("x".repeat(SHARED_PAYLOAD_BYTES), SHARED_PAYLOAD_BYTES + 12);
+    let with_headers = format!("12 {size}\r\nNATS/1.0\r\n\r\n{payload}\r\n");
+    rig.send(clients[0], &format!("HPUB a {with_headers}PING\r\n"));
+    assert_eq!(rig.read(clients[0]), format!("HMSG a 7 {with_headers}PONG\r\n"));
+    assert_eq!(rig.read(clients[1]), format!("MSG a 7 {}\r\n{payload}\r\n", payload.len()));
+}

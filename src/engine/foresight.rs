@@ -1,0 +1,39 @@
+//! Looking ahead through a burst of messages.
+//!
+//! One message's loads wait for each other: the index, then the route, then the state. Those of
+//! different messages do not, so taking each step for all of them overlaps their cache misses.
+
+use super::machine::World;
+use super::routes::RouteHint;
+use super::{Engine, Outlet};
+
+/// More would push each other out of the cache before their rules ran.
+const RULES_FORESEEN: usize = 4;
+
+impl<O: Outlet> Engine<O> {
+    /// Gives a hint for each subject, and starts fetching what its message will need. It changes nothing.
+    #[inline(never)]
+    pub fn foresee<'s>(&self, subjects: impl Iterator<Item = &'s [u8]>, hints: &mut [RouteHint]) {
+        let World { routes, rules, .. } = &self.machine.world;
+        hints.iter_mut().zip(subjects).for_each(|(hint, subject)| *hint = routes.guess(subject));
+        if rules.is_empty() {
+            return;
+        }
+        for route in hints.iter().filter_map(|&hint| routes.guessed(hint)) {
+            for binding in route.bindings.iter().take(RULES_FORESEEN) {
+                // After a reload, a route names the earlier rules until it is next resolved.
+                if let Some(rule) = rules.get(binding.rule as usize) {
+                    rule.store.prefetch(binding.state);
+                }
+            }
+        }
+    }
+
+    /// The audience of `subject`, if the hint is right and no rule matches. Publishing is then only delivery.
+    #[inline(always)]
+    pub fn audience_without_rules(&mut self, subject: &[u8], hint: RouteHint) -> Option<&O::Audience> {
+        let routes = &mut self.machine.world.routes;
+        routes.guessed(hint).filter(|route| route.bindings.is_empty())?;
+        routes.confirm(hint, subject).map(|id| &routes[id].audience)
+    }
+}
