@@ -41,6 +41,7 @@ impl Broker {
     /// Replaces the users. Each connection is judged again on what it first presented, and each of
     /// its subscriptions on the new permissions.
     pub fn set_logins(&mut self, logins: Logins, now: Now) {
+        self.configured = now;
         self.clients_mut().now_ms = now.steady_ms;
         self.gate = self.gate.successor(logins);
         self.checks.waiting.clear();

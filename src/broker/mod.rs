@@ -67,6 +67,7 @@ pub struct Broker {
     /// Room to spell a mapped subject.
     mapped_subject: Vec<u8>,
     started: Now,
+    configured: Now,
     /// When `$STATS` was last due.
     last_tick_ms: i64,
     is_lame_duck: bool,
@@ -86,6 +87,7 @@ impl Broker {
             mappings: Mappings::default(),
             mapped_subject: Vec::new(),
             started: now,
+            configured: now,
             last_tick_ms: now.steady_ms,
             is_lame_duck: false,
             has_imports: false,

@@ -14,6 +14,8 @@ pub struct Overview {
     pub counters: Counters,
     /// On the wall clock.
     pub started_ms: i64,
+    /// When it was last given its logins, as at each reload. On the wall clock too.
+    pub configured_ms: i64,
     pub uptime_ms: i64,
     pub auth_required: bool,
     pub is_lame_duck: bool,
@@ -89,6 +91,7 @@ impl Broker {
             settings: board.clients.settings.clone(),
             counters: board.clients.counters,
             started_ms: self.started.wall_ms,
+            configured_ms: self.configured.wall_ms,
             uptime_ms: now.steady_ms - self.started.steady_ms,
             auth_required: self.gate.guest().is_none(),
             is_lame_duck: self.is_lame_duck,

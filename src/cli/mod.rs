@@ -11,6 +11,7 @@ mod eval;
 mod explain;
 mod help;
 mod lines;
+mod perf_map;
 mod playground;
 mod program;
 mod records;

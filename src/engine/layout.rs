@@ -36,6 +36,12 @@ pub struct SlotId {
     pub ordinal: u32,
 }
 
+impl SlotId {
+    pub(super) fn is_for_an_option(&self) -> bool {
+        self.operator.starts_with(':')
+    }
+}
+
 /// A slot as it is known apart from any layout.
 #[derive(Clone, Debug)]
 pub struct SlotShape {

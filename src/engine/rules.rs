@@ -1,6 +1,7 @@
 //! Rules as the engine takes them: checked and lowered, and then compiled for one engine or both.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -206,6 +207,18 @@ impl CompiledRules {
     /// The same rules, with loops that stop at the same trip on every run.
     pub fn counting_steps(&self) -> Self {
         Self { budget: Budget { counts_steps: true, ..self.budget }, ..self.clone() }
+    }
+
+    /// Each native function's name, and where its code is.
+    pub fn symbols(&self) -> impl Iterator<Item = (String, Range<usize>)> {
+        self.code.iter().enumerate().flat_map(|(index, code)| {
+            let title = self.set.title(index);
+            let key = code.key.as_ref().map(|key| (format!("key of {title}"), key));
+            [(title, &code.body)]
+                .into_iter()
+                .chain(key)
+                .filter_map(|(name, code)| Some((name, code.addresses()?)))
+        })
     }
 
     /// Plants a difference: the interpreter will run `other`'s code.

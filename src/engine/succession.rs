@@ -67,11 +67,13 @@ pub struct Changes {
     partly_kept: Vec<String>,
     reset: Vec<String>,
     dropped: Vec<String>,
+    /// Whether any earlier operator's slot has no heir.
+    pub is_lossy: bool,
 }
 
 impl Changes {
     pub(super) fn new(earlier: &[RuleShape], rules: &RuleSet, legacies: &[Option<Legacy>]) -> Self {
-        let mut changes = Self::default();
+        let (mut changes, mut kept_slots) = (Self::default(), 0);
         let mut is_gone: Vec<bool> = earlier.iter().map(|shape| !shape.slots.is_empty()).collect();
         for (number, (rule, legacy)) in rules.rules().iter().zip(legacies).enumerate() {
             let (title, slots) = (rules.title(number), rule.layout.operator_slots());
@@ -93,6 +95,7 @@ impl Changes {
                 let chosen = slots.iter().zip(origins).filter(|(_, origin)| origin.is_some() == is_kept);
                 chosen.map(|(slot, _)| slot.id.to_string()).collect()
             };
+            kept_slots += listed(true).len();
             match &listed(false)[..] {
                 [] => changes.kept.push(title),
                 reset => changes.partly_kept.push(format!(
@@ -105,6 +108,8 @@ impl Changes {
         for (number, shape) in earlier.iter().enumerate().filter(|&(number, _)| is_gone[number]) {
             changes.dropped.push(format!("the former {}", rule_title(number, shape.identity.name())));
         }
+        let earlier_slots = earlier.iter().flat_map(|shape| &shape.slots);
+        changes.is_lossy = kept_slots < earlier_slots.filter(|slot| !slot.id.is_for_an_option()).count();
         changes
     }
 

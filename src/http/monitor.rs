@@ -42,6 +42,7 @@ pub fn routes(courier: Courier, counts: Arc<Counts>, address: SocketAddr) -> Rou
         .route("/varz", get(variables))
         .route("/connz", get(connections))
         .route("/subsz", get(subscriptions))
+        .route("/subscriptionsz", get(subscriptions))
         .route("/metrics", get(scrape))
         .fallback(async || Failure::new(StatusCode::NOT_FOUND, INDEX))
         .with_state(Arc::new(Monitor { courier, counts, address, load: LoadMeter::start() }))
@@ -106,6 +107,7 @@ async fn variables(State(monitor): State<Arc<Monitor>>) -> Result<Response, Fail
         "slow_consumers": counters.slow_consumers,
         "stalled_clients": counters.stalls,
         "subscriptions": overview.subscriptions,
+        "config_load_time": timestamp(overview.configured_ms),
     });
     if let (Some(fields), Value::Object(totals)) = (fields.as_object_mut(), totals) {
         fields.extend(totals);

@@ -34,6 +34,13 @@ pub async fn keep_time(hub: SharedHub, alarm_moved: Rc<Notify>) {
     }
 }
 
+/// `--busy-poll`: while a task is ready the runtime polls its sockets and never sleeps, so no message waits for a wake-up.
+pub async fn stay_awake() {
+    loop {
+        yield_now().await;
+    }
+}
+
 /// Verifies bcrypt hashes on other threads, since each takes as long as many thousands of messages.
 pub async fn check_passwords(hub: SharedHub, mut due: UnboundedReceiver<PasswordCheck>) {
     let mut running = JoinSet::new();

@@ -86,7 +86,7 @@ impl Queue {
             let written = 1 + lines.try_iter().take(LINES_PER_WRITE).map(|line| batch.extend(line)).count();
             if let dropped @ 1.. = self.dropped.swap(0, Ordering::Relaxed) {
                 let message = format!("{dropped} log lines were dropped: the log is read too slowly");
-                batch.extend(format_line(Level::WARN, &message, false, *lock(&self.style)).bytes());
+                batch.extend(format_line(Level::WARN, "", &message, *lock(&self.style)).bytes());
             }
             let next = lock(&self.next_destination).take();
             destination = next.unwrap_or(destination);
@@ -171,24 +171,24 @@ where
         }
         let mut message = String::new();
         context.format_fields(Writer::new(&mut message), event)?;
-        line.write_str(&format_line(level, &message, event.metadata().name() == "verbatim", style))
+        line.write_str(&format_line(level, event.metadata().name(), &message, style))
     }
 }
 
-fn format_line(level: Level, message: &str, is_verbatim: bool, style: LogStyle) -> String {
+fn format_line(level: Level, event_name: &str, message: &str, style: LogStyle) -> String {
     match level {
         _ if style.json => {
             let time = style.time.then(|| Utc::now().to_rfc3339_opts(SecondsFormat::Micros, true));
             let (level, pid) = (level.as_str().to_lowercase(), std::process::id());
             format!("{}\n", json!({ "time": time, "level": level, "pid": pid, "message": message }))
         }
-        _ if is_verbatim => format!("{message}\n"),
+        _ if event_name == "verbatim" => format!("{message}\n"),
         Level::TRACE => format!("trace: {message}\n"),
-        _ => format!("{}{message}\n", line_start(level, style)),
+        _ => format!("{}{message}\n", line_start(level, event_name, style)),
     }
 }
 
-fn line_start(level: Level, style: LogStyle) -> String {
+fn line_start(level: Level, event_name: &str, style: LogStyle) -> String {
     const TIME: &str = "%Y/%m/%d %H:%M:%S%.6f ";
     let time = match style {
         LogStyle { time: false, .. } => String::new(),
@@ -196,6 +196,7 @@ fn line_start(level: Level, style: LogStyle) -> String {
         LogStyle { utc: false, .. } => Local::now().format(TIME).to_string(),
     };
     let label = match level {
+        Level::ERROR if event_name == "fatal" => "FTL",
         Level::ERROR => "ERR",
         Level::WARN => "WRN",
         Level::INFO => "INF",

@@ -33,7 +33,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::{Notify, mpsc};
 use tokio::task::{JoinError, JoinSet, yield_now};
 use tokio::time::timeout;
-use tracing::{info, warn};
+use tracing::{error, info, warn};
 
 use crate::bridge::{Bridge, Intake};
 use crate::broker::{Broker, Identity};
@@ -51,10 +51,15 @@ pub fn run(
     on_ready: impl FnOnce(&Addresses),
 ) -> io::Result<()> {
     let log = Log::start(&setup.settings.logging)?;
+    let logs_to_file = setup.settings.logging.file.is_some();
     let runtime = Builder::new_current_thread().enable_all().build_local(LocalOptions::default())?;
     let outcome = runtime.block_on(serve(setup, files, loader, on_ready, &log));
     // A password check may still be running, for a client that is gone.
     runtime.shutdown_background();
+    // The caller reports it on stderr, which nobody may be reading.
+    if logs_to_file && let Err(cause) = &outcome {
+        error!(name: "fatal", "{cause}");
+    }
     outcome
 }
 
@@ -109,6 +114,9 @@ async fn serve(
         intake.catch_up(&hub).await?;
         chores.spawn_local(chores::keep_time(Rc::clone(&hub), alarm_moved));
         chores.spawn_local(chores::check_passwords(Rc::clone(&hub), checks_due));
+        if fixed.busy_poll {
+            chores.spawn_local(chores::stay_awake());
+        }
         intake.go_live(&hub, &mut chores).await?;
         let (mut doors, settings) = (doors.open()?, Rc::clone(&current.borrow()));
         _http = doors.take_http(&fixed)?.map(http::start).transpose()?.map(|(http, errands)| {

@@ -59,6 +59,10 @@ pub struct Flags {
     #[arg(long, value_name = "LIST")]
     pub partitions: Option<Partitions>,
 
+    /// Never sleep: spends a whole core to cut each message's latency
+    #[arg(long)]
+    pub(super) busy_poll: bool,
+
     /// Keep rule state and the last-value cache in this file across restarts
     #[arg(long, value_name = "FILE", help_heading = "State")]
     pub(super) snapshot: Option<PathBuf>,

@@ -69,6 +69,7 @@ pub struct Fixed {
     pub snapshot: Option<PathBuf>,
     pub snapshot_every: Option<Duration>,
     pub watch: bool,
+    pub busy_poll: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -232,6 +233,7 @@ impl Request {
             snapshot: flags.snapshot.clone(),
             snapshot_every: flags.snapshot_every.filter(|period| !period.is_zero()),
             watch: flags.watch,
+            busy_poll: flags.busy_poll,
         };
         Ok(Settings {
             fixed,

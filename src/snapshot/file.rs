@@ -5,8 +5,9 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufWriter};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;
@@ -14,7 +15,7 @@ const MOST_LINKS: usize = 40;
 pub struct SnapshotFile {
     path: PathBuf,
     /// The system lets go of it when the process ends, however it ends.
-    _lock: File,
+    lock: Mutex<File>,
 }
 
 impl SnapshotFile {
@@ -26,19 +27,7 @@ impl SnapshotFile {
             Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
             _ => {}
         }
-        let lock_path = path.with_added_extension("lock");
-        let lock = File::options().append(true).create(true).open(&lock_path).map_err(|error| {
-            let fix = "its directory must exist and be writable";
-            io::Error::other(format!("cannot create {}: {error}; {fix}", lock_path.display()))
-        })?;
-        match lock.try_lock() {
-            Ok(()) => {}
-            Err(TryLockError::Error(error)) => return Err(error),
-            Err(TryLockError::WouldBlock) => {
-                return Err(io::Error::other("it is in use by another server; give each a file of its own"));
-            }
-        }
-        let file = Self { path, _lock: lock };
+        let file = Self { lock: take_lock(&path)?.into(), path };
         file.remove_temporary();
         Ok(file)
     }
@@ -51,8 +40,16 @@ impl SnapshotFile {
         }
     }
 
+    /// Copies the file to `FILE.previous`, and gives that name.
+    pub fn set_aside(&self) -> io::Result<PathBuf> {
+        let copy = self.path.with_added_extension("previous");
+        fs::copy(&self.path, self.temporary())?;
+        fs::rename(self.temporary(), &copy).map(|()| copy)
+    }
+
     /// Whatever happens, the file is afterwards the old one or all that `fill` wrote.
     pub fn replace(&self, fill: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) -> io::Result<()> {
+        self.renew_lock()?;
         let write = || {
             // It holds payloads, so it is private unless the operator has opened it up.
             let file = File::options().write(true).create_new(true).mode(0o600).open(self.temporary())?;
@@ -69,6 +66,15 @@ impl SnapshotFile {
         write().inspect_err(|_| self.remove_temporary())
     }
 
+    /// If the lock's file has been deleted, another server may have made and locked a new one.
+    fn renew_lock(&self) -> io::Result<()> {
+        let mut lock = self.lock.lock().unwrap_or_else(PoisonError::into_inner);
+        if lock.metadata()?.nlink() == 0 {
+            *lock = take_lock(&self.path)?;
+        }
+        Ok(())
+    }
+
     fn temporary(&self) -> PathBuf {
         self.path.with_added_extension("tmp")
     }
@@ -76,6 +82,21 @@ impl SnapshotFile {
     /// If it stays, the next write fails and says why.
     fn remove_temporary(&self) {
         _ = fs::remove_file(self.temporary());
+    }
+}
+
+fn take_lock(snapshot: &Path) -> io::Result<File> {
+    let path = snapshot.with_added_extension("lock");
+    let lock = File::options().append(true).create(true).open(&path).map_err(|error| {
+        let fix = "its directory must exist and be writable";
+        io::Error::other(format!("cannot create {}: {error}; {fix}", path.display()))
+    })?;
+    match lock.try_lock() {
+        Ok(()) => Ok(lock),
+        Err(TryLockError::Error(error)) => Err(error),
+        Err(TryLockError::WouldBlock) => {
+            Err(io::Error::other("it is in use by another server; give each a file of its own"))
+        }
     }
 }
 

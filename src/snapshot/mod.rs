@@ -92,6 +92,13 @@ impl Snapshots {
                 (now.wall_ms - restored.taken_ms) as f64 / 1000.0
             );
             restored.changes.lines().for_each(|line| info!("{line}"));
+            if restored.changes.is_lossy || broker.cached_values().len() < restored.cached.len() {
+                let copy = file.set_aside().map_err(unusable)?;
+                warn!(
+                    "These rules have no place for part of the snapshot, and the next one will lack it; the whole is kept as {}",
+                    copy.display()
+                );
+            }
             positions = restored.positions;
         } else {
             info!("There is no snapshot at {name} yet, so state starts empty");

@@ -19,6 +19,8 @@ fn totals_and_lists_follow_the_traffic_and_show_no_payload() {
     let totals = ["connections", "subscriptions", "in_msgs", "in_bytes", "out_msgs", "out_bytes"];
     assert_eq!(json!(totals.map(|name| &varz[name])), json!([3, 3, 1, 6, 2, 12]));
     assert!(varz["mem"].as_u64().unwrap() > 0);
+    assert!(varz["config_load_time"].as_str() >= varz["start"].as_str());
+    assert_eq!(monitor.json("/subscriptionsz")["num_subscriptions"], 3);
 
     for (query, cids) in [
         ("", json!([1, 2, 3])),

@@ -138,3 +138,48 @@ fn a_file_that_cannot_be_served_never_starts_a_server() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_server_that_never_sleeps_still_fires_timers_and_stops() {
+    let scratch = Scratch::with("rules.edn", r#"(on "in" (debounce! :ms 5 "out" payload))"#);
+    for engine in ENGINES {
+        let server = Server::from_command(&mut scratch.command(&[
+            "rules.edn",
+            "--busy-poll",
+            "--engine",
+            engine,
+            "-p",
+            "-1",
+        ]));
+        let client = server.client().await;
+        let mut out = client.subscribe("out").await.unwrap();
+        client.publish("in", "1".into()).await.unwrap();
+        expect(&mut out, &["out|1"]).await;
+        assert_eq!(server.stop().status, Some(0));
+    }
+}
+
+#[test]
+fn the_perf_map_names_each_function_at_an_executable_address() {
+    let scratch =
+        Scratch::with("rules.edn", r#"(on "a" :name "two\nlines" :key payload (count!)) (on "b" (count!))"#);
+    let server = Server::from_command(&mut scratch.command(&["rules.edn", "--perf-map", "-p", "-1"]));
+    let (id, hex) = (server.process.id(), |digits| usize::from_str_radix(digits, 16).unwrap());
+    let path = format!("/tmp/perf-{id}.map");
+    let [map, regions] =
+        [&path, &format!("/proc/{id}/maps")].map(|path| std::fs::read_to_string(path).unwrap());
+    std::fs::remove_file(path).unwrap();
+    let executable = regions.lines().filter_map(|line| line.split_once(" r-x")?.0.split_once('-'));
+    let executable: Vec<_> = executable.map(|(start, end)| hex(start)..hex(end)).collect();
+    let mut names = Vec::new();
+    for line in map.lines() {
+        let [start, size, name] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { panic!("{line}") };
+        assert!(
+            executable
+                .iter()
+                .any(|code| code.contains(&hex(start)) && code.contains(&(hex(start) + hex(size) - 1)))
+        );
+        names.push(name);
+    }
+    assert_eq!(names, [r#"rule "two\nlines""#, r#"key of rule "two\nlines""#, "rule 1"]);
+}

@@ -44,6 +44,28 @@ fn a_restart_on_any_engine_goes_on_with_the_state_and_the_cache() {
 }
 
 #[test]
+fn a_start_with_the_wrong_rules_keeps_a_copy_of_the_state() {
+    let scratch = Scratch::with("rules.edn", SUMS).and("other.edn", r#"(on "in.*" (count!))"#);
+    for sum in [1, 2] {
+        let server = start(&scratch, &[]);
+        assert_eq!(add_one(&server, [1]), [sum]);
+        server.stop();
+    }
+    assert!(!scratch.path("state.previous").exists());
+    let log = Server::from_command(scratch.command(&["other.edn"]).args(&SERVE[1..])).stop().stderr;
+    assert!(log.contains("[WRN] These rules have no place") && log.contains("state.previous"), "{log}");
+    fs::rename(scratch.path("state.previous"), scratch.path("state")).unwrap();
+    assert_eq!(add_one(&start(&scratch, &[]), [1]), [3]);
+}
+
+#[test]
+fn a_failure_to_start_reaches_the_log_file() {
+    let scratch = Scratch::with("rules.edn", SUMS).and("state", "something else");
+    assert_eq!(scratch.run(&[&SERVE[..], &["-l", "log"]].concat(), "").status, Some(1));
+    assert!(fs::read_to_string(scratch.path("log")).unwrap().contains("[FTL] cannot restore the snapshot"));
+}
+
+#[test]
 fn a_deadline_that_passed_while_the_server_was_down_fires_once() {
     let rules = r#"(lvc "fired.count") (on "in.*" :reentrant true (debounce! :ms 400 "fired" 1)) (on "fired" (count!))"#;
     let scratch = Scratch::with("rules.edn", rules);

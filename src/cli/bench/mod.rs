@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use self::feed::Feed;
+use super::perf_map::PerfMap;
 use super::program::{Loaded, ProgramArgs};
 use super::rules::{self, counted};
 use super::{Failure, note};
@@ -29,6 +30,9 @@ pub struct Args {
     /// What to time
     #[arg(long, value_enum, default_value = "both")]
     engine: EngineChoice,
+
+    #[command(flatten)]
+    perf_map: PerfMap,
 
     #[command(flatten)]
     loading: ProgramArgs,
@@ -101,7 +105,9 @@ pub fn run(args: Args) -> Result<(), Failure> {
     }
 
     race(args.engine, rows.messages, |choice| {
-        let (mut engine, mut start_ms, rows) = (start(&rules::compile(loaded.rules(), choice)?), 0, &rows);
+        let rules = rules::compile(loaded.rules(), choice)?;
+        args.perf_map.add(&rules)?;
+        let (mut engine, mut start_ms, rows) = (start(&rules), 0, &rows);
         Ok(Box::new(move || start_ms = rows.play(&mut engine, start_ms)))
     })
 }

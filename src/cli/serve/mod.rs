@@ -13,6 +13,7 @@ pub use setup::load;
 pub use spelling::respell;
 pub use variables::add_variables;
 
+use super::perf_map::PerfMap;
 use super::rules::{self, EngineArgs};
 use super::soundcheck::{self, DEFAULT_LINGER_MS, TimeSource};
 use super::{Failure, check, note};
@@ -32,6 +33,9 @@ pub struct Args {
 
     #[command(flatten)]
     engine: EngineArgs,
+
+    #[command(flatten)]
+    perf_map: PerfMap,
 
     /// Check the configuration, certificates and rules, and exit
     #[arg(short = 't')]
@@ -96,8 +100,11 @@ pub fn run(args: Args) -> Result<(), Failure> {
     if args.test && tested.is_none() {
         return Err(Failure::new("-t needs something to check: name a file with -c, or a rule file"));
     }
-    let loader: Loader =
-        Arc::new(move |files| setup::load(&args.flags, rules.as_deref(), args.engine.engine, files));
+    let loader: Loader = Arc::new(move |files| {
+        let setup = setup::load(&args.flags, rules.as_deref(), args.engine.engine, files)?;
+        args.perf_map.add(&setup.rules).map_err(|cause| format!("error: {cause}"))?;
+        Ok(setup)
+    });
     let mut files = Vec::new();
     let setup = loader(&mut files).map_err(|cause| {
         note(cause);

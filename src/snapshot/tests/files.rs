@@ -89,3 +89,18 @@ fn a_link_is_written_through_and_shares_the_lock() {
     assert_eq!(fs::read(&path).unwrap(), b"new");
     assert!(SnapshotFile::lock(&path).is_err());
 }
+
+#[test]
+fn a_deleted_lock_is_taken_again_unless_another_server_has_it() {
+    let directory = tempfile::tempdir().unwrap();
+    let [path, lock] = ["state", "state.lock"].map(|name| directory.path().join(name));
+    let first = SnapshotFile::lock(&path).unwrap();
+    fs::remove_file(&lock).unwrap();
+    first.replace(|out| out.write_all(b"first")).unwrap();
+    assert!(SnapshotFile::lock(&path).is_err());
+
+    fs::remove_file(&lock).unwrap();
+    let _second = SnapshotFile::lock(&path).unwrap();
+    assert!(first.replace(|out| out.write_all(b"again")).is_err());
+    assert_eq!(fs::read(&path).unwrap(), b"first");
+}

@@ -65,7 +65,15 @@ async fn kills_and_remote_restarts_in_a_long_stream_lose_and_double_nothing() {
         let (stream, point) = (remote.stream("OUT").await, percent(round * 11) + random.u64(..percent(8)));
         let started = std::time::Instant::now();
         while stream.get_info().await.unwrap().state.messages < point {
-            if started.elapsed().as_secs() > 20 { process.signal(Signal::KILL); panic!("{round} {point} {:?} {:?} {}", stream.get_info().await.unwrap().state, remote.consumer().await, process.finish().stderr); }
+            if started.elapsed().as_secs() > 20 {
+                process.signal(Signal::KILL);
+                panic!(
+                    "{round} {point} {:?} {:?} {}",
+                    stream.get_info().await.unwrap().state,
+                    remote.consumer().await,
+                    process.finish().stderr
+                );
+            }
             tokio::time::sleep(std::time::Duration::from_millis(10)).await;
         }
         println!("round {round} {:?}", started.elapsed());

@@ -80,6 +80,10 @@ impl Process {
         self.stdout.recv_timeout(PATIENCE).expect("a line comes")
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
