@@ -141,12 +141,13 @@ impl<'r> Recipients<'r> {
         true
     }
 
-    /// Not if one needs care or would end on the way, nor if a client has two, and would see another order.
+    /// Not if one needs care, or would end or lag on the way, nor if a client has two, and would see another order.
     fn take_whole_trains(&self, train: &Train<'_, '_>, keys: &[usize], clients: &mut Vec<ClientId>) -> bool {
         clients.clear();
         for subscription in keys.iter().map(|&key| &self.all[key]) {
             if subscription.care.is_some()
                 || subscription.delivered + train.flow.messages >= subscription.limit
+                || !self.clients.has_ample_room(subscription.client, train.room(&subscription.sid))
             {
                 return false;
             }

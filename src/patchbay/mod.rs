@@ -81,7 +81,7 @@ impl Patchbay {
         let mut set = RuleSet::new(rules, Arc::new(sources), crate::smeltr::loop_time()?);
         let notes = |rule: &CheckedRule| RuleNotes {
             types: outline::outline(rule),
-            outputs: outputs::of(rule).iter().filter_map(outputs::Output::filter).collect(),
+            outputs: outputs::filters(rule),
             files: rule.program_files(set.sources()),
         };
         (set.notes, set.last_values) = (checked.iter().map(notes).collect(), last_values);

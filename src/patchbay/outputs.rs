@@ -1,5 +1,7 @@
 //! Where a rule can publish, as far as its source shows.
 
+use hashbrown::HashSet;
+
 use super::tree::{Bound, Call, CheckedRule, Expr, Form};
 use crate::diagnostics::Span;
 use crate::subject::Filter;
@@ -25,6 +27,12 @@ pub fn of(rule: &CheckedRule) -> Vec<Output> {
         }
     });
     outputs
+}
+
+/// Each of them once.
+pub fn filters(rule: &CheckedRule) -> Vec<Filter> {
+    let mut seen = HashSet::new();
+    of(rule).iter().filter_map(Output::filter).filter(|filter| seen.insert(filter.to_string())).collect()
 }
 
 fn subjects(call: &Call, subject: &str, is_keyed: bool) -> Vec<String> {

@@ -19,8 +19,10 @@ fn their_tests_pass() {
 #[test]
 fn none_is_without_a_test() {
     let tests: String = files("examples/tests").map(|path| fs::read_to_string(path).unwrap()).collect();
-    // Cargo runs the tests of those in Rust.
-    for path in files("examples").filter(|path| path.extension().is_none_or(|extension| extension != "rs")) {
+    // Cargo runs the tests of those in Rust, and `bridge/examples.rs` runs the scripts.
+    let is_tested_elsewhere =
+        |path: &PathBuf| path.extension().is_some_and(|kind| kind == "rs" || kind == "sh");
+    for path in files("examples").filter(|path| !is_tested_elsewhere(path)) {
         let name = path.file_name().unwrap().display();
         assert!(tests.contains(&format!("../{name}")), "no file in examples/tests names {name}");
     }

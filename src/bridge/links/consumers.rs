@@ -87,7 +87,9 @@ impl<'i> Consumers<'i> {
         let difference =
             if info.config.deliver_subject.is_some() || info.config.ack_policy != AckPolicy::Explicit {
                 "is not a pull consumer with explicit acknowledgements".to_owned()
-            } else if info.config.filter_subject != filter.to_string() && !self.takes_all(&info.config) {
+            } else if info.config.filter_subject != filter.to_string()
+                && !(info.config.filter_subject.is_empty() && self.wants_whole_stream())
+            {
                 format!("has the filter {:?}, not {filter:?}", info.config.filter_subject)
             } else {
                 return Ok(info);
@@ -98,12 +100,14 @@ impl<'i> Consumers<'i> {
     }
 
     /// Whether a consumer with no filter gets just what the import asks for.
-    fn takes_all(&self, config: &Config) -> bool {
+    fn wants_whole_stream(&self) -> bool {
         let is_covered = |subject: &String| {
             crate::subject::Filter::parse(subject.as_bytes())
                 .is_ok_and(|each| self.import.filter.covers(&each))
         };
-        config.filter_subject.is_empty() && self.stream.cached_info().config.subjects.iter().all(is_covered)
+        // Messages that come from another stream can have any subject.
+        let config = &self.stream.cached_info().config;
+        config.mirror.is_none() && config.sources.is_none() && config.subjects.iter().all(is_covered)
     }
 
     fn refusal(&self, error: jetstream::stream::ConsumerError) -> Trouble {
@@ -116,13 +120,17 @@ impl<'i> Consumers<'i> {
     }
 
     pub async fn temporary(&self, applied: u64) -> Result<Info, Trouble> {
-        let config = Config {
+        let mut config = Config {
             ack_policy: AckPolicy::None,
             inactive_threshold: TEMPORARY_LIFE,
             memory_storage: true,
             num_replicas: 1,
             ..self.starting_after(applied)
         };
+        // nats-server 2.9 can spend milliseconds on each message of a filtered consumer that starts in mid-stream.
+        if self.wants_whole_stream() {
+            config.filter_subject.clear();
+        }
         let consumer = self.stream.create_consumer(config).await;
         Ok(consumer.map_err(|error| self.refusal(error))?.cached_info().clone())
     }

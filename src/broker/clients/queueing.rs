@@ -86,6 +86,12 @@ impl Clients {
         self[id].allowance = REPLAY_ALLOWANCE.min(self[id].allowance + bytes);
     }
 
+    /// Whether `bytes` more would leave the client short of easing its publishers.
+    #[inline(always)]
+    pub fn has_ample_room(&self, id: ClientId, bytes: usize) -> bool {
+        self[id].output.len() + bytes <= self.easing_mark()
+    }
+
     #[inline(always)]
     fn easing_mark(&self) -> usize {
         self.settings.max_pending - self.settings.max_pending / 4

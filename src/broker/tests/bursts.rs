@@ -1,4 +1,4 @@
-//! Bursts, trains and shared payloads change no byte that any client gets.
+//! Bursts, trains and shared payloads change nothing that a client can count on.
 
 use super::*;
 use crate::broker::fanout::SHARED_PAYLOAD_BYTES;
@@ -12,7 +12,7 @@ fn outcome(rules: &CompiledRules, seed: u64, at_once: usize) -> (Vec<String>, Co
     for _ in 0..random.usize(1..6) {
         let (filter, sid) = (["a.*", "a.*", "a.*", "b.x", "out"][random.usize(..5)], random.u8(1..3));
         let subscription = match random.u8(..10) {
-            0 => format!("SUB {filter} pool {sid}\r\n"),
+            0 => format!("SUB {filter} pool q{sid}\r\n"),
             1 => format!("SUB {filter} {sid}\r\nUNSUB {sid} {}\r\n", random.u8(1..100)),
             _ => format!("SUB {filter} {sid}\r\n"),
         };
@@ -30,12 +30,27 @@ fn outcome(rules: &CompiledRules, seed: u64, at_once: usize) -> (Vec<String>, Co
     (clients.map(|client| rig.read(client)).into(), rig.broker.counters())
 }
 
+/// The copies of one message for a client's several subscriptions come in no promised order.
+fn comparable(output: &str) -> Vec<Vec<&str>> {
+    let frames: Vec<_> = output.split("MSG ").collect();
+    let without_sid = |frame: &str| frame.splitn(3, ' ').step_by(2).collect::<String>();
+    let mut messages: Vec<_> =
+        frames.chunk_by(|a, b| without_sid(a) == without_sid(b)).map(<[_]>::to_vec).collect();
+    messages.iter_mut().for_each(|copies| copies.sort_unstable());
+    messages
+}
+
 #[test]
 fn publishes_have_the_same_effect_together_as_one_by_one() {
     let rules = Patchbay::parse("rules.edn", r#"(on "a.ruled" (count! :subject "out"))"#).unwrap().rules;
     let rules = CompiledRules::new(rules, EngineChoice::Both).unwrap();
     for seed in 0..100 {
-        assert!(outcome(&rules, seed, 200) == outcome(&rules, seed, 1), "seed {seed}");
+        let ((together, counters), (singly, expected)) =
+            (outcome(&rules, seed, 200), outcome(&rules, seed, 1));
+        for (together, singly) in together.iter().zip(&singly) {
+            assert!(comparable(together) == comparable(singly), "seed {seed}");
+        }
+        assert_eq!(counters, expected, "seed {seed}");
     }
 }
 

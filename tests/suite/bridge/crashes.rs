@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::fs;
 
+use async_nats::jetstream::consumer::pull;
+
 use super::remote::{Remote, eventually, header, launch, next_rows, row, serve, stop, stream_import};
 use super::streams::{export, remote_with};
 use crate::support::{Process, Scratch, Signal, next_message};
@@ -23,18 +25,25 @@ fn by_subject<'r>(rows: impl Iterator<Item = &'r str>) -> BTreeMap<&'r str, Vec<
     payloads
 }
 
-/// The first 60,000 messages are history, and the others come while it runs.
+/// The first 60,000 messages are history, and the others come while it runs. `SEED=N` picks other points.
 #[tokio::test]
 #[ignore = "needs nats-server"]
 async fn kills_and_remote_restarts_in_a_long_stream_lose_and_double_nothing() {
-    let seed = std::env::var("SEED").map_or(fastrand::u64(..), |seed| seed.parse().unwrap());
-    println!("SEED={seed}");
+    let seed = std::env::var("SEED").map_or(1, |seed| seed.parse().unwrap());
     let mut random = fastrand::Rng::with_seed(seed);
     let rows: Vec<_> =
         (0..100_000).map(|_| format!("in.k{}|{}", random.u8(..20), random.u16(..1000))).collect();
     let mut remote = remote_with(&[]).await;
     remote.add_stream("OUT").await;
     remote.store(&rows[..60_000]).await;
+    // Without a filter, since nats-server 2.9 would recount much of the stream for each message after a restart.
+    let consumer = pull::Config {
+        durable_name: Some("c".into()),
+        max_ack_pending: -1,
+        max_deliver: 5,
+        ..Default::default()
+    };
+    remote.stream("IN").await.create_consumer(consumer).await.unwrap();
 
     // Each message counts toward the outputs that follow it, though only some have one of their own.
     let rules = r#"
@@ -63,20 +72,7 @@ async fn kills_and_remote_restarts_in_a_long_stream_lose_and_double_nothing() {
             stored += 10_000;
         }
         let (stream, point) = (remote.stream("OUT").await, percent(round * 11) + random.u64(..percent(8)));
-        let started = std::time::Instant::now();
-        while stream.get_info().await.unwrap().state.messages < point {
-            if started.elapsed().as_secs() > 20 {
-                process.signal(Signal::KILL);
-                panic!(
-                    "{round} {point} {:?} {:?} {}",
-                    stream.get_info().await.unwrap().state,
-                    remote.consumer().await,
-                    process.finish().stderr
-                );
-            }
-            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
-        }
-        println!("round {round} {:?}", started.elapsed());
+        eventually(async || stream.get_info().await.unwrap().state.messages >= point).await;
         if round % 3 == 0 {
             remote.stop();
             remote.resume();

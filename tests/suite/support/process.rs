@@ -112,6 +112,9 @@ impl Drop for Process {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
+        if thread::panicking() {
+            eprintln!("{}{}", self.stderr_seen, self.stderr.try_iter().collect::<String>());
+        }
     }
 }
 
