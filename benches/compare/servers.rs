@@ -1,8 +1,10 @@
 //! The processes under test, and what the kernel says that they used.
 
 use std::fs;
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
@@ -11,6 +13,8 @@ use crate::sidecar;
 
 /// Clients run on the other one.
 const SERVER_CORE: &str = "0";
+
+const CONSOLE_REFRESH: Duration = Duration::from_secs(1);
 
 struct Process(Child);
 
@@ -71,6 +75,31 @@ impl Server {
     pub fn pinned(self) -> Self {
         pin(self.processes[0].0.id(), SERVER_CORE);
         self
+    }
+
+    /// With a console that asks for what its busiest page does, until the server ends.
+    pub fn jackfield_watched(rules: &str) -> Self {
+        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        let server = Self::jackfield(rules, &["--http-port", &address.port().to_string()]);
+        let refresh = move || {
+            for path in ["pulse", "subjects?filter=%3E"] {
+                let (mut socket, mut answer) = (TcpStream::connect(address)?, String::new());
+                write!(
+                    socket,
+                    "GET /console/api/{path} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n\r\n"
+                )?;
+                socket.read_to_string(&mut answer)?;
+                answer.starts_with("HTTP/1.1 200").then_some(()).ok_or_else(|| io::Error::other(answer))?;
+            }
+            io::Result::Ok(())
+        };
+        refresh().unwrap();
+        std::thread::spawn(move || {
+            while refresh().is_ok() {
+                std::thread::sleep(CONSOLE_REFRESH);
+            }
+        });
+        server
     }
 
     pub fn signal(&self, signal: Signal) {

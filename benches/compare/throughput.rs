@@ -94,4 +94,11 @@ pub fn report() {
     row("One to 50: 64 KiB", Load::plain(300, 65_535, 1000, 50), Server::nats, "");
     let ticks = Load::through_the_rule(workloads::ticks(1000, 2_000_000));
     row("Ticks through a rule, or a sidecar", ticks, Server::nats_with_sidecar, TICKS);
+
+    // Long enough for several of the console's rounds.
+    let ticks = Load::through_the_rule(workloads::ticks(1000, 12_000_000));
+    let mut starts: [&dyn Fn() -> Server; 2] =
+        [&|| Server::jackfield(TICKS, &[]), &|| Server::jackfield_watched(TICKS)];
+    let cpu = alternate(&mut starts, ROUNDS, |start| ticks.cpu_nanos_each(&start()));
+    println!("\nAn open console changes the cost of a tick by {:+.1}%.", (cpu[1] / cpu[0] - 1.0) * 100.0);
 }

@@ -165,6 +165,7 @@ pub fn all() -> Vec<Workload> {
     let on_trades = |name, rules, plain| Workload { name, rules, plain, messages: trades() };
     let counts = (0..200).map(|number| Message::new("MARKET.N", format!(r#"{{"n":{}}}"#, 900 + number)));
     vec![
+        on_ticks("copy", rule("(-> payload OUT)"), Some(plain::start::<plain::Relay>)),
         on_ticks("ticks", TICKS.into(), Some(plain::start::<plain::Ticks>)),
         on_ticks(
             "deadband",
@@ -183,7 +184,6 @@ pub fn all() -> Vec<Workload> {
             plain: Some(plain::start::<plain::Loop>),
             messages: counts.collect(),
         },
-        on_ticks("copy", rule("(-> payload OUT)"), None),
         on_ticks("time window", rule("(-> payload-float (moving-max :ms 1000) (squelch) OUT)"), None),
         on_ticks("percentile", rule("(-> payload-float (percentile 50 0.9) (squelch) OUT)"), None),
         on_ticks("bars", rule("(bar! 10 payload-float)"), None),

@@ -56,6 +56,20 @@ impl Output {
     }
 }
 
+pub struct Relay(Output);
+
+impl Rule for Relay {
+    fn new(subject: &[u8]) -> Self {
+        Self(Output::new(subject, ".out"))
+    }
+
+    #[inline]
+    fn run(&mut self, payload: &[u8], sink: &mut impl Sink) -> Option<()> {
+        sink.emit(&self.0.0, payload);
+        Some(())
+    }
+}
+
 #[derive(Default)]
 struct LastTen {
     ring: [f64; 10],

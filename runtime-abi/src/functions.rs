@@ -86,9 +86,9 @@ crate::runtime_functions! {
         /// The first `length` characters of the wall clock's `YYYY-MM-DDTHHMM`, in UTC.
         WALL_CLOCK_TEXT = text::wall_clock_text(length: Int) -> Bytes, Pure;
 
-        PATTERN_MATCHES = patterns::pattern_matches(pattern: Prepared<Pattern>, text: Bytes) -> Bool, Pure;
+        PATTERN_MATCHES = patterns::pattern_matches(pattern: Prepared<Pattern>, text: Bytes) -> Bool, Acts;
         /// The first group of the first match, or all of it if the pattern has no group.
-        PATTERN_CAPTURE = patterns::pattern_capture(pattern: Prepared<Pattern>, text: Bytes) -> Maybe<Bytes>, Pure;
+        PATTERN_CAPTURE = patterns::pattern_capture(pattern: Prepared<Pattern>, text: Bytes) -> Maybe<Bytes>, Acts;
         /// `text` with `replacement` in place of every match.
         PATTERN_REPLACE = patterns::pattern_replace(pattern: Prepared<Pattern>, replacement: Bytes, text: Bytes)
             -> Bytes, Acts;

@@ -14,5 +14,7 @@ pub const ROUNDING_PLACES: f64 = 308.0;
 pub const SUBJECT_BYTES: usize = 4000;
 /// Bytes in the compiled form of a rule's pattern.
 pub const PATTERN_BYTES: usize = 10 << 20;
+/// Bytes that a rule's pattern searches, times the states of its automaton, which are about its length.
+pub const SEARCH_STEPS: usize = 250_000_000;
 /// Loop budgets that one `re-replace` may spend, since some patterns read on to the end for each match.
 pub const REPLACING_BUDGETS: u32 = 10;

@@ -32,6 +32,7 @@ pub struct Counts {
     pub links: Count,
     pub links_up: Count,
     pub published: Count,
+    pub duplicates: Count,
     export_drops: Count,
     pub received: Count,
     pub processed: Count,
@@ -40,6 +41,7 @@ pub struct Counts {
     pub skipped: Count,
     pub slow_consumer_events: Count,
     pub blocked: Count,
+    pub gaps: Count,
 }
 
 impl Counts {
@@ -59,7 +61,8 @@ impl Counts {
         }
     }
 
-    pub fn figures(&self, plan: &Plan, unconfirmed: u64) -> Vec<Figure> {
+    pub fn figures(&self, plan: &Plan, unconfirmed: u64, is_given_up: bool) -> Vec<Figure> {
+        let (pending, stranded) = if is_given_up { (0, unconfirmed) } else { (unconfirmed, 0) };
         let figure = |(statistic, metric, help, value): (&'static str, _, _, _)| Figure {
             statistic: Some(statistic).filter(|subject| !subject.is_empty()),
             metric,
@@ -72,8 +75,14 @@ impl Counts {
         ];
         let export = [
             ("bridge.published", "export_published_total", "Exports confirmed.", self.published.get()),
-            ("bridge.dropped", "export_dropped_total", "Exports given up.", self.export_drops.get()),
-            ("", "export_pending", "Exports that are queued, or sent and not confirmed.", unconfirmed),
+            (
+                "bridge.dropped",
+                "export_dropped_total",
+                "Exports given up.",
+                self.export_drops.get() + stranded,
+            ),
+            ("", "export_duplicates_total", "Exports that their stream already had.", self.duplicates.get()),
+            ("", "export_pending", "Exports that are queued, or sent and not confirmed.", pending),
         ];
         let import = [
             ("import.received", "import_received_total", "Messages from remotes.", self.received.get()),
@@ -81,6 +90,7 @@ impl Counts {
             ("import.dropped", "import_dropped_total", "Imports lost unevaluated.", self.import_drops.get()),
             ("import.failed", "import_failed_total", "Imports that a rule failed on.", self.failed.get()),
             ("import.skipped", "import_skipped_total", "Redeliveries and own exports.", self.skipped.get()),
+            ("", "import_gaps_total", "Times that a stream had lost unread messages.", self.gaps.get()),
             ("", "import_blocked_streams", "Streams that `block` has halted.", self.blocked.get()),
             (
                 "",

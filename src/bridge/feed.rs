@@ -108,7 +108,7 @@ impl Feed {
         let outcome = match stored.message.as_ref().filter(|_| is_new) {
             Some(message) => {
                 let source = Source { kind: Source::JETSTREAM, name: Some(&self.name), is_replaying };
-                bridge.outbox.borrow_mut().begin_stored(self.number, sequence);
+                bridge.outbox.borrow_mut().begin_stored(self.number, sequence, stored.stored_ns);
                 let outcome = evaluate(broker, &source, message, &finished, &bridge.counts);
                 bridge.outbox.borrow_mut().end_cause();
                 outcome
@@ -119,18 +119,15 @@ impl Feed {
             }
         };
         let mut ledger = self.ledger.lock();
-        match outcome {
-            Imported::Done => {}
-            Imported::Failed | Imported::Malformed => {
-                ledger.note_failed(sequence);
-                self.failures.push(sequence);
-            }
-            Imported::Blocked(more) => {
-                error!("{}: blocked at sequence {sequence}; mend the rules, and reload them", self.title);
-                ledger.note_blocked(sequence, [finished, more].concat(), stored.receipt.clone());
-                self.is_blocked = true;
-                return self.waiting.push_front(stored);
-            }
+        if let Imported::Failed | Imported::Malformed | Imported::Blocked { has_failed: true, .. } = outcome {
+            ledger.note_failed(sequence);
+            self.failures.push(sequence);
+        }
+        if let Imported::Blocked { finished, .. } = outcome {
+            error!("{}: blocked at sequence {sequence}; mend the rules, and reload them", self.title);
+            ledger.note_blocked(sequence, finished, stored.receipt.clone());
+            self.is_blocked = true;
+            return self.waiting.push_front(stored);
         }
         if is_new {
             ledger.note_applied(sequence, stored.stored_ms());

@@ -48,8 +48,13 @@ impl Intake {
                 let is_its = |position: &mut Position| {
                     (&position.stream, &position.consumer) == (&import.stream, &import.consumer)
                 };
+                let is_renamed = |position: &mut Position| {
+                    (&position.stream, &position.filter) == (&import.stream, &import.filter.to_string())
+                        && bridge.plan.streams().all(|other| other.consumer != position.consumer)
+                };
                 let position = saved.extract_if(.., is_its).next();
                 lacks_position |= position.is_none();
+                let position = position.or_else(|| saved.extract_if(.., is_renamed).next());
                 feeds.push(Feed::start(bridge, number, import, position, keeps_snapshots)?);
                 number += 1;
             }
@@ -179,8 +184,10 @@ pub fn evaluate(
     match outcome {
         Imported::Done => _ = counts.processed.add(1),
         Imported::Failed => _ = (counts.processed.add(1), counts.failed.add(1)),
-        Imported::Malformed => counts.drop_imports(1, "it is over `max_payload`, or has no valid subject"),
-        Imported::Blocked(_) => {}
+        Imported::Malformed => {
+            counts.drop_imports(1, "it is over `max_payload`, or its subject or headers are malformed")
+        }
+        Imported::Blocked { has_failed, .. } => _ = counts.failed.add(has_failed.into()),
     }
     outcome
 }

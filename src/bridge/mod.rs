@@ -23,6 +23,7 @@ use std::time::Duration;
 use counts::Counts;
 use decide::{Outbox, Outgoing, Settled, SharedLedger};
 pub use intake::Intake;
+pub use links::url_login;
 pub use plan::{Partitions, Plan};
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::sleep;

@@ -16,6 +16,9 @@ impl Uplink for Port {
         match bridge.outbox.borrow_mut().add(message, rule, settled) {
             Admission::First => bridge.outbox_filled.notify_one(),
             Admission::Queued => {}
+            Admission::Full if bridge.has_export_given_up() => {
+                bridge.counts.drop_export(message.subject, "its link was given up");
+            }
             Admission::Full => {
                 let why = "its queue is full; see to the remote, or raise `:max-pending`";
                 bridge.counts.drop_export(message.subject, why);
@@ -37,6 +40,6 @@ impl Uplink for Port {
     }
 
     fn figures(&self) -> Vec<Figure> {
-        self.0.counts.figures(&self.0.plan, self.0.unconfirmed())
+        self.0.counts.figures(&self.0.plan, self.0.unconfirmed(), self.0.has_export_given_up())
     }
 }

@@ -28,8 +28,8 @@ pub struct Switchboard {
     /// Seeded alike on every run, so that a simulation repeats.
     pub(super) random: fastrand::Rng,
     pub(super) uplink: Option<Box<dyn Uplink>>,
-    /// The rule that emitted last.
-    emitter: usize,
+    /// The rule that an import was last given to.
+    importer: usize,
     spent: Vec<usize>,
     siding: Siding,
     /// The queues that match the message in hand, as a topic and an index among its queues.
@@ -48,7 +48,7 @@ impl Switchboard {
             rule_failures: 0,
             random: fastrand::Rng::with_seed(0),
             uplink: None,
-            emitter: 0,
+            importer: 0,
             spent: Vec::new(),
             siding: Siding::default(),
             queues: Vec::new(),
@@ -101,7 +101,7 @@ impl Switchboard {
         let Audience::Many(many) = audience else { return };
         if let (true, Some(uplink)) = (many.is_exported, &mut self.uplink) {
             let Message { subject, headers, payload, .. } = *message;
-            uplink.export(Inbound { subject, payload, headers }, self.emitter);
+            uplink.export(Inbound { subject, payload, headers }, self.importer);
         }
         if let Some(route) = &mut many.cached {
             self.deliver_to_cache(message, route, except);
@@ -249,9 +249,8 @@ impl Outlet for Switchboard {
         self.deliver(&Message { subject, payload, ..Message::default() }, audience, None);
     }
 
-    #[inline(always)]
-    fn note_emitter(&mut self, rule: usize) {
-        self.emitter = rule;
+    fn note_importer(&mut self, rule: usize) {
+        self.importer = rule;
     }
 
     fn note_firing(&mut self, firing: Option<Firing<'_>>) {

@@ -7,7 +7,7 @@ use crate::engine::{Finished, Firing, Identity, Inbound, Reach, RuleSet};
 use crate::subject::Filter;
 
 pub trait Uplink {
-    /// Takes a message that matched an export filter. During a firing or an import, `rule` emitted it.
+    /// Takes a message that matched an export filter. During an import, `rule` led to it.
     fn export(&mut self, message: Inbound<'_>, rule: usize);
 
     /// Told as a timer starts to run, and with nothing as it ends.
@@ -34,7 +34,11 @@ pub enum Imported {
     Failed,
     /// It is too large, or its subject is not valid, and no rule saw it.
     Malformed,
-    Blocked(Finished),
+    /// `has_failed` if there was an error besides.
+    Blocked {
+        finished: Finished,
+        has_failed: bool,
+    },
 }
 
 impl Broker {
@@ -61,11 +65,15 @@ impl Broker {
         if message.payload.len() > self.settings().max_payload {
             return Imported::Malformed;
         }
-        let failures = self.engine.outlet().rule_failures;
-        match self.engine.import(source, message, finished) {
+        let before = self.engine.outlet().rule_failures;
+        let reach = self.engine.import(source, message, finished);
+        let failures = self.engine.outlet().rule_failures - before;
+        match reach {
             Reach::Nowhere => Imported::Malformed,
-            Reach::Blocked(finished) => Imported::Blocked(finished),
-            Reach::AllRules if self.engine.outlet().rule_failures == failures => Imported::Done,
+            Reach::Blocked { finished, blocks } => {
+                Imported::Blocked { finished, has_failed: failures > blocks }
+            }
+            Reach::AllRules if failures == 0 => Imported::Done,
             Reach::AllRules => Imported::Failed,
         }
     }

@@ -8,6 +8,7 @@ use data_encoding::BASE64;
 use jackfield_runtime_abi::Quoted;
 use jackfield_runtime_abi::limits::SUBJECT_BYTES;
 use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
 use crate::engine::{Engine, Inbound, Outlet};
@@ -53,7 +54,7 @@ pub struct Envelope {
     headers: Map<String, Value>,
     /// A string is the payload itself, and anything else stands for its JSON text.
     #[serde(skip_serializing_if = "Option::is_none")]
-    payload: Option<Value>,
+    payload: Option<Box<RawValue>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     base64: Option<String>,
 }
@@ -61,13 +62,19 @@ pub struct Envelope {
 impl<'a> Row<'a> {
     /// On failure, says what is wrong and how a row is written.
     pub fn parse(line: &'a [u8]) -> Result<Self, String> {
-        if line.strip_prefix(b"{").is_some_and(|rest| rest.trim_ascii_start().starts_with(b"\"")) {
+        if is_json(line) {
             let envelope: Envelope = serde_json::from_slice(line)
                 .map_err(|error| format!("this JSON row is not a message: {error}"))?;
             return Ok(Self::Message(Letter::Full(Box::new(envelope.decode()?))));
         }
         if line.len() > LONGEST_PLAIN_ROW {
             return Err(too_long());
+        }
+        if line.starts_with(b"\xff\xfe") || line.starts_with(b"\xfe\xff") {
+            return Err("this is UTF-16: save the rows as UTF-8".into());
+        }
+        if memchr::memchr(b'\r', line).is_some_and(|end| line[end..].contains(&b'|')) {
+            return Err("these rows end in a bare CR: end them with LF or CRLF".into());
         }
         if let Some(bar) = memchr::memchr(b'|', line) {
             let (subject, payload) = (&line[..bar], &line[bar + 1..]);
@@ -80,6 +87,10 @@ impl<'a> Row<'a> {
             _ => Err(format!("{} has no `|`: write a row as SUBJECT|payload", Quoted(line))),
         }
     }
+}
+
+pub fn is_json(line: &[u8]) -> bool {
+    line.strip_prefix(b"{").is_some_and(|rest| rest.trim_ascii_start().starts_with(b"\""))
 }
 
 fn time(line: &[u8], digits: &[u8]) -> Result<i64, String> {
@@ -117,6 +128,11 @@ impl Letter<'_> {
         }
     }
 
+    /// Whether there is more to it than a subject and a payload.
+    pub fn has_extras(&self) -> bool {
+        matches!(self, Self::Full(full) if full.reply.is_some() || !full.headers.is_empty())
+    }
+
     #[inline]
     pub fn publish<O: Outlet>(&self, engine: &mut Engine<O>) {
         match self {
@@ -134,7 +150,12 @@ impl Envelope {
             |text: &&str| !text.contains(|each: char| each.is_control() && !"\n\r\t".contains(each));
         let text = str::from_utf8(payload).ok().filter(is_text);
         let base64 = text.is_none().then(|| BASE64.encode(payload));
-        Self { subject: subject.to_owned(), payload: text.map(Value::from), base64, ..Self::default() }
+        Self {
+            subject: subject.to_owned(),
+            payload: text.and_then(|text| to_raw_value(text).ok()),
+            base64,
+            ..Self::default()
+        }
     }
 
     pub fn replying_to(self, reply: Option<&str>) -> Self {
@@ -153,8 +174,8 @@ impl Envelope {
             && self.headers.is_empty()
             && !self.subject.starts_with('{')
             && !self.subject.contains('|');
-        match &self.payload {
-            Some(Value::String(text)) if is_plain && !text.contains(['\n', '\r']) => {
+        match self.payload.as_deref().map(payload_text) {
+            Some(text) if is_plain && !text.contains(['\n', '\r']) => {
                 format!("{}|{text}", self.subject)
             }
             _ => serde_json::to_string(self).expect("its keys are all strings"),
@@ -167,7 +188,7 @@ impl Envelope {
         [&subject].into_iter().chain(&reply).try_for_each(|subject| check_subject(subject.as_bytes()))?;
         let payload = match (payload, base64) {
             (Some(_), Some(_)) => return Err("a message has `payload` or `base64`, but not both".into()),
-            (payload, None) => payload.as_ref().map(text).unwrap_or_default().into_bytes(),
+            (payload, None) => payload.as_deref().map(payload_text).unwrap_or_default().into_bytes(),
             (None, Some(encoded)) => BASE64
                 .decode(encoded.as_bytes())
                 .map_err(|error| format!("`base64` is not base64: {error}"))?,
@@ -188,6 +209,10 @@ impl Envelope {
         }
         Ok(Decoded { subject, reply, headers, payload })
     }
+}
+
+fn payload_text(json: &RawValue) -> String {
+    serde_json::from_str(json.get()).unwrap_or_else(|_| json.get().to_owned())
 }
 
 #[cfg(test)]

@@ -277,7 +277,6 @@ impl<O: Outlet> Run<'_, O> {
             stand_in.remember(cached, &route.subject, payload.format(&mut NumberBuffer::default()));
         }
         if outlet.listens(&route.subject, &mut route.audience) {
-            outlet.note_emitter(self.matched.rule);
             outlet.emit(&route.subject, &mut route.audience, payload.format(&mut NumberBuffer::default()));
         }
     }
@@ -404,7 +403,7 @@ impl<O: Outlet> Host for Run<'_, O> {
         if self.source.kind != Source::JETSTREAM {
             return Ok(());
         }
-        self.cascade.world.is_blocked = true;
+        self.cascade.world.blocks += 1;
         Err(Fault::new(Status::BadValue, format_args!("{} is answered with `block`: {message}", kind.name())))
     }
 

@@ -12,7 +12,11 @@ pub enum Reach {
     /// The subject has an empty token.
     Nowhere,
     AllRules,
-    Blocked(Finished),
+    /// Each of the `blocks` was also reported as an error.
+    Blocked {
+        finished: Finished,
+        blocks: u64,
+    },
 }
 
 impl<O: Outlet> Machine<O> {
@@ -27,8 +31,10 @@ impl<O: Outlet> Machine<O> {
         for binding in 0..cascade.world.routes[route].bindings.len() {
             let rule = cascade.world.routes[route].bindings[binding].rule as usize;
             if !finished.contains(&rules[rule].identity) {
+                let blocks = cascade.world.blocks;
+                cascade.world.outlet.note_importer(rule);
                 cascade.run_binding(route, binding, &message);
-                blockers.extend(std::mem::take(&mut cascade.world.is_blocked).then_some(rule));
+                blockers.extend((cascade.world.blocks > blocks).then_some(rule));
             }
         }
         if blockers.is_empty() {
@@ -36,7 +42,8 @@ impl<O: Outlet> Machine<O> {
         }
         let matched = cascade.world.routes[route].bindings.iter().map(|binding| binding.rule as usize);
         let done = matched.filter(|rule| !blockers.contains(rule));
-        Reach::Blocked(done.map(|rule| rules[rule].identity.clone()).collect())
+        let finished = done.map(|rule| rules[rule].identity.clone()).collect();
+        Reach::Blocked { finished, blocks: std::mem::take(&mut cascade.world.blocks) }
     }
 }
 

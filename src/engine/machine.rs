@@ -85,8 +85,8 @@ pub(super) struct World<O: Outlet> {
     pub downtime: Option<Downtime>,
     /// Set while stored messages drive the clock.
     pub history: Option<Box<History>>,
-    /// Whether a rule has just answered `block` to a source that can be halted.
-    pub is_blocked: bool,
+    /// How many times rules have answered `block` to the import in hand.
+    pub blocks: u64,
     /// Re-entries since the message or firing that began the cascade.
     pub reentries: usize,
     pub is_time_real: bool,
@@ -117,7 +117,7 @@ impl<O: Outlet> Machine<O> {
             horizon_ms: now.steady_ms,
             downtime: None,
             history: None,
-            is_blocked: false,
+            blocks: 0,
             reentries: 0,
             is_time_real: false,
             stand_in: StandIn::default(),

@@ -45,9 +45,8 @@ pub trait Outlet {
 
     fn emit(&mut self, subject: &[u8], audience: &mut Self::Audience, payload: &[u8]);
 
-    /// Told whose emission comes next.
-    #[inline(always)]
-    fn note_emitter(&mut self, _rule: usize) {}
+    /// Told as an import is given to a rule. What follows comes of that rule, or of those that it re-enters.
+    fn note_importer(&mut self, _rule: usize) {}
 
     /// Told as a timer starts to run, and with nothing as it ends.
     #[inline(always)]

@@ -19,7 +19,7 @@ use std::sync::atomic::AtomicU64;
 use std::{io, thread};
 
 use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
+use axum::response::{AppendHeaders, IntoResponse, Response};
 use tokio::runtime::Builder;
 use tokio::sync::{mpsc, oneshot};
 
@@ -110,7 +110,9 @@ impl Failure {
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
         let Self(status, why) = self;
-        let challenge = [("www-authenticate", "Basic realm=\"jackfield\", Bearer")];
+        // Browsers read only one challenge from each header.
+        let challenge =
+            AppendHeaders(["Basic realm=\"jackfield\"", "Bearer"].map(|way| ("www-authenticate", way)));
         (status, (status == StatusCode::UNAUTHORIZED).then_some(challenge), why + "\n").into_response()
     }
 }

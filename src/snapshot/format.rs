@@ -39,6 +39,7 @@ pub enum Record<'r> {
 pub struct Position {
     stream: String,
     consumer: String,
+    filter: String,
     applied: u64,
     stored_ms: Option<i64>,
     clear: u64,
@@ -94,19 +95,22 @@ fn all_bounded(times: Vec<i64>) -> Vec<i64> {
 
 impl From<super::Position> for Position {
     fn from(position: super::Position) -> Self {
-        let super::Position { stream, consumer, applied, stored_ms, clear, failed, blocked } = position;
+        let super::Position { stream, consumer, filter, applied, stored_ms, clear, failed, blocked } =
+            position;
         let blocked =
             blocked.map(|(sequence, rules)| (sequence, rules.into_iter().map(Into::into).collect()));
-        Self { stream, consumer, applied, stored_ms, clear, failed, blocked }
+        Self { stream, consumer, filter, applied, stored_ms, clear, failed, blocked }
     }
 }
 
 impl From<Position> for super::Position {
-    fn from(Position { stream, consumer, applied, stored_ms, clear, failed, blocked }: Position) -> Self {
+    fn from(
+        Position { stream, consumer, filter, applied, stored_ms, clear, failed, blocked }: Position,
+    ) -> Self {
         let blocked =
             blocked.map(|(sequence, rules)| (sequence, rules.into_iter().map(Into::into).collect()));
         let [applied, clear] = [applied, clear].map(|sequence| sequence.min(i64::MAX as u64));
-        Self { stream, consumer, applied, stored_ms, clear, failed, blocked }
+        Self { stream, consumer, filter, applied, stored_ms, clear, failed, blocked }
     }
 }
 

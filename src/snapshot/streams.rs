@@ -7,6 +7,8 @@ use crate::engine::Finished;
 pub struct Position {
     pub stream: String,
     pub consumer: String,
+    /// By which the position is known if the consumer is renamed.
+    pub filter: String,
     /// The sequence of the last message that is in the state.
     pub applied: u64,
     /// When that message was stored, if one was seen.

@@ -1,4 +1,5 @@
-// Uses the console of a running `jackfield demo`, whose address is the argument, in headless Chromium.
+// Uses the console of a running `jackfield demo`, whose address is the first argument, in headless Chromium.
+// The second is that of a server with the token `s3cret`.
 "use strict";
 
 const assert = require("node:assert/strict");
@@ -8,7 +9,7 @@ const { chromium } = require("playwright-core");
 
 /** @import {Page} from "playwright-core" */
 
-const address = process.argv[2];
+const [address, guardedAddress] = process.argv.slice(2);
 const MARKUP = "<img/src=x/onerror=document.title='run'><b>bold</b>";
 
 /** @type {(page: Page, selector: string, text: string | RegExp) => Promise<void>} */
@@ -149,6 +150,9 @@ async function main() {
       console.log(name);
       await step(page).finally(() => assert.deepEqual(faults, []));
     }
+    const guest = await browser.newPage({ httpCredentials: { username: "", password: "s3cret" } });
+    await guest.goto(guardedAddress);
+    await see(guest, "h1", "Patchbay");
   } finally {
     await browser.close();
   }

@@ -227,7 +227,9 @@ fn the_pages_work_in_a_browser() {
     let address = eventually(|| Some(demo.next_line().split_once("http://")?.1.trim().to_owned()));
     let root = env!("CARGO_MANIFEST_DIR");
     let mut browser = Command::new("node");
-    browser.args([format!("{root}/tests/clients/console.cjs"), format!("http://{address}")]);
+    let guarded = WebServer::start(&Scratch::with("empty", ""), &["--auth", "s3cret"]);
+    browser.arg(format!("{root}/tests/clients/console.cjs"));
+    browser.args([&address, &guarded.data.0].map(|address| format!("http://{address}")));
     // Each of its steps has a time limit of its own.
     let ended = browser
         .env("NODE_PATH", format!("{root}/target/clients/node_modules"))

@@ -109,3 +109,49 @@ fn served_rules_answer_requests_and_keep_time_and_the_engines_agree() {
     let log = server.stop().stderr;
     assert!(!log.contains("[WRN]"), "{log}");
 }
+
+#[test]
+fn rows_keep_their_spelling_or_say_why_they_cannot_be_read() {
+    let test = r#"rules: rules.edn
+tests:
+  - send:
+      - a|{"x": 1}
+      - {subject: a, payload: 1.50}
+      - '{"subject": "a", "payload": [12345678901234567890123]}'
+    expect: ['o|{"x": 1}', "o|1.50", "o|[12345678901234567890123]"]
+"#;
+    let files = Scratch::with("rules.edn", r#"(on "a" (publish! "o" payload))"#)
+        .and("good.test.yml", test)
+        .and("bad.test.yml", test.replace("\"o|1.50\"", "{subject: o, payload: 1.50, reply: r}"))
+        .and("cr.rows", "a|1\ra|2\r")
+        .and("wide.rows", b"\xff\xfea\0|\x001\0");
+    assert_eq!(files.run(&["test", "good.test.yml"], "").status, Some(0));
+    for (args, cause) in [
+        (&["test", "bad.test.yml"][..], "an emission has no `reply`"),
+        (&["soundcheck", "rules.edn", "cr.rows"], "bare CR"),
+        (&["soundcheck", "rules.edn", "wide.rows"], "UTF-16"),
+    ] {
+        let finished = files.run(args, "");
+        assert!(finished.status == Some(1) && finished.stderr.contains(cause), "{finished:?}");
+    }
+}
+
+#[test]
+fn a_huge_pattern_refuses_a_long_text_and_takes_a_short_one() {
+    let files =
+        Scratch::with("rules.edn", r#"(on "a" (publish! "o" (matches? #"[ab]*a[ab]{2000}c" payload)))"#);
+    let rows = format!("a|{}\na|ab\n", "ab".repeat(400_000));
+    let finished = files.run(&["soundcheck", "rules.edn", "--engine", "both"], &rows);
+    assert!(
+        finished.stdout.ends_with("o|false\n") && finished.stderr.contains("may search only"),
+        "{}",
+        finished.stderr
+    );
+}
+
+#[test]
+fn reading_the_last_value_of_an_import_gets_a_warning() {
+    let rules = r#"(import :servers "a" :subject "in.*") (lvc ">") (on "in.*" (publish! "o" (or (last "o") (last "in.a"))))"#;
+    let finished = Scratch::with("rules.edn", rules).run(&["check", "rules.edn"], "");
+    assert_eq!(finished.stderr.matches("imported messages are not cached").count(), 1, "{finished:?}");
+}

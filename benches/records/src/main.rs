@@ -28,7 +28,9 @@ fn main() -> io::Result<()> {
     match &std::env::args().skip(1).collect::<Vec<_>>()[..] {
         [program, format] => peer::run(&fs::read_to_string(program)?, format == "json"),
         [jackfield] => {
-            println!("| Workload | VRL, thousand lines/s | Smeltr | Ratio | Two threads / one |\n|---|---|---|---|---|");
+            println!(
+                "| Workload | VRL, thousand lines/s | Smeltr | Ratio | Two threads / one |\n|---|---|---|---|---|"
+            );
             WORKLOADS.into_iter().try_for_each(|workload| compare(jackfield, workload))
         }
         _ => Err(io::Error::other("give the path of a jackfield binary")),
@@ -42,7 +44,12 @@ fn compare(jackfield: &str, (name, format, line): (&str, &str, LineMaker)) -> io
     let mut commands = [std::env::current_exe()?, jackfield.into(), jackfield.into()].map(Command::new);
     commands[0].arg(program.with_extension("vrl")).arg(format);
     for (command, threads) in commands[1..].iter_mut().zip(["1", "2"]) {
-        command.arg("smeltr").arg(program.with_extension("smeltr")).args(["--input", format, "--threads", threads]);
+        command.arg("smeltr").arg(program.with_extension("smeltr")).args([
+            "--input",
+            format,
+            "--threads",
+            threads,
+        ]);
     }
     let mut run = |entrant: usize, out: Stdio| {
         let done = commands[entrant].stdin(File::open(&input)?).stdout(out).output()?;
@@ -52,10 +59,15 @@ fn compare(jackfield: &str, (name, format, line): (&str, &str, LineMaker)) -> io
 
     let mut records = |entrant| {
         let lines = run(entrant, Stdio::piped())?;
-        io::Result::Ok(serde_json::Deserializer::from_slice(&lines).into_iter().collect::<Result<Vec<Value>, _>>()?)
+        io::Result::Ok(
+            serde_json::Deserializer::from_slice(&lines).into_iter().collect::<Result<Vec<Value>, _>>()?,
+        )
     };
     let expected = records(0)?;
-    assert!(!expected.is_empty() && records(1)? == expected && records(2)? == expected, "they differ on {name}");
+    assert!(
+        !expected.is_empty() && records(1)? == expected && records(2)? == expected,
+        "they differ on {name}"
+    );
 
     let mut rates = [const { Vec::new() }; 3];
     for entrant in (0..3).cycle().take(3 * ROUNDS) {

@@ -21,8 +21,8 @@ pub fn run(source: &str, is_json: bool) -> io::Result<()> {
         };
         let mut event = TargetValue { value, metadata: ObjectMap::new().into(), secrets: Default::default() };
         match runtime.resolve(&mut event, &program, &zone) {
-            Err(Terminate::Error(error)) => panic!("{error}"),
             Err(Terminate::Abort(_)) => {}
+            Err(error) => panic!("{error}"),
             Ok(_) => serde_json::to_writer(&mut out, &event.value).map(|()| out.write_all(b"\n"))??,
         }
         runtime.clear();

@@ -64,6 +64,7 @@ enum Cause {
     Stored {
         stream: usize,
         sequence: u64,
+        stored_ns: u64,
     },
     Firing {
         rule: usize,
@@ -82,8 +83,8 @@ pub struct Outbox {
     made: Settled,
     cause: Cause,
     firing_key: Vec<u8>,
-    /// How many exports each rule has made for this cause.
-    ordinals: Vec<(usize, u32)>,
+    /// The rule that last led to an export for this cause, and to how many.
+    tally: Option<(usize, u32)>,
     /// The clock, while history is replayed.
     replay_ms: Option<i64>,
 }
@@ -99,7 +100,7 @@ impl Outbox {
             made: Settled::default(),
             cause: Cause::Passing,
             firing_key: Vec::new(),
-            ordinals: Vec::new(),
+            tally: None,
             replay_ms: None,
         }
     }
@@ -115,8 +116,8 @@ impl Outbox {
         self.replay_ms = time_ms;
     }
 
-    pub fn begin_stored(&mut self, stream: usize, sequence: u64) {
-        self.cause = Cause::Stored { stream, sequence };
+    pub fn begin_stored(&mut self, stream: usize, sequence: u64, stored_ns: u64) {
+        self.cause = Cause::Stored { stream, sequence, stored_ns };
     }
 
     pub fn begin_firing(&mut self, Firing { rule, timer, key, deadline_ms, now_ms }: Firing<'_>) {
@@ -129,7 +130,7 @@ impl Outbox {
 
     pub fn end_cause(&mut self) {
         self.cause = Cause::Passing;
-        self.ordinals.clear();
+        self.tally = None;
     }
 
     pub fn made(&self) -> u64 {
@@ -149,10 +150,10 @@ impl Outbox {
     /// What comes of a stream is never turned away, since the stream waits for room instead.
     pub fn add(&mut self, message: Inbound<'_>, rule: usize, settled: Settled) -> Admission {
         let origin = match self.cause {
-            Cause::Stored { stream, sequence } => Some((stream, sequence)),
+            Cause::Stored { stream, sequence, .. } => Some((stream, sequence)),
             _ => None,
         };
-        let id = if self.gives_ids { self.next_id(rule) } else { None };
+        let id = if self.gives_ids { self.next_id(rule, message.subject) } else { None };
         if origin.is_none() && self.replay_ms.is_none() && self.is_filled(settled, 1) {
             return Admission::Full;
         }
@@ -171,21 +172,25 @@ impl Outbox {
         if self.batch.len() == 1 { Admission::First } else { Admission::Queued }
     }
 
-    fn next_id(&mut self, emitter: usize) -> Option<String> {
-        let mut id = String::with_capacity(48);
-        _ = match self.cause {
+    /// Its mark sets apart streams that share a name, and rule files that share a stream.
+    fn next_id(&mut self, importer: usize, subject: &[u8]) -> Option<String> {
+        let (mut id, mut mark) = (String::with_capacity(64), crc32fast::Hasher::new());
+        let rule = match self.cause {
             Cause::Passing => return None,
-            Cause::Stored { stream, sequence } => write!(id, "{}:{sequence}", self.streams[stream]),
+            Cause::Stored { stream, sequence, stored_ns } => {
+                mark.update(&stored_ns.to_le_bytes());
+                _ = write!(id, "{}:{sequence}:{}", self.streams[stream], self.rules[importer]);
+                importer
+            }
             Cause::Firing { rule, timer, deadline_ms } => {
-                write!(id, "{}:{timer}:{}:{deadline_ms}", self.rules[rule], id_part(&self.firing_key))
+                _ = write!(id, "{}:{timer}:{}:{deadline_ms}", self.rules[rule], id_part(&self.firing_key));
+                rule
             }
         };
-        let place = self.ordinals.iter().position(|&(rule, _)| rule == emitter).unwrap_or_else(|| {
-            self.ordinals.push((emitter, 0));
-            self.ordinals.len() - 1
-        });
-        _ = write!(id, ":{}:{}", self.rules[emitter], self.ordinals[place].1);
-        self.ordinals[place].1 += 1;
+        let ordinal = self.tally.filter(|&(latest, _)| latest == rule).map_or(0, |(_, count)| count);
+        self.tally = Some((rule, ordinal + 1));
+        mark.update(subject);
+        _ = write!(id, ":{ordinal}:{:08x}", mark.finalize());
         Some(id)
     }
 

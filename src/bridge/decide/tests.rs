@@ -25,8 +25,8 @@ fn add(outbox: &mut Outbox, rule: usize) -> Admission {
 #[test]
 fn an_id_names_its_cause_its_rule_and_its_ordinal() {
     let mut outbox = outbox(100);
-    outbox.begin_stored(0, 42);
-    [0, 1, 0].into_iter().for_each(|rule| _ = add(&mut outbox, rule));
+    outbox.begin_stored(0, 42, 7);
+    [0, 0, 1].into_iter().for_each(|rule| _ = add(&mut outbox, rule));
     outbox.end_cause();
     add(&mut outbox, 0);
     for key in [&b"k\r\n\xff"[..], &[b'k'; 5000]] {
@@ -37,9 +37,15 @@ fn an_id_names_its_cause_its_rule_and_its_ordinal() {
     let ids: Vec<_> = outbox.take_batch().into_iter().map(|each| each.id.unwrap_or_default()).collect();
     assert_eq!(
         ids[..5],
-        ["S:42:#0:0", "S:42:a%3A%20b:0", "S:42:#0:1", "", "a%3A%20b:2:k%0D%0A%FF:9000:#0:0"]
+        [
+            "S:42:#0:0:041710e4",
+            "S:42:#0:1:041710e4",
+            "S:42:a%3A%20b:0:041710e4",
+            "",
+            "a%3A%20b:2:k%0D%0A%FF:9000:0:b9ea6d99"
+        ]
     );
-    assert!(ids[5].len() < 100, "{}", ids[5]);
+    assert!(ids[5].len() < 110, "{}", ids[5]);
 }
 
 #[test]
@@ -52,7 +58,7 @@ fn a_full_queue_turns_away_only_what_cannot_wait() {
         [0; 3].map(|rule| add(&mut outbox, rule)),
         [Admission::Queued, Admission::Queued, Admission::Full]
     );
-    outbox.begin_stored(0, 1);
+    outbox.begin_stored(0, 1, 0);
     assert_eq!(add(&mut outbox, 0), Admission::Queued);
     outbox.end_cause();
     outbox.set_replay_time(Some(5));
@@ -65,7 +71,7 @@ fn exports_settle_in_order_and_only_the_undone_are_sent_again() {
     (0..4).for_each(|_| _ = add(&mut outbox, 0));
     window.extend(outbox.take_batch());
     let send_all = |window: &mut Window| -> Vec<_> {
-        std::iter::from_fn(|| window.next_unsent().map(|(number, _)| number)).collect()
+        std::iter::from_fn(|| window.next_unsent(100).map(|(number, _)| number)).collect()
     };
     assert_eq!(send_all(&mut window), [0, 1, 2, 3]);
     assert!(window.finish(0).is_some() && window.finish(2).is_some() && window.finish(2).is_none());

@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 
 use super::{Outgoing, Settled};
-use crate::limits::EXPORTS_IN_FLIGHT;
 
 #[derive(Default)]
 pub struct Window {
@@ -23,12 +22,16 @@ impl Window {
         self.queue.extend(batch.into_iter().map(sized));
     }
 
-    /// The next to send, and its number.
-    pub fn next_unsent(&mut self) -> Option<(u64, &Outgoing)> {
-        let end = self.queue.len().min(EXPORTS_IN_FLIGHT);
+    /// The next to send among the first `most`, and its number.
+    pub fn next_unsent(&mut self, most: usize) -> Option<(u64, &Outgoing)> {
+        let end = self.queue.len().min(most);
         let index = (self.sent..end).find(|&index| self.queue[index].0.is_some())?;
         self.sent = index + 1;
         Some((self.settled.messages + index as u64, self.queue[index].0.as_ref()?))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.queue.is_empty()
     }
 
     /// The numbers that have been sent and have not settled.

@@ -8,7 +8,7 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_nats::{Client, ConnectErrorKind, Event, ServerAddr};
 use tokio::runtime::Builder;
@@ -21,6 +21,9 @@ use crate::limits::{LINK_ERRORS_LOGGED, LINK_LONGEST_WAIT};
 use crate::patchbay::config::Link;
 
 const FIRST_WAIT: Duration = Duration::from_millis(20);
+/// A connection that ends sooner does not end the backing off.
+const LASTING: Duration = Duration::from_secs(1);
+const DENIALS_QUEUED: usize = 1024;
 const NEVER: Duration = Duration::from_secs(1 << 30);
 
 /// What a link is for. It outlives its connections.
@@ -46,7 +49,8 @@ struct Outage {
 
 pub fn start(link: &Link, status: Status, job: impl Job) -> io::Result<()> {
     let servers = options::addresses(link).map_err(io::Error::other)?;
-    let dialler = Dialler { link: link.clone(), status, servers, discovered: Vec::new(), tries: 0 };
+    let dialler =
+        Dialler { link: link.clone(), status, servers, discovered: Vec::new(), tries: 0, setbacks: 0 };
     thread::Builder::new().name("link".into()).spawn(move || dialler.run(job)).map(drop)
 }
 
@@ -58,6 +62,8 @@ struct Dialler {
     discovered: Vec<ServerAddr>,
     /// Since the last connection.
     tries: u32,
+    /// Since the last one that lasted.
+    setbacks: u32,
 }
 
 impl Dialler {
@@ -79,9 +85,9 @@ impl Dialler {
             if self.link.max_reconnect.is_some_and(|most| self.tries >= most) {
                 return self.status.given_up(self.tries);
             }
-            let doubled = (FIRST_WAIT * (1 << self.tries.min(16))).min(LINK_LONGEST_WAIT);
+            let doubled = (FIRST_WAIT * (1 << self.setbacks.min(16))).min(LINK_LONGEST_WAIT);
             thread::sleep(self.link.reconnect_wait.unwrap_or(doubled.mul_f64(1.0 - fastrand::f64() / 4.0)));
-            self.tries += 1;
+            (self.tries, self.setbacks) = (self.tries.saturating_add(1), self.setbacks.saturating_add(1));
         }
     }
 
@@ -96,12 +102,16 @@ impl Dialler {
         if !self.servers.iter().any(ServerAddr::is_websocket) {
             self.discovered = info.connect_urls.iter().filter_map(|url| url.parse().ok()).collect();
         }
-        let connection = Connection { client, denials: broadcast::Sender::new(128) };
+        let connection = Connection { client, denials: broadcast::Sender::new(DENIALS_QUEUED) };
+        let started = Instant::now();
         let cause = tokio::select! {
             biased;
             () = job.work(&connection, &self.status) => "the client closed".to_owned(),
             cause = watch_events(events, &connection, &self.status) => cause,
         };
+        if started.elapsed() > LASTING {
+            self.setbacks = 0;
+        }
         Outage { cause, is_refusal: false }
     }
 
@@ -153,8 +163,9 @@ async fn watch_events(
             Ok(Some(Event::LameDuckMode)) => last_words = Some("the remote is shutting down".to_owned()),
             Ok(Some(Event::ServerError(error))) => {
                 let text = one_line(error).trim_start_matches("nats: ").to_owned();
-                if let Some(subject) = text.strip_prefix("Permissions Violation for Publish to \"") {
-                    _ = connection.denials.send(subject.trim_end_matches('"').to_owned());
+                if let Some(subject) = text.strip_prefix("Permissions Violation for Publish to ") {
+                    // Go quotes text as JSON does, but for some control characters.
+                    _ = connection.denials.send(serde_json::from_str(subject).unwrap_or_default());
                 }
                 if !text.starts_with("Permissions Violation") {
                     last_words = Some(format!("the remote said: {text}"));
@@ -168,5 +179,7 @@ async fn watch_events(
             _ => {}
         }
     }
-    last_words.unwrap_or("the connection was closed, or its pings went unanswered".to_owned())
+    last_words.unwrap_or(
+        "it was closed, its pings went unanswered, or a message had a malformed subject or header".to_owned(),
+    )
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use async_nats::Client;
 use async_nats::jetstream::consumer::{AckPolicy, Config, DeliverPolicy, Info};
 use async_nats::jetstream::context::GetStreamErrorKind;
-use async_nats::jetstream::stream::{RetentionPolicy, Stream};
+use async_nats::jetstream::stream::{RetentionPolicy, State, Stream};
 use async_nats::jetstream::{self, ErrorCode};
 
 use crate::bridge::decide::Extent;
@@ -26,7 +26,7 @@ pub enum Trouble {
     Lasting(String),
 }
 
-fn passing(what: &str, error: impl std::fmt::Display) -> Trouble {
+pub fn passing(what: &str, error: impl std::fmt::Display) -> Trouble {
     Trouble::Passing(format!("cannot {what}: {error}"))
 }
 
@@ -50,13 +50,7 @@ impl<'i> Consumers<'i> {
 
     /// As it was when [`Self::of`] asked.
     pub fn extent(&self) -> Extent {
-        let state = &self.stream.cached_info().state;
-        let first_stored_ms = (state.first_timestamp.unix_timestamp_nanos() / 1_000_000) as i64;
-        Extent {
-            first: state.first_sequence,
-            last: state.last_sequence,
-            first_stored_ms: (state.messages > 0).then_some(first_stored_ms),
-        }
+        extent_of(&self.stream.cached_info().state)
     }
 
     pub fn require_rereadable(&self, after_acknowledging: bool) -> Result<(), Trouble> {
@@ -68,6 +62,11 @@ impl<'i> Consumers<'i> {
             _ => return Ok(()),
         };
         Err(Trouble::Lasting(format!("{why}; import from a stream with limits retention")))
+    }
+
+    /// Whether it may remove messages from its middle, which [`Extent`] does not show.
+    pub fn has_limit_per_subject(&self) -> bool {
+        self.stream.cached_info().config.max_messages_per_subject > 0
     }
 
     /// Makes it if it is missing, to start after `applied`. One that exists keeps its settings.
@@ -152,8 +151,17 @@ impl<'i> Consumers<'i> {
         _ = self.stream.delete_consumer(consumer).await;
     }
 
-    pub async fn last_sequence(&self) -> Result<u64, Trouble> {
+    pub async fn present_extent(&self) -> Result<Extent, Trouble> {
         let info = self.stream.get_info().await;
-        Ok(info.map_err(|error| passing("ask JetStream about the stream", error))?.state.last_sequence)
+        Ok(extent_of(&info.map_err(|error| passing("ask JetStream about the stream", error))?.state))
+    }
+}
+
+fn extent_of(state: &State) -> Extent {
+    let first_stored_ms = (state.first_timestamp.unix_timestamp_nanos() / 1_000_000) as i64;
+    Extent {
+        first: state.first_sequence,
+        last: state.last_sequence,
+        first_stored_ms: (state.messages > 0).then_some(first_stored_ms),
     }
 }

@@ -8,15 +8,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_nats::header::NATS_MESSAGE_ID;
-use async_nats::{Client, HeaderValue, Message, StatusCode, Subject};
+use async_nats::{Client, HeaderValue, Message, Subject};
 use futures_util::{FutureExt, StreamExt};
 use jackfield_runtime_abi::Quoted;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{broadcast, mpsc, watch};
 use tokio::task::yield_now;
 use tokio::time::{Instant, sleep_until};
 
 use super::connection::{self, Connection, Job};
-use super::status::{Status, one_line};
+use super::status::Status;
+use super::verdict::{NO_STREAM, Verdict, verdict};
 use crate::bridge::counts::Counts;
 use crate::bridge::decide::{Outgoing, Settled, SharedLedger, Window};
 use crate::bridge::headers;
@@ -28,6 +29,9 @@ const PROBE_GAP: Duration = Duration::from_millis(10);
 
 /// How long a stream that has said no is left alone.
 const RETRY_AFTER: Duration = Duration::from_millis(250);
+
+/// The library queues twice this many events, and drops those that come past that.
+const SURE_DENIALS: usize = 64;
 
 pub fn start_export(
     export: &Export,
@@ -59,23 +63,52 @@ struct Waits {
     is_paused: bool,
     is_probing: bool,
     next_probe_at: Instant,
+    /// Since the last probe.
+    denials: usize,
+    most_in_flight: usize,
+    /// Since when something in flight has had no stream to take it, and the latest number to be stored.
+    unclaimed_since: Option<Instant>,
+    last_stored: u64,
+}
+
+impl Waits {
+    fn new() -> Self {
+        Self {
+            retry_at: None,
+            is_paused: false,
+            is_probing: false,
+            next_probe_at: Instant::now(),
+            denials: 0,
+            most_in_flight: EXPORTS_IN_FLIGHT,
+            unclaimed_since: None,
+            last_stored: 0,
+        }
+    }
+
+    /// Whether the streams are there, and have long shown that none takes this one's subject.
+    fn is_stray(&mut self, number: u64) -> bool {
+        self.unclaimed_since.get_or_insert_with(Instant::now).elapsed() > EXPORT_CONFIRM_WAIT
+            && number < self.last_stored
+    }
 }
 
 impl Job for Exporter {
     async fn work(&mut self, Connection { client, denials }: &Connection, status: &Status) {
         let (inbox, mut denials) = (client.new_inbox(), denials.subscribe());
         let Ok(mut replies) = client.subscribe(format!("{inbox}.*")).await else { return };
-        let mut waits =
-            Waits { retry_at: None, is_paused: false, is_probing: false, next_probe_at: Instant::now() };
+        let mut waits = Waits::new();
         self.window.rewind();
         loop {
-            if !waits.is_paused {
-                self.send_unsent(client, &inbox, status).await;
+            // What settles makes room, and sending may refuse some and so settle more.
+            loop {
+                self.settle(&mut waits, status);
+                if waits.is_paused || !self.send_unsent(client, &inbox, waits.most_in_flight, status).await {
+                    break;
+                }
             }
-            self.settle(&mut waits, status);
             let in_flight = self.window.in_flight();
             let needs_probe = !(self.export.jetstream || waits.is_probing || in_flight.is_empty());
-            let is_busy = in_flight.end - in_flight.start >= self.probe_size();
+            let is_busy = in_flight.end - in_flight.start >= self.probe_size(&waits);
             if needs_probe && (is_busy || waits.next_probe_at <= Instant::now()) {
                 (waits.is_probing, waits.next_probe_at) = (true, Instant::now() + PROBE_GAP);
                 _ = client.publish(format!("{inbox}.{}", in_flight.end), "".into()).await;
@@ -86,10 +119,7 @@ impl Job for Exporter {
                 Ok(subject) = denials.recv() => self.note_denial(&subject, &inbox, &mut waits, status),
                 Some(first) = replies.next() => {
                     if !self.export.jetstream {
-                        // A denial that came before the probe has one more task to pass through.
-                        yield_now().await;
-                        yield_now().await;
-                        while let Ok(subject) = denials.try_recv() {
+                        for subject in denials_on_their_way(&mut denials).await {
                             self.note_denial(&subject, &inbox, &mut waits, status);
                         }
                     }
@@ -115,16 +145,20 @@ impl Job for Exporter {
 
 impl Exporter {
     /// So many in flight are probed at once, before the queue or the window makes anyone wait.
-    fn probe_size(&self) -> u64 {
-        u64::from(self.export.max_pending).min(EXPORTS_IN_FLIGHT as u64) / 8
+    fn probe_size(&self, waits: &Waits) -> u64 {
+        u64::from(self.export.max_pending).min(waits.most_in_flight as u64) / 8
     }
 
-    async fn send_unsent(&mut self, client: &Client, inbox: &str, status: &Status) {
-        while let Some((number, outgoing)) = self.window.next_unsent() {
+    /// Says whether there was any.
+    async fn send_unsent(&mut self, client: &Client, inbox: &str, most: usize, status: &Status) -> bool {
+        let mut was_any = false;
+        while let Some((number, outgoing)) = self.window.next_unsent(most) {
+            was_any = true;
             if let Err(why) = send(client, &self.export, (inbox, &self.run), number, outgoing).await {
                 self.refuse(number, &why, status);
             }
         }
+        was_any
     }
 
     fn settle(&mut self, waits: &mut Waits, status: &Status) {
@@ -136,7 +170,9 @@ impl Exporter {
                 status.working();
             }
         }
-        if !self.window.in_flight().is_empty() {
+        if self.window.is_empty() {
+            waits.unclaimed_since = None;
+        } else if !self.window.in_flight().is_empty() {
             waits.retry_at.get_or_insert_with(|| Instant::now() + EXPORT_CONFIRM_WAIT);
         }
     }
@@ -163,7 +199,15 @@ impl Exporter {
         }
         let Some(outgoing) = self.window.get(number) else { return };
         match verdict(reply) {
-            Verdict::Stored => self.confirm(number, status),
+            Verdict::Stored { is_duplicate } => {
+                waits.last_stored = waits.last_stored.max(number);
+                status.counts.duplicates.add(is_duplicate.into());
+                self.confirm(number, status);
+            }
+            // What has an id of its own comes of a stream or a timer, and must not be lost.
+            Verdict::NotNow(why) if why == NO_STREAM && outgoing.id.is_none() && waits.is_stray(number) => {
+                self.refuse(number, &why, status);
+            }
             Verdict::Never(why) => self.refuse(number, &why, status),
             Verdict::NotNow(_) if waits.is_paused => {}
             Verdict::NotNow(why) => {
@@ -175,6 +219,15 @@ impl Exporter {
 
     fn note_probe(&mut self, end: u64, waits: &mut Waits, status: &Status) {
         waits.is_probing = false;
+        match std::mem::take(&mut waits.denials) {
+            0 => waits.most_in_flight = EXPORTS_IN_FLIGHT,
+            // Some may have been lost, so the rest go again, few enough at a time that none can be.
+            SURE_DENIALS.. if waits.most_in_flight > SURE_DENIALS => {
+                waits.most_in_flight = SURE_DENIALS;
+                return self.window.rewind();
+            }
+            _ => {}
+        }
         self.window
             .in_flight()
             .take_while(|&number| number < end)
@@ -186,6 +239,7 @@ impl Exporter {
         if let Some(end) = subject.strip_prefix(inbox).and_then(last_token) {
             return self.note_probe(end, waits, status);
         }
+        waits.denials += 1;
         for number in self.window.in_flight() {
             if self.window.get(number).is_some_and(|outgoing| outgoing.subject() == subject) {
                 self.refuse(number, "the remote does not permit it", status);
@@ -203,6 +257,19 @@ impl Exporter {
         if let Some((stream, sequence)) = outgoing.origin {
             self.ledgers[stream].lock().note_failed(sequence);
         }
+    }
+}
+
+/// Those that came before a reply, but have more tasks to pass through.
+async fn denials_on_their_way(denials: &mut broadcast::Receiver<String>) -> Vec<String> {
+    let mut subjects = Vec::new();
+    loop {
+        yield_now().await;
+        yield_now().await;
+        if denials.is_empty() {
+            return subjects;
+        }
+        subjects.extend(std::iter::from_fn(|| denials.try_recv().ok()));
     }
 }
 
@@ -243,34 +310,4 @@ async fn send(
 
 fn last_token(subject: &str) -> Option<u64> {
     subject.rsplit('.').next()?.parse().ok()
-}
-
-enum Verdict {
-    Stored,
-    NotNow(String),
-    Never(String),
-}
-
-fn verdict(reply: &Message) -> Verdict {
-    #[derive(serde::Deserialize)]
-    struct Acknowledgement {
-        seq: Option<u64>,
-        error: Option<Refusal>,
-    }
-    #[derive(serde::Deserialize)]
-    struct Refusal {
-        code: u16,
-        description: String,
-    }
-    match serde_json::from_slice(&reply.payload) {
-        Ok(Acknowledgement { error: Some(Refusal { code: 400, description }), .. }) => {
-            Verdict::Never(one_line(description))
-        }
-        Ok(Acknowledgement { error: Some(refusal), .. }) => Verdict::NotNow(refusal.description),
-        Ok(Acknowledgement { seq: Some(_), .. }) => Verdict::Stored,
-        _ if reply.status == Some(StatusCode::NO_RESPONDERS) => {
-            Verdict::NotNow("no stream takes that subject, and `:jetstream true` needs one".into())
-        }
-        _ => Verdict::NotNow("the reply did not come from a stream".into()),
-    }
 }

@@ -5,17 +5,21 @@ mod connection;
 mod consumers;
 mod core;
 mod export;
+mod fetch;
+mod items;
 mod options;
 mod pull;
 mod status;
 mod stream;
 mod tls;
+mod verdict;
 
-use async_nats::Message;
+use async_nats::{HeaderMap, Message, Subject};
 use bytes::Bytes;
 pub use export::start_export;
-pub use options::check;
-pub use stream::{Item, Reading, Stored, start_stream};
+pub use items::{Item, Stored};
+pub use options::{check, url_login};
+pub use stream::{Reading, start_stream};
 
 pub use self::core::{CoreBatch, start_core};
 use super::headers;
@@ -27,7 +31,7 @@ const INBOX_PREFIX: &str = "_INBOX.jackfield";
 
 /// An imported message, as the rules are to see it.
 pub struct Incoming {
-    subject: async_nats::Subject,
+    subject: Subject,
     /// Where the subject starts, after `:strip-tokens`.
     start: usize,
     headers: Vec<u8>,
@@ -37,7 +41,15 @@ pub struct Incoming {
 impl Incoming {
     /// Nothing, if it is an export that has come back.
     fn new(message: Message, intake: &Intake) -> Option<Self> {
-        let Message { subject, headers, payload, .. } = message;
+        Self::of_parts(message.subject, message.headers, message.payload, intake)
+    }
+
+    fn of_parts(
+        subject: Subject,
+        headers: Option<HeaderMap>,
+        payload: Bytes,
+        intake: &Intake,
+    ) -> Option<Self> {
         if intake.origin_header && headers::has_origin(headers.as_ref()) {
             return None;
         }

@@ -56,12 +56,15 @@ fn login(link: &Link) -> Result<ConnectOptions, String> {
         options = options.token(token.expose().to_owned());
     }
     let has_login = link.creds.is_some() || link.login.is_some() || link.token.is_some();
+    Ok(if has_login { options } else { addresses.iter().find_map(url_login).unwrap_or(options) })
+}
+
+/// Options that log in as a URL says, if it does.
+pub fn url_login(address: &ServerAddr) -> Option<ConnectOptions> {
     let decoded = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
-    Ok(match addresses.iter().find_map(|address| Some((address.username()?, address.password()))) {
-        _ if has_login => options,
-        Some((user, Some(password))) => options.user_and_password(decoded(user), decoded(password)),
-        Some((token, None)) => options.token(decoded(token)),
-        None => options,
+    Some(match (decoded(address.username()?), address.password().map(decoded)) {
+        (user, Some(password)) => ConnectOptions::with_user_and_password(user, password),
+        (token, None) => ConnectOptions::with_token(token),
     })
 }
 

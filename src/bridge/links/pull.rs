@@ -85,6 +85,11 @@ impl<'c> Puller<'c> {
         })
     }
 
+    /// Whether the next deliveries will come of a new request, or of one that has brought none yet.
+    pub fn is_between_requests(&self) -> bool {
+        self.owed == 0 || self.owed == self.size || self.deadline - GRACE <= Instant::now()
+    }
+
     /// Whether all that the consumer says it has delivered has come.
     pub fn is_level_with(&self, consumer: &Info) -> bool {
         consumer.delivered.consumer_sequence == self.last_delivery

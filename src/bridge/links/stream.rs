@@ -14,12 +14,12 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep};
 use tracing::{debug, error, warn};
 
-use super::Incoming;
 use super::answers::send_answers;
 use super::connection::{self, Connection, Job};
 use super::consumers::{Consumers, Trouble};
 use super::pull::Puller;
 use super::status::Status;
+use super::{Incoming, Item, Stored, fetch};
 use crate::bridge::counts::Counts;
 use crate::bridge::decide::{Break, Receipt, Settled, SharedLedger};
 use crate::limits::IMPORT_BATCH;
@@ -31,29 +31,9 @@ const RETRY_AFTER: Duration = Duration::from_millis(500);
 /// How often a quiet import learns how far the stream has moved without it.
 const CLEAR_EVERY: Duration = Duration::from_secs(5);
 
-/// What the link hands over, in order.
-pub enum Item {
-    /// First, and again if the stream has broken off from what was read.
-    Start(Position),
-    /// In place of the first, if the server should not start.
-    Refused(String),
-    Messages(Vec<Stored>),
-    /// All before it was history, and all after it is live.
-    CaughtUp,
-    /// No message up to this sequence is still to come.
-    Clear(u64),
-}
-
-pub struct Stored {
-    pub sequence: u64,
-    pub stored_ns: u64,
-    /// How many more the consumer had for us.
-    pub pending: u64,
-    /// Nothing for an export that has come back.
-    pub message: Option<Incoming>,
-    /// Nothing from a temporary consumer.
-    pub receipt: Option<Receipt>,
-}
+/// How often a busy one looks for a gap, and at whether the engine keeps up.
+const REVIEW_EVERY: Duration = Duration::from_secs(1);
+const ENGINE_POLL: Duration = Duration::from_millis(5);
 
 pub struct Reading {
     pub import: StreamImport,
@@ -79,7 +59,7 @@ pub fn start_stream(reading: Reading, counts: &Arc<Counts>) -> io::Result<mpsc::
     connection::start(
         &intake.link,
         status,
-        Reader { reading, items, batch_size, handed: None, high_water: None },
+        Reader { reading, items, batch_size, handed: None, high_water: None, temporary: None },
     )?;
     Ok(receiver)
 }
@@ -92,6 +72,8 @@ struct Reader {
     handed: Option<Position>,
     /// The last sequence of history, until the engine has been told that it has had it all.
     high_water: Option<u64>,
+    /// The name of the temporary consumer, until its reading ends with the connection still up.
+    temporary: Option<String>,
 }
 
 impl Job for Reader {
@@ -131,18 +113,54 @@ impl Reader {
         let consumers = Consumers::of(client, &import).await?;
         let durable = self.find_position(&consumers, status).await?;
         let delivered = durable.delivered.stream_sequence;
-        if self.applied() < delivered {
-            let temporary = consumers.temporary(self.applied()).await?;
-            let outcome = self.pull(client, &consumers, &temporary, Some(delivered), status).await;
-            consumers.delete(&temporary.name).await;
-            outcome?;
-        }
+        self.read_again(client, &consumers, delivered, status).await?;
         if durable.num_pending == 0 || self.high_water.is_some_and(|end| end <= self.applied().max(delivered))
         {
             self.end_history().await?;
         }
+        self.wait_for_engine(self.applied()).await;
         self.pull(client, &consumers, &durable, None, status).await?;
         Err(Trouble::Lost)
+    }
+
+    /// If the connection broke under the last try, a malformed message may have done it, so they are got singly.
+    async fn read_again(
+        &mut self,
+        client: &Client,
+        consumers: &Consumers<'_>,
+        until: u64,
+        status: &Status,
+    ) -> Result<(), Trouble> {
+        if let Some(abandoned) = self.temporary.take() {
+            consumers.delete(&abandoned).await;
+            while let Some(stored) = fetch::next_after(client, &self.reading.import, self.applied()).await?
+                && stored.sequence <= until
+            {
+                status.counts.received.add(1);
+                self.hand_messages(vec![stored]).await?;
+            }
+        } else if self.applied() < until {
+            let temporary = consumers.temporary(self.applied()).await?;
+            self.temporary = Some(temporary.name.clone());
+            let outcome = self.pull(client, consumers, &temporary, Some(until), status).await;
+            consumers.delete(&temporary.name).await;
+            self.temporary = None;
+            outcome?;
+        }
+        Ok(())
+    }
+
+    /// Pulling meanwhile would only use up the deliveries of what waits, as behind a `block`.
+    async fn wait_for_engine(&self, sequence: u64) {
+        while self.reading.ledger.lock().is_new(sequence) {
+            sleep(ENGINE_POLL).await;
+        }
+    }
+
+    fn report(&self, flaw: &Break, status: &Status) {
+        status.counts.gaps.add(1);
+        let (stream, after) = (&self.reading.import.stream, flaw.far_side());
+        error!("{}: the stream {stream:?} broke off: {flaw}; going on after sequence {after}", status.title);
     }
 
     fn applied(&self) -> u64 {
@@ -155,18 +173,27 @@ impl Reader {
         consumers.require_rereadable(self.reading.keeps_snapshots)?;
         if let Some(handed) = &self.handed {
             if let Some(flaw) = extent.break_after(handed) {
-                let (stream, after) = (&self.reading.import.stream, flaw.far_side());
-                error!(
-                    "{}: the stream {stream:?} broke off: {flaw}; going on after sequence {after}",
-                    status.title
-                );
-                self.start_at(self.position_at(after)).await?;
+                self.report(&flaw, status);
+                self.start_at(self.position_at(flaw.far_side())).await?;
             }
             return consumers.durable(Some(self.applied())).await;
         }
-        let saved = self.reading.saved.clone();
-        if let Some(flaw) = saved.as_ref().and_then(|saved| extent.break_after(saved)) {
-            return Err(Trouble::Lasting(unrecoverable(&flaw)));
+        let mut saved = self.reading.saved.clone();
+        if let Some(saved) = &mut saved {
+            let former_name = std::mem::replace(&mut saved.consumer, self.reading.import.consumer.clone());
+            if let Some(flaw) = extent.break_after(saved) {
+                if former_name == saved.consumer {
+                    return Err(Trouble::Lasting(unrecoverable(&flaw)));
+                }
+                self.report(&flaw, status);
+                *saved = self.position_at(flaw.far_side());
+            }
+        }
+        if self.reading.keeps_snapshots && consumers.has_limit_per_subject() {
+            warn!(
+                "{}: the stream has a limit per subject, and what that removes after a snapshot is missing from the state after a crash",
+                status.title
+            );
         }
         let durable = consumers.durable(saved.as_ref().map(|saved| saved.applied)).await?;
         let (delivered, StreamImport { catch_up, max_deliver, .. }) =
@@ -187,8 +214,8 @@ impl Reader {
     }
 
     fn position_at(&self, applied: u64) -> Position {
-        let StreamImport { stream, consumer, .. } = self.reading.import.clone();
-        Position { stream, consumer, applied, ..Position::default() }
+        let StreamImport { stream, consumer, filter, .. } = self.reading.import.clone();
+        Position { stream, consumer, filter: filter.to_string(), applied, ..Position::default() }
     }
 
     async fn start_at(&mut self, position: Position) -> Result<(), Trouble> {
@@ -209,7 +236,13 @@ impl Reader {
         let mut puller =
             Puller::new(client, consumer, self.reading.import.intake.max_pending as usize).await?;
         let (mut pending, mut cleared_at) = (consumer.num_pending, Instant::now());
+        let (mut reviewed_at, mut handed_then) = (Instant::now(), self.applied());
         while until.is_none_or(|until| self.applied() < until && pending > 0) {
+            if reviewed_at.elapsed() >= REVIEW_EVERY && puller.is_between_requests() {
+                self.wait_for_engine(handed_then).await;
+                self.look_for_gap(consumers, status).await?;
+                (reviewed_at, handed_then) = (Instant::now(), self.applied());
+            }
             let deliveries = puller.next(self.batch_size).await?;
             status.working();
             status.counts.received.add(deliveries.len() as u64);
@@ -227,7 +260,8 @@ impl Reader {
                 });
                 self.hand_messages(stored.collect()).await?;
             } else if until.is_some() || self.high_water.is_some() || cleared_at.elapsed() >= CLEAR_EVERY {
-                let (last, info) = (consumers.last_sequence().await?, consumers.info(&consumer.name).await?);
+                let (last, info) =
+                    (consumers.present_extent().await?.last, consumers.info(&consumer.name).await?);
                 if !puller.is_level_with(&info) {
                     return Err(Trouble::Lost);
                 }
@@ -240,6 +274,17 @@ impl Reader {
             if pending == 0 && until.is_none() {
                 self.end_history().await?;
             }
+        }
+        Ok(())
+    }
+
+    /// A consumer passes over removed messages without a sign.
+    async fn look_for_gap(&mut self, consumers: &Consumers<'_>, status: &Status) -> Result<(), Trouble> {
+        let extent = consumers.present_extent().await?;
+        if let Some(flaw @ Break::Gap { to, .. }) = self.handed.as_ref().and_then(|at| extent.break_after(at))
+        {
+            self.report(&flaw, status);
+            self.handed.iter_mut().for_each(|handed| handed.clear = to);
         }
         Ok(())
     }
@@ -279,12 +324,6 @@ impl Reader {
 
     async fn hand(&self, item: Item) -> Result<(), Trouble> {
         self.items.send(item).await.map_err(|_| Trouble::Lost)
-    }
-}
-
-impl Stored {
-    pub fn stored_ms(&self) -> i64 {
-        (self.stored_ns / 1_000_000) as i64
     }
 }
 

@@ -159,6 +159,9 @@ fn stdin_lines() -> mpsc::Receiver<(u64, io::Result<Vec<u8>>)> {
 }
 
 fn row(line: &[u8]) -> Result<(String, &[u8]), &'static str> {
+    if super::rows::is_json(line) || line.starts_with(super::rows::START.as_bytes()) {
+        return Err("`pub` takes no JSON rows or recordings; write SUBJECT|payload, or name a subject");
+    }
     let bar =
         memchr::memchr(b'|', line).ok_or("there is no `|`; write SUBJECT|payload, or name a subject")?;
     let subject = str::from_utf8(&line[..bar]).map_err(|_| "the subject is not UTF-8")?;

@@ -1,9 +1,10 @@
 //! Which server `pub` and `sub` talk to, and how they log in. No message here quotes a secret.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use async_nats::{Client, ConnectErrorKind, ConnectOptions, ServerAddr};
 
+use crate::bridge::url_login;
 use crate::cli::Failure;
 use crate::diagnostics::Sources;
 
@@ -30,6 +31,10 @@ pub struct Server {
     /// Log in with the NKey seed in this file
     #[arg(long, value_name = "FILE", env = "NATS_NKEY", hide_env_values = true)]
     nkey: Option<PathBuf>,
+
+    /// Log in with the JWT and NKey seed in this file
+    #[arg(long, value_name = "FILE", env = "NATS_CREDS", hide_env_values = true)]
+    creds: Option<PathBuf>,
 
     /// Require TLS, as any flag below does
     #[arg(long)]
@@ -92,31 +97,34 @@ impl Server {
     /// Credentials in the URL count only if no others are given.
     fn login(&self) -> Result<ConnectOptions, Failure> {
         let address = self.address()?;
-        let decoded = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
-        Ok(match (&self.user, &self.password, &self.token, &self.nkey) {
-            (Some(user), password, None, None) => {
+        Ok(match (&self.user, &self.password, &self.token, &self.nkey, &self.creds) {
+            (Some(user), password, None, None, None) => {
                 ConnectOptions::with_user_and_password(user.clone(), password.clone().unwrap_or_default())
             }
-            (None, None, Some(token), None) => ConnectOptions::with_token(token.clone()),
-            (None, None, None, Some(path)) => {
-                let mut sources = Sources::default();
-                let file = sources
-                    .read(path)
-                    .map_err(|error| Failure::new(format!("cannot read the --nkey file: {error}")))?;
-                let seed = sources.text(file).split_whitespace().find(|word| word.starts_with("SU"));
+            (None, None, Some(token), None, None) => ConnectOptions::with_token(token.clone()),
+            (None, None, None, Some(path), None) => {
+                let text = read("--nkey", path)?;
+                let seed = text.split_whitespace().find(|word| word.starts_with("SU"));
                 let seed = seed.ok_or_else(|| {
                     Failure::new("the --nkey file holds no user's seed, which starts with SU")
                 })?;
                 ConnectOptions::with_nkey(seed.to_owned())
             }
-            (None, None, None, None) => {
-                match (address.username().map(decoded), address.password().map(decoded)) {
-                    (Some(user), Some(password)) => ConnectOptions::with_user_and_password(user, password),
-                    (Some(token), None) => ConnectOptions::with_token(token),
-                    (None, _) => ConnectOptions::new(),
-                }
+            (None, None, None, None, Some(path)) => ConnectOptions::with_credentials(&read("--creds", path)?)
+                .map_err(|_| Failure::new("the --creds file does not hold a user's JWT and NKey seed"))?,
+            (None, None, None, None, None) => url_login(&address).unwrap_or_default(),
+            _ => {
+                return Err(Failure::new(
+                    "give one login: --user with --password, or --token, --nkey or --creds",
+                ));
             }
-            _ => return Err(Failure::new("give one login: --user with --password, or --token, or --nkey")),
         })
     }
+}
+
+fn read(flag: &str, path: &Path) -> Result<String, Failure> {
+    let mut sources = Sources::default();
+    let file =
+        sources.read(path).map_err(|error| Failure::new(format!("cannot read the {flag} file: {error}")))?;
+    Ok(sources.text(file).to_owned())
 }

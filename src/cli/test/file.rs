@@ -161,7 +161,7 @@ impl Reader<'_> {
             name: get(entries, "name")
                 .map_or_else(|| format!("test {number}"), |name| self.spelling(&name.value)),
             send_file: get(entries, "send-file").map(|file| self.path(&file.value)),
-            send: send.iter().map(|row| (row.span, self.spelling(row))).collect(),
+            send: send.iter().map(|row| (row.span, self.row(row))).collect(),
             expect: expect.map(|(_, rows)| rows.iter().filter_map(|row| self.expected(row)).collect()),
             written: expect.map(|(entry, rows)| Written {
                 key: entry.key_span,
@@ -174,11 +174,14 @@ impl Reader<'_> {
     }
 
     fn expected(&mut self, row: &Value) -> Option<Line> {
-        let text = self.spelling(row);
+        let text = self.row(row);
         if self.is_of_program {
             return Some(Line::record(&text));
         }
         let problem = match Row::parse(text.as_bytes()) {
+            Ok(Row::Message(letter)) if letter.has_extras() => {
+                "an emission has no `reply` or `headers`".to_owned()
+            }
             Ok(Row::Message(letter)) => {
                 return Some(Line::message(letter.inbound().subject, letter.inbound().payload));
             }
@@ -189,24 +192,40 @@ impl Reader<'_> {
         None
     }
 
-    /// A string as it is, and anything else as JSON.
-    fn spelling(&self, value: &Value) -> String {
-        value.as_str().map_or_else(|| self.json(value).to_string(), str::to_owned)
+    /// YAML takes a bare `a|{"x": 1}` for a map, which is surely not what was meant.
+    fn row(&self, value: &Value) -> String {
+        match &value.data {
+            Data::Map(entries)
+                if matches!(&entries[..], [only] if only.key.contains('|')) && !self.is_of_program =>
+            {
+                self.text[entries[0].span().range()].to_owned()
+            }
+            _ => self.spelling(value),
+        }
     }
 
-    fn json(&self, value: &Value) -> serde_json::Value {
+    /// A string as it is, and anything else as JSON.
+    fn spelling(&self, value: &Value) -> String {
+        value.as_str().map_or_else(|| self.json(value), str::to_owned)
+    }
+
+    fn json(&self, value: &Value) -> String {
+        let quoted = |text: &str| serde_json::Value::from(text).to_string();
+        let joined = |items: Vec<String>| items.join(",");
         match &value.data {
-            Data::Word(text) | Data::Quoted(text) => text.value.clone().into(),
-            Data::Array(items) => items.iter().map(|item| self.json(item)).collect(),
+            Data::Word(text) | Data::Quoted(text) => quoted(&text.value),
+            Data::Array(items) => format!("[{}]", joined(items.iter().map(|item| self.json(item)).collect())),
             Data::Map(entries) => {
-                entries.iter().map(|entry| (entry.key.clone(), self.json(&entry.value))).collect()
+                let member = |entry: &Entry| format!("{}:{}", quoted(&entry.key), self.json(&entry.value));
+                format!("{{{}}}", joined(entries.iter().map(member).collect()))
             }
-            // Its own spelling says whether it is an integer, and keeps all of a long one's digits.
-            &Data::Atom(NodeKind::Number(number)) => {
-                self.text[value.span.range()].parse().unwrap_or(number.into())
-            }
-            &Data::Atom(NodeKind::Bool(flag)) => flag.into(),
-            Data::Atom(_) => serde_json::Value::Null,
+            // Its own spelling keeps all its digits.
+            &Data::Atom(NodeKind::Number(number)) => match &self.text[value.span.range()] {
+                text if text.parse::<serde_json::Number>().is_ok() => text.to_owned(),
+                _ => serde_json::Value::from(number).to_string(),
+            },
+            Data::Atom(NodeKind::Bool(flag)) => flag.to_string(),
+            Data::Atom(_) => "null".to_owned(),
         }
     }
 

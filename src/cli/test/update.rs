@@ -3,9 +3,9 @@
 //! Only the lists that differ are touched. In them, each comment stays, and so does the spelling of each
 //! row that is still right.
 
-use std::fs;
 use std::ops::Range;
 use std::path::Path;
+use std::{fs, io};
 
 use super::difference::{self, Line};
 use super::file::{Case, TestFile, Written};
@@ -24,7 +24,16 @@ pub fn rewrite(path: &Path, file: &TestFile, updates: &[(&Case, Vec<Line>)]) -> 
     let text = updated(file, updates).ok_or_else(|| refusal(&"write each `expect` as a plain list first"))?;
     let old = fs::read(path).map_err(|error| refusal(&error))?;
     let mark = if encoding_rs::Encoding::for_bom(&old).is_some() { "\u{feff}" } else { "" };
-    fs::write(path, mark.to_owned() + &text).map_err(|error| refusal(&error))
+    replace(path, &(mark.to_owned() + &text)).map_err(|error| refusal(&error))
+}
+
+/// A write that fails leaves the old file whole.
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let path = fs::canonicalize(path)?;
+    let draft = path.with_added_extension("updated");
+    fs::write(&draft, text)?;
+    fs::set_permissions(&draft, fs::metadata(&path)?.permissions())?;
+    fs::rename(draft, path)
 }
 
 /// The new text, unless it would not read back as it should.

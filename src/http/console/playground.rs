@@ -39,7 +39,12 @@ pub async fn run(caller: Caller, body: Body) -> Result<Response, Failure> {
         Some(signal) if signal == Signal::KILL.as_raw() => {
             format!("{} s of processor time", PLAYGROUND_TIME.as_secs())
         }
-        Some(_) => format!("{} MiB of memory", PLAYGROUND_MEMORY_BYTES >> 20),
+        Some(signal) if signal == Signal::ABORT.as_raw() => {
+            format!("{} MiB of memory", PLAYGROUND_MEMORY_BYTES >> 20)
+        }
+        Some(_) => {
+            return Err(Failure::internal(format_args!("the run ended with {status}; please report this")));
+        }
     };
     Err(Failure::new(StatusCode::UNPROCESSABLE_ENTITY, format!("the run was stopped: it needs over {why}")))
 }

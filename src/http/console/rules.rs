@@ -91,6 +91,7 @@ pub async fn definition(caller: Caller, Path(number): Path<usize>) -> Result<Res
     let sources: Json = [own].into_iter().chain(programs).collect();
     reply(json!({
         "sources": sources,
+        "cached": set.last_values.iter().map(ToString::to_string).collect::<Json>(),
         "types": notes.types,
         "layout": (!rule.layout.is_empty()).then(|| rule.layout.to_string()),
     }))

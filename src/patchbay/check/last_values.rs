@@ -4,12 +4,20 @@ use jackfield_runtime_abi::subject::has_wildcard;
 
 use super::CheckedFile;
 use crate::diagnostics::Diagnostic;
+use crate::patchbay::outputs;
 use crate::subject::Filter;
 
 /// Gives the cached filters if any rule reads them, and otherwise none.
 pub(super) fn check(file: &CheckedFile, problems: &mut Vec<Diagnostic>) -> Vec<Filter> {
     let cached = file.config.lvc.as_ref().map_or(&[][..], |lvc| &lvc.filters);
     let is_cached = |subject: &str| cached.iter().any(|filter| filter.matches(subject.as_bytes()));
+    let is_published = |subject: &str| {
+        let tokens: Vec<_> = subject.split('.').collect();
+        file.rules
+            .iter()
+            .flat_map(outputs::of)
+            .any(|output| output.tokens.is_empty() || output.may_match(&tokens))
+    };
     let mut is_read = false;
     for expr in file.rules.iter().flat_map(|rule| rule.key.iter().chain([&rule.body])) {
         expr.for_each_call(&mut |call, span| {
@@ -24,6 +32,11 @@ pub(super) fn check(file: &CheckedFile, problems: &mut Vec<Diagnostic>) -> Vec<F
                     Diagnostic::error(subject.span, "this subject is not cached")
                         .help(format!("cover it with an `lvc` filter, as in `(lvc {text:?})`"))
                 }
+                Some(text) if file.config.import.is_some() && !is_published(text) => Diagnostic::warning(
+                    subject.span,
+                    "no rule publishes this, and imported messages are not cached",
+                )
+                .help("have a rule publish the value, and read that subject"),
                 None if cached.is_empty() => {
                     Diagnostic::error(span, "`last` reads the cache, but nothing is cached")
                         .help("name the subjects to cache in `(lvc \"FILTER\")`")

@@ -196,14 +196,16 @@ fn remember_unless_same(lowering: &mut Lowering<'_>, call: &Call, value: Var, sa
         Type::Any => ir.float(0.0),
         _ => value,
     };
-    ir.jump_unless(was_seen, differs);
-    let before = ir.load(Type::Float, last);
+    // Cranelift computes a value where it is first used, so before any branch is once for all paths.
+    let (before, alike) = (ir.load(Type::Float, last), ir.label());
     let is_equal = ir.binary(Primitive::FloatEq, number, before);
-    ir.jump_if(is_equal, same);
+    ir.jump_if(is_equal, alike);
     let is_not_nan = ir.binary(Primitive::FloatEq, number, number);
     ir.jump_if(is_not_nan, differs);
     let was_not_nan = ir.binary(Primitive::FloatEq, before, before);
-    ir.branch(was_not_nan, differs, same);
+    ir.branch(was_not_nan, differs, alike);
+    ir.enter(alike);
+    ir.branch(was_seen, same, differs);
     ir.enter(differs);
     ir.store(last, number);
     lowering.store_int(seen, 1);
@@ -226,12 +228,12 @@ fn lower_deadband(lowering: &mut Lowering<'_>, call: &Call, nil: Label) -> Var {
     let (delta, number) = (numbers[0], numbers[1]);
     let (pass, hold) = (lowering.ir.label(), lowering.suppressing(nil));
     let (is_anchored, ir) = (lowering.is_set(anchored), &mut lowering.ir);
-    ir.jump_unless(is_anchored, pass);
     let before = ir.load(Type::Float, anchor);
     let change = ir.binary(Primitive::FloatSub, number, before);
     let distance = ir.unary(Primitive::FloatAbs, change);
     let is_far = ir.binary(Primitive::FloatLe, delta, distance);
-    ir.branch(is_far, pass, hold);
+    ir.jump_if(is_far, pass);
+    ir.branch(is_anchored, hold, pass);
     ir.enter(pass);
     // Nothing is far from NaN, so as an anchor it would shut the gate for good.
     let can_anchor = ir.binary(Primitive::FloatEq, number, number);

@@ -69,8 +69,9 @@ pub const OPERATORS: &[Operator] = &[
             lowering.unless_null(value, nil)
         },
         manual: Manual {
-            text: "The payload that the last-value cache holds for SUBJECT, or nil. An `lvc` form must cover SUBJECT, \
-                   and a wildcard is an error. The message in hand is cached already. The rule reads with no user's \
+            text: "The payload that the last-value cache holds for SUBJECT, or nil. A literal SUBJECT that no `lvc` \
+                   form covers is an error, as is a wildcard. The message in hand is cached already, unless it was \
+                   imported. The rule reads with no user's \
                    permissions, so take care with a SUBJECT that a client chooses.",
             example: r#"(publish! "peak" (max payload-float (or (last "peak") 0)))"#,
             given: &["3", "9", "4"],

@@ -4,6 +4,8 @@ use std::fs;
 use std::io::{self, Write};
 
 use super::{EPOCH_MS, EVERY_FORM, Engine, EngineChoice, Now, Recorder, Refusal, Run, compile, contents};
+use crate::engine::Identity;
+use crate::snapshot::Position;
 use crate::snapshot::file::SnapshotFile;
 use crate::snapshot::format::Record;
 use crate::snapshot::frames::Writer;
@@ -31,6 +33,24 @@ fn the_committed_snapshot_of_version_1_carries_on_every_stateful_form() {
         restored.cached,
         [("in.a", "6"), ("in.b", "6"), ("in.c", "2")].map(|(s, p)| (s.into(), p.into()))
     );
+}
+
+#[test]
+fn the_committed_positions_of_version_1_are_read() {
+    let rules = compile("", EngineChoice::Interp);
+    let mut engine = Engine::new(&rules, Recorder::default(), Now::default());
+    let expected = Position {
+        stream: "TICKS".into(),
+        consumer: "bars".into(),
+        filter: "ticks.*".into(),
+        applied: 500,
+        stored_ms: Some(EPOCH_MS),
+        clear: 510,
+        failed: vec![7, 300],
+        blocked: Some((511, vec![Identity::Named { name: "sum".into(), key: None }])),
+    };
+    let fixture = &include_bytes!("../../../tests/fixtures/snapshot-1/positions.snapshot")[..];
+    assert_eq!(contents::restore(fixture, &mut engine, Now::default()).unwrap().positions, [expected]);
 }
 
 #[test]

@@ -146,7 +146,10 @@ async fn a_snapshot_waits_for_its_exports_and_so_they_are_sent_after_a_crash() {
     }
     let stored = target.read("OUT", 2).await;
     let ids: Vec<_> = stored.iter().map(|message| header(message, "Nats-Msg-Id").unwrap()).collect();
-    assert!(matches!(ids[..], ["IN:1:sum:0", timer] if timer.starts_with("rest:0:in.a:")), "{ids:?}");
+    assert!(
+        ids.len() == 2 && ids[0].starts_with("IN:1:sum:0:") && ids[1].starts_with("rest:0:in.a:"),
+        "{ids:?}"
+    );
 }
 
 #[tokio::test]

@@ -105,5 +105,13 @@ async fn a_user_who_may_publish_only_some_subjects_has_the_others_counted_as_dro
     server.raw("PUB out.b 0\r\n\r\nPUB out.a 0\r\n\r\n");
     eventually(async || metric(&monitor, "export_pending") == 0).await;
     assert_eq!(["export_published_total", "export_dropped_total"].map(|name| metric(&monitor, name)), [2, 1]);
+
+    // More at once than the client library can report.
+    server.raw(&(0..2000).map(|n| format!("PUB out.\"{n} 0\r\n\r\n")).collect::<String>());
+    eventually(async || metric(&monitor, "export_pending") == 0).await;
+    assert_eq!(
+        ["export_published_total", "export_dropped_total"].map(|name| metric(&monitor, name)),
+        [2, 2001]
+    );
     assert!(server.stop().stderr.contains(r#"Permissions Violation for Publish to "out.b""#));
 }

@@ -4,5 +4,6 @@ mod crashes;
 mod examples;
 mod links;
 mod logins;
+mod mishaps;
 mod remote;
 mod streams;

@@ -134,7 +134,7 @@ async fn catch_up_waits_for_the_export_with_the_listener_closed_and_acknowledges
         stored.iter().map(row).collect::<Vec<_>>(),
         (1..=300).map(|n| format!("out.count|x={n}")).collect::<Vec<_>>()
     );
-    assert_eq!(header(&stored[6], "Nats-Msg-Id"), Some("IN:7:count:0"));
+    assert!(header(&stored[6], "Nats-Msg-Id").unwrap().starts_with("IN:7:count:0:"));
     eventually(async || remote.consumer().await.num_ack_pending == 0).await;
 }
 

@@ -58,8 +58,11 @@ export function activity(recent, rule) {
   const totals = recent[recent.length - 1].rules?.counts[rule];
   if (!totals) return null;
   const of = (/** @type {keyof Counts} */ name) => growth(recent, (pulse) => pulse.rules?.counts[rule]?.[name]);
-  const [messages, emitted, suppressed] = [of("messages"), of("emitted"), of("suppressed")];
-  const share = messages > 0 ? suppressed / messages : totals.suppressed / Math.max(totals.messages, 1);
+  const [messages, emitted] = [of("messages"), of("emitted")];
+  const count = messages > 0 ? of : (/** @type {keyof Counts} */ name) => totals[name];
+  // Gates count what they hold back. What a condition or `drop()` stops shows only as a shortfall.
+  const held = Math.max(count("suppressed"), count("messages") - count("emitted") - count("errors"));
+  const share = count("messages") > 0 ? held / count("messages") : 0;
   return { totals, messages, emitted, share: Math.min(share, 1), isFailing: of("errors") > 0 };
 }
 

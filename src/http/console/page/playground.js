@@ -144,13 +144,15 @@ export async function playground(parameters) {
  * @param {number} number
  */
 async function liveRule(number) {
-  const [{ rules }, { sources }] = await Promise.all([api.rules(), api.definition(number)]);
+  const [{ rules }, { sources, cached }] = await Promise.all([api.rules(), api.definition(number)]);
   const { families } = rules[number]?.isPeriodic === false ? await api.subjects(rules[number].trigger) : { families: [] };
   const whole = families.flatMap((members) => members.slice(0, 1)).filter((each) => !each.isCut && !each.payload.includes("\n"));
   const rows = whole.slice(0, 3).flatMap(({ subject, payload, points }) =>
     (points.length > 0 ? points.slice(-4).map(([, value]) => value) : [payload]).map((value) => `${subject}|${value}\n`),
   );
-  return { code: `${sources[0].text}\n`, input: rows.join("") };
+  const isEdn = sources[0].text.trimStart().startsWith("(");
+  const cache = isEdn && cached.length > 0 ? `(lvc [${cached.map((filter) => JSON.stringify(filter)).join(" ")}])\n` : "";
+  return { code: `${cache}${sources[0].text}\n`, input: rows.join("") };
 }
 
 /** @type {(title: string, aside: Element | null, ...content: Element[]) => Element} */

@@ -1,0 +1,124 @@
+//! Streams that misbehave: malformed messages, gaps, subjects that nobody stores, and names that repeat.
+
+use std::fs;
+
+use super::links::metric;
+use super::remote::{Remote, eventually, launch, next_rows, row, serve, stop, stream_import};
+use super::streams::{export, remote_with};
+use crate::support::{Scratch, Signal, monitored};
+
+const ECHO: &str = r#"(on "in.*" (publish! "out.echo" payload))"#;
+const BLOCK: &str = r#"(on "in.*" :name "parse" (smeltr :exceptions "block" "1"))"#;
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_malformed_message_fails_alone_and_leaves_no_consumer_behind() {
+    let remote = remote_with(&["in.a|1"]).await;
+    let mut publisher =
+        remote.server().raw("HPUB in.a 20 21\r\nNATS/1.0\r\nA b: c\r\n\r\nx\r\nPUB in.a 1\r\n2\r\n");
+    publisher.send(b"PUB in.\xe9 1\r\nx\r\nPUB in.a 1\r\n3\r\n");
+    eventually(async || remote.stream("IN").await.cached_info().state.messages == 5).await;
+    let files = Scratch::with("rules.edn", stream_import(&remote, "") + &export(&remote, "") + ECHO);
+    let mut exported = remote.subscribe("out.>").await;
+    let (server, monitor) = monitored(&mut files.command(&["rules.edn"]));
+    remote.store(["in.a|4"]).await;
+    assert_eq!(next_rows(&mut exported, 4).await, [1, 2, 3, 4].map(|n| format!("out.echo|{n}")));
+    assert_eq!(metric(&monitor, "import_dropped_total"), 2);
+    assert_eq!(remote.stream("IN").await.cached_info().state.consumer_count, 1);
+    assert!(stop(server).contains("failed, and not acknowledged: sequence 2"));
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_gap_that_opens_behind_a_block_is_reported() {
+    let remote = remote_with(&[]).await;
+    let links = stream_import(&remote, ":max-pending 2") + &export(&remote, "");
+    let files = Scratch::with("rules.edn", links.clone() + BLOCK);
+    let mut exported = remote.subscribe("out.>").await;
+    let (mut server, monitor) = monitored(&mut files.command(&["rules.edn"]));
+    remote.store(["in.a|junk"; 50]).await;
+    server.process.wait_for_log("blocked at sequence 1");
+    remote.store(["in.a|last"]).await;
+    remote.stream("IN").await.purge().keep(1).await.unwrap();
+    // A link looks for a gap once a second.
+    tokio::time::sleep(std::time::Duration::from_millis(1100)).await;
+    fs::write(files.path("rules.edn"), links + ECHO).unwrap();
+    server.process.signal(Signal::HUP);
+    while next_rows(&mut exported, 1).await != ["out.echo|last"] {}
+    server.process.wait_for_log("to 50 were removed before they were read");
+    assert_eq!(metric(&monitor, "import_gaps_total"), 1);
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_block_hides_no_error_and_its_retry_repeats_no_id() {
+    let remote = remote_with(&["in.a|junk"]).await;
+    remote.add_stream("OUT").await;
+    let rules = |answer: &str| {
+        let rules = format!(
+            r#"(on "in.*" :name "fails" (publish! "never" payload-float))
+               (on "in.*" :name "first" :reentrant true (publish! "mid" "first"))
+               (on "in.*" :name "late" :reentrant true (do (smeltr :exceptions "{answer}" "1") (publish! "mid" "late")))
+               (on "mid" (publish! "out.mid" payload))"#
+        );
+        stream_import(&remote, ":max-deliver 1") + &export(&remote, ":jetstream true") + &rules
+    };
+    let files = Scratch::with("rules.edn", rules("block"));
+    let mut process = launch(&files, &[]);
+    process.wait_for_log("failed, and not acknowledged: sequence 1");
+    fs::write(files.path("rules.edn"), rules("ignore")).unwrap();
+    process.signal(Signal::HUP);
+    assert_eq!(
+        remote.read("OUT", 2).await.iter().map(row).collect::<Vec<_>>(),
+        ["out.mid|first", "out.mid|late"]
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_renamed_consumer_goes_on_from_its_position() {
+    let remote = remote_with(&["in.a|1", "in.a|2"]).await;
+    let shared = Scratch::with("empty", "");
+    let sums = r#"(lvc "sum") (on "in.*" (publish! "sum" (moving-sum 9 payload-float)))"#;
+    for consumer in ["\"c\"", "\"d\""] {
+        let files = Scratch::with("rules.edn", stream_import(&remote, "").replace("\"c\"", consumer) + sums);
+        let server = serve(&files, &["--snapshot", shared.path("state").to_str().unwrap()]);
+        assert_eq!(server.raw("").ask("SUB $LVC.sum 1\r\n"), "MSG $LVC.sum 1 1\r\n3\r\n");
+        stop(server);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn streams_of_one_name_and_rules_of_one_number_have_ids_of_their_own() {
+    let (target, sources) =
+        (Remote::start(), [remote_with(&["in.a|1"]).await, remote_with(&["in.a|2"]).await]);
+    target.add_stream("OUT").await;
+    let other = ECHO.replace("out.echo", "out.other");
+    for (source, consumer, rule) in [(0, "c", ECHO), (1, "c", ECHO), (0, "d", &other), (0, "again", ECHO)] {
+        let import = stream_import(&sources[source], "").replace("\"c\"", &format!("{consumer:?}"));
+        let files = Scratch::with("rules.edn", import + &export(&target, ":jetstream true") + rule);
+        let (_server, monitor) = monitored(&mut files.command(&["rules.edn"]));
+        eventually(async || metric(&monitor, "export_published_total") == 1).await;
+        assert_eq!(metric(&monitor, "export_duplicates_total"), u64::from(consumer == "again"));
+    }
+    assert_eq!(
+        target.read("OUT", 3).await.iter().map(row).collect::<Vec<_>>(),
+        ["out.echo|1", "out.echo|2", "out.other|1"]
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_clients_message_that_no_stream_takes_does_not_stop_the_export() {
+    let remote = Remote::start();
+    remote.add_stream("OUT").await;
+    let files = Scratch::with(
+        "rules.edn",
+        export(&remote, ":jetstream true").replace("\"out.>\"", "[\"out.>\" \"typo\"]"),
+    );
+    let (server, monitor) = monitored(&mut files.command(&["rules.edn"]));
+    server.raw(&("PUB typo 0\r\n\r\n".to_owned() + &"PUB out.a 0\r\n\r\n".repeat(9000)));
+    eventually(async || metric(&monitor, "export_published_total") == 9000).await;
+    assert_eq!(["export_dropped_total", "export_pending"].map(|name| metric(&monitor, name)), [1, 0]);
+}
