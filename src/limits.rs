@@ -32,7 +32,7 @@ pub const OWED_FIRINGS: i64 = 1_000_000;
 pub const ROUTE_CACHE_BYTES: usize = 64 << 20;
 
 /// Bytes taken from one socket at a time: enough to spread the cost of the call, and still in cache.
-pub const READ_BYTES: usize = 128 << 10;
+pub const READ_BYTES: usize = 256 << 10;
 
 /// How long one client's messages hold the server before the others get a turn.
 pub const TURN: std::time::Duration = std::time::Duration::from_millis(2);

@@ -6,7 +6,7 @@ use crate::rules::{ROUNDS, nanos_each};
 use crate::servers::Server;
 use crate::throughput::Load;
 use crate::workloads::{self, Clocked, Contender, Message, TICKS};
-use crate::{alternate, heading};
+use crate::{alternate, heading, quantile};
 
 const MILLION: usize = 1_000_000;
 
@@ -71,8 +71,15 @@ fn subjects() {
     Load::through_the_rule(one_tick_each(MILLION)).cpu_nanos_each(&server);
     let bytes = (server.peak_bytes() - empty) / MILLION as f64;
 
-    let mut rule = Clocked::native(TICKS, 1000);
-    let longest = one_tick_each(MILLION).map(|message| nanos_each(&mut rule, &[message])).fold(0.0, f64::max);
+    // The median of several runs leaves out the machine's own hiccups.
+    let (mut rule, mut pauses) = (Clocked::native(TICKS, 1000), Vec::new());
+    for _ in 0..5 {
+        rule = Clocked::native(TICKS, 1000);
+        pauses.push(
+            one_tick_each(MILLION).map(|message| nanos_each(&mut rule, &[message])).fold(0.0, f64::max),
+        );
+    }
+    let longest = quantile(&mut pauses, 0.5);
     let nanos = nanos_each(&mut rule, &workloads::ticks(MILLION, MILLION));
     println!(
         "A million subjects on the ticks rule take {bytes:.0} bytes each. The longest pause as they came was {:.1} ms, \

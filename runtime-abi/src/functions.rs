@@ -42,7 +42,7 @@ crate::runtime_functions! {
     }
     Internal {
         /// The payload as a number, parsed at most once for all rules.
-        PAYLOAD_NUMBER = message::payload_number() -> Float, Acts;
+        PAYLOAD_NUMBER = message::payload_number() -> Float, Settles;
         /// The boolean that `text` spells. Fails on other text.
         PARSE_BOOLEAN = message::parse_boolean(text: Bytes) -> Bool, Acts;
         /// The first value of the message's header `name`.

@@ -10,13 +10,16 @@ use super::{Engine, Outlet};
 /// More would push each other out of the cache before their rules ran.
 const RULES_FORESEEN: usize = 4;
 
+/// The state of so few stays in the processor's nearer caches.
+const FEW_ROUTES: usize = 4096;
+
 impl<O: Outlet> Engine<O> {
     /// Gives a hint for each subject, and starts fetching what its message will need. It changes nothing.
     #[inline(never)]
     pub fn foresee<'s>(&self, subjects: impl Iterator<Item = &'s [u8]>, hints: &mut [RouteHint]) {
         let World { routes, rules, .. } = &self.machine.world;
         hints.iter_mut().zip(subjects).for_each(|(hint, subject)| *hint = routes.guess(subject));
-        if rules.is_empty() {
+        if rules.is_empty() || routes.len() < FEW_ROUTES {
             return;
         }
         for route in hints.iter().filter_map(|&hint| routes.guessed(hint)) {

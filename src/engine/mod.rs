@@ -6,6 +6,7 @@ mod capture;
 mod cascade;
 mod foresight;
 mod history;
+mod host;
 mod imports;
 mod incident;
 mod inspect;

@@ -56,8 +56,8 @@ pub(super) struct Route<A> {
 pub(super) struct Routes<A> {
     routes: Vec<Route<A>>,
     vacant: Vec<RouteId>,
-    /// Keeps half of each hash, so that growing never visits the routes.
-    index: HashTable<(u32, RouteId)>,
+    /// Keeps half of each hash, so that growing never visits the routes. Each shard grows alone, for a short pause.
+    index: [HashTable<(u32, RouteId)>; SHARDS],
     hasher: DefaultHashBuilder,
     probation: VecDeque<RouteId>,
     proven: VecDeque<RouteId>,
@@ -72,6 +72,14 @@ pub(super) struct Routes<A> {
 #[inline]
 pub(super) fn widen(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
+}
+
+const SHARDS: usize = 16;
+
+/// By bits that a table uses for neither.
+#[inline(always)]
+fn shard(hash: u32) -> usize {
+    (hash >> 20) as usize % SHARDS
 }
 
 /// `left == right`, without a call for the lengths that most subjects have.
@@ -95,7 +103,7 @@ impl<A: Default> Routes<A> {
         Self {
             routes: Vec::new(),
             vacant: Vec::new(),
-            index: HashTable::new(),
+            index: Default::default(),
             hasher: DefaultHashBuilder::default(),
             probation: VecDeque::new(),
             proven: VecDeque::new(),
@@ -103,6 +111,10 @@ impl<A: Default> Routes<A> {
             capacity,
             edition: 1,
         }
+    }
+
+    pub fn len(&self) -> usize {
+        self.routes.len() - self.vacant.len()
     }
 
     #[inline(always)]
@@ -116,14 +128,15 @@ impl<A: Default> Routes<A> {
     #[inline(always)]
     pub fn find(&self, subject: &[u8]) -> Option<RouteId> {
         let matches = |&(_, id): &(u32, RouteId)| *self[id].subject == *subject;
-        self.index.find(widen(self.hash(subject)), matches).map(|&(_, id)| id)
+        let hash = self.hash(subject);
+        self.index[shard(hash)].find(widen(hash), matches).map(|&(_, id)| id)
     }
 
     /// Goes by the hash alone, so that it need not wait for the route, which it starts to fetch.
     #[inline(always)]
     pub fn guess(&self, subject: &[u8]) -> RouteHint {
         let hash = self.hash(subject);
-        let Some(&(_, id)) = self.index.find(widen(hash), |&(held, _)| held == hash) else {
+        let Some(&(_, id)) = self.index[shard(hash)].find(widen(hash), |&(held, _)| held == hash) else {
             return RouteHint::NONE;
         };
         prefetch(&self[id]);
@@ -201,7 +214,7 @@ impl<A: Default> Routes<A> {
             None => self.routes.push(route),
         }
         let hash = self.hash(subject);
-        self.index.insert_unique(widen(hash), (hash, id), |&(hash, _)| widen(hash));
+        self.index[shard(hash)].insert_unique(widen(hash), (hash, id), |&(hash, _)| widen(hash));
         self.probation.push_back(id);
         id
     }
@@ -246,9 +259,8 @@ impl<A: Default> Routes<A> {
                 self.proven.push_back(id);
                 continue;
             }
-            if let Ok(entry) =
-                self.index.find_entry(widen(self.hash(&self[id].subject)), |&(_, held)| held == id)
-            {
+            let hash = self.hash(&self[id].subject);
+            if let Ok(entry) = self.index[shard(hash)].find_entry(widen(hash), |&(_, held)| held == id) {
                 entry.remove();
             }
             self.weight -= self[id].weight();
@@ -332,6 +344,6 @@ mod tests {
         let inboxes: Vec<_> = (0..20_000).map(|number| visit(format!("_INBOX.{number}"))).collect();
         assert!(busy.into_iter().all(|handle| routes.follow(handle).is_some()));
         assert_eq!(routes.follow(inboxes[0]), None);
-        assert!(routes.index.len() < 1000);
+        assert!(routes.index.iter().map(HashTable::len).sum::<usize>() < 1000);
     }
 }

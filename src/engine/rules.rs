@@ -184,6 +184,8 @@ impl fmt::Display for EngineChoice {
 pub(super) struct RuleCode {
     pub body: Executable,
     pub key: Option<Executable>,
+    /// Whether the engine has nothing to do before the body but to find its state.
+    pub is_simple: bool,
 }
 
 /// A rule set with its code. It can be made on any thread, and serve any number of engines.
@@ -236,6 +238,12 @@ fn compile(set: &RuleSet, backend: Backend) -> Result<Vec<RuleCode>, CompileErro
     Ok(set
         .rules
         .iter()
-        .map(|rule| RuleCode { body: next(), key: rule.key.as_ref().map(|_| next()) })
+        .map(|rule| RuleCode {
+            body: next(),
+            key: rule.key.as_ref().map(|_| next()),
+            is_simple: rule.key.is_none()
+                && rule.layout.idle.is_none()
+                && rule.layout.latest_subject.is_none(),
+        })
         .collect())
 }

@@ -198,6 +198,13 @@ pub struct Function {
 }
 
 impl Function {
+    /// For each variable, how many instructions assign it.
+    pub(crate) fn assignment_counts(&self) -> Vec<u32> {
+        let mut counts = vec![0; self.variables.len()];
+        self.instructions().filter_map(|each| each.result).for_each(|result| counts[result.index()] += 1);
+        counts
+    }
+
     pub(crate) fn ty(&self, var: Var) -> Type {
         self.variables[var.index()].ty
     }

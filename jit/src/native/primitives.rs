@@ -7,6 +7,21 @@ use cranelift_frontend::FunctionBuilder;
 
 use crate::ir::Primitive;
 
+/// For a test of overflow: the operation that it tests, and that operation's result and the test's.
+pub(super) fn checked(
+    out: &mut FunctionBuilder<'_>,
+    test: Primitive,
+    a: Value,
+    b: Value,
+) -> Option<(Primitive, (Value, Value))> {
+    match test {
+        Primitive::AddOverflows => Some((Primitive::IntAdd, out.ins().sadd_overflow(a, b))),
+        Primitive::SubOverflows => Some((Primitive::IntSub, out.ins().ssub_overflow(a, b))),
+        Primitive::MulOverflows => Some((Primitive::IntMul, out.ins().smul_overflow(a, b))),
+        _ => None,
+    }
+}
+
 /// A primitive with one operand ignores `b`.
 pub(super) fn translate(out: &mut FunctionBuilder<'_>, primitive: Primitive, a: Value, b: Value) -> Value {
     match primitive {
@@ -27,9 +42,9 @@ pub(super) fn translate(out: &mut FunctionBuilder<'_>, primitive: Primitive, a: 
             let divisor = safe_divisor(out, a, b);
             out.ins().srem(a, divisor)
         }
-        Primitive::AddOverflows => out.ins().sadd_overflow(a, b).1,
-        Primitive::SubOverflows => out.ins().ssub_overflow(a, b).1,
-        Primitive::MulOverflows => out.ins().smul_overflow(a, b).1,
+        Primitive::AddOverflows | Primitive::SubOverflows | Primitive::MulOverflows => {
+            unreachable!("`checked` translates these")
+        }
         Primitive::ShiftLeft => out.ins().ishl(a, b),
         Primitive::ShiftRight => out.ins().sshr(a, b),
         Primitive::IntMin => out.ins().smin(a, b),

@@ -13,7 +13,7 @@ use cranelift_module::{FuncId, Module};
 use jackfield_runtime_abi::{self as runtime, Context, Field, Tag, abi};
 
 use super::primitives;
-use crate::ir::{Exit, Instruction, Operation, Site, Type, Var, Verified, Words};
+use crate::ir::{Exit, Instruction, Operation, Primitive, Site, Type, Var, Verified, Words};
 
 /// The IR's checks keep every access in bounds, and everything is word-aligned.
 const IN_BOUNDS: MemFlagsData = MemFlagsData::trusted();
@@ -72,6 +72,8 @@ pub(super) fn translate(
         callees,
         failures: Vec::new(),
         is_cold: false,
+        checked: None,
+        integers: HashMap::new(),
     };
     for (block, &label) in function.blocks.iter().zip(&blocks) {
         translator.is_cold = block.is_cold;
@@ -99,11 +101,17 @@ struct Translator<'a> {
     /// Where to go when a call fails.
     failures: Vec<(Site, clif::Block)>,
     is_cold: bool,
+    /// The operation that was last tested for overflow in this block, and its result.
+    checked: Option<((Primitive, Value, Value), Value)>,
+    /// This block's integer constants, so that two uses of one are seen to be alike.
+    integers: HashMap<i64, Value>,
 }
 
 impl Translator<'_> {
     fn enter(&mut self, block: clif::Block) {
         self.out.switch_to_block(block);
+        self.checked = None;
+        self.integers.clear();
         if self.is_cold {
             self.out.set_cold_block(block);
         }
@@ -155,7 +163,7 @@ impl Translator<'_> {
     }
 
     fn int(&mut self, value: i64) -> Value {
-        self.out.ins().iconst(I64, value)
+        *self.integers.entry(value).or_insert_with(|| self.out.ins().iconst(I64, value))
     }
 
     fn instruction(&mut self, instruction: &Instruction) {
@@ -163,12 +171,7 @@ impl Translator<'_> {
         let words = match instruction.operation {
             Operation::Copy => operands[0],
             Operation::Primitive(primitive) => {
-                [primitives::translate(
-                    &mut self.out,
-                    primitive,
-                    operands[0][0],
-                    operands[operands.len() - 1][0],
-                ); 2]
+                [self.primitive(primitive, operands[0][0], operands[operands.len() - 1][0]); 2]
             }
             Operation::Select => {
                 [0, 1].map(|word| self.out.ins().select(operands[0][0], operands[1][word], operands[2][word]))
@@ -210,6 +213,18 @@ impl Translator<'_> {
             self.out.def_var(second, words[1]);
             self.out.def_var(first, words[0]);
         }
+    }
+
+    /// A test for overflow computes the result too, which the next instruction mostly wants.
+    fn primitive(&mut self, primitive: Primitive, a: Value, b: Value) -> Value {
+        if let Some((_, result)) = self.checked.take().filter(|&(known, _)| known == (primitive, a, b)) {
+            return result;
+        }
+        let Some((tested, (result, overflows))) = primitives::checked(&mut self.out, primitive, a, b) else {
+            return primitives::translate(&mut self.out, primitive, a, b);
+        };
+        self.checked = Some(((tested, a, b), result));
+        overflows
     }
 
     fn get(&mut self, field: Field) -> Pair {

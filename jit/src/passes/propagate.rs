@@ -32,12 +32,7 @@ struct Propagation<'f> {
 
 /// Blocks must be in reverse postorder.
 pub(super) fn run(function: &mut Function) {
-    let count = function.variables.len();
-    let mut assignments = vec![0; count];
-    function
-        .instructions()
-        .filter_map(|each| each.result)
-        .for_each(|result| assignments[result.index()] += 1);
+    let (count, assignments) = (function.variables.len(), function.assignment_counts());
     let mut pass =
         Propagation { function, assignments, versions: vec![0; count], facts: vec![None; count], block: 0 };
     for block in 0..pass.function.blocks.len() {
@@ -83,6 +78,13 @@ impl Propagation<'_> {
         let Some(result) = instruction.result else { return };
         if let Some(same) = self.fold(instruction.operation, &instruction.operands) {
             (instruction.operation, instruction.operands) = (Operation::Copy, vec![same]);
+        }
+        if let Operation::Primitive(Primitive::FloatDiv) = instruction.operation
+            && let Some(&Constant::Float(divisor)) = self.function.constant(instruction.operands[1])
+            && has_exact_reciprocal(divisor)
+        {
+            instruction.operation = Operation::Primitive(Primitive::FloatMul);
+            instruction.operands[1] = self.constant(Constant::Float(divisor.recip()));
         }
         let relation = match instruction.operation {
             Operation::Copy => Some(Relation::Same),
@@ -148,4 +150,9 @@ impl Propagation<'_> {
             _ => Exit::Branch(condition, [then, otherwise]),
         }
     }
+}
+
+/// Whether it is a power of two, by which multiplying the reciprocal gives the same as dividing.
+fn has_exact_reciprocal(number: f64) -> bool {
+    number.is_normal() && number.recip().is_normal() && number.to_bits() << 12 == 0
 }

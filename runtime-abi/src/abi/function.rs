@@ -13,6 +13,8 @@ pub enum Effect {
     Pure,
     /// It changes something, or fails on bad input.
     Acts,
+    /// It has no parameters and may fail, but if not, gives the same result for the rest of the run.
+    Settles,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -145,7 +147,7 @@ impl<T> IntoOutcome<T> for Result<T, Fault> {
 
 /// Runs a body. A failure leaves its status in the context, and gives zeros.
 #[inline(always)]
-fn guarded<'m, B: Body>(
+fn guarded<'m, B: Body, const IS_NATIVE: bool>(
     cx: &mut Context<'m>,
     arguments: <B::Parameters as Parameters>::Rust<'m>,
 ) -> Register {
@@ -153,6 +155,7 @@ fn guarded<'m, B: Body>(
     if B::STABILITY == Stability::Stable && B::EFFECT == Effect::Acts && cx.has_failed() {
         return Register::default();
     }
+    // `IS_NATIVE` gives each shim a closure of its own, which is then inlined, and so returns in registers.
     match catch_unwind(AssertUnwindSafe(|| B::run(cx, arguments))) {
         Ok(Ok(result)) => return B::Result::to_register(result),
         Ok(Err(fault)) => cx.fail(fault),
@@ -197,7 +200,7 @@ macro_rules! parameter_tuples {
                     // that follows the header.
                     unsafe {
                         let arguments = ($($marker::from_register(Register($first.to_bits(), $second.to_bits())),)*);
-                        Returned::from_register(guarded::<B>(cx, arguments))
+                        Returned::from_register(guarded::<B, true>(cx, arguments))
                     }
                 }
                 shim::<$($marker,)* B> as *const u8
@@ -209,7 +212,7 @@ macro_rules! parameter_tuples {
                 arguments: *const u32,
             ) -> Register {
                 // SAFETY: the caller promises an index, and a fitting register, for each parameter.
-                unsafe { guarded::<B>(cx, ($($marker::from_register(*registers.add(*arguments.add($index) as usize)),)*)) }
+                unsafe { guarded::<B, false>(cx, ($($marker::from_register(*registers.add(*arguments.add($index) as usize)),)*)) }
             }
         }
     )*};

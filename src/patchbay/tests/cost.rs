@@ -31,6 +31,13 @@ fn counters_bars_and_short_windows_are_inline() {
     assert_eq!(calls, ["concat", "payload_number", "publish_to_port", "publish_value"]);
 }
 
+#[test]
+fn the_payloads_number_is_asked_for_once_on_each_path() {
+    let asks = |body| runtime_calls(body).iter().filter(|name| **name == "payload_number").count();
+    assert_eq!(asks(r#"(when (> payload-float 1) (publish! "o" (* payload-float payload-float)))"#), 1);
+    assert_eq!(asks(r#"(publish! "o" (+ (if (= subject "a") payload-float 0) payload-float))"#), 2);
+}
+
 const BUSY_RULES: &str = r#"
 (on "n.*" :reentrant true (-> payload-float (moving-avg 5) (deadband 0.1) (publish! (subject-append "smooth") :dp 2)))
 (on "n.*.smooth" (do (count!) (bar! 3 payload) (bar! :ms 10 payload) (publish! "rank" (percentile 9 0.9 payload))))

@@ -1,0 +1,214 @@
+//! What a running rule asks of the engine: to publish, to set timers, and to count and report.
+//!
+//! An emission is delivered at the moment it is made. If its rule is re-entrant, every rule that
+//! matches it runs to completion before the emitting rule takes its next step.
+
+use jackfield_runtime_abi::exception::{Category, Exception};
+use jackfield_runtime_abi::number::NumberBuffer;
+use jackfield_runtime_abi::{Budget, Fault, Host, Message, Payload, Question, Schedule, Source, Status};
+
+use super::cascade::{Cascade, Match, UNBOUND};
+use super::incident::Kind;
+use super::machine::World;
+use super::page::Lease;
+use super::routes::{Binding, RouteId};
+use super::timers::on_steady_clock;
+use super::{Outlet, Rule, Trigger};
+use crate::limits::{CASCADE_REENTRIES, OWED_FIRINGS, REENTRY_DEPTH};
+
+pub(super) struct Run<'a, O: Outlet> {
+    pub cascade: Cascade<'a, O>,
+    pub matched: Match,
+    pub subject: &'a [u8],
+    pub source: &'a Source<'a>,
+    pub state: Option<&'a Lease>,
+}
+
+impl<O: Outlet> Run<'_, O> {
+    #[inline]
+    fn binding(&mut self) -> Option<&mut Binding> {
+        self.cascade.world.routes[self.matched.route].bindings.get_mut(self.matched.binding)
+    }
+
+    #[inline(always)]
+    fn emit(&mut self, destination: RouteId, payload: Payload<'_>) -> Result<(), Fault> {
+        if let Payload::Bytes(bytes) = payload
+            && let most = self.max_payload()
+            && bytes.len() > most
+        {
+            let message = format_args!("a payload of {} bytes is over the limit of {most}", bytes.len());
+            return Err(Fault::new(Status::Limit, message));
+        }
+        if self.cascade.tools.set.rules()[self.matched.rule].is_reentrant {
+            return self.emit_and_reenter(destination, payload);
+        }
+        self.deliver(destination, payload);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn deliver(&mut self, destination: RouteId, payload: Payload<'_>) {
+        let World { routes, outlet, rules, transcript, stand_in, .. } = self.cascade.world;
+        let route = &mut routes[destination];
+        rules[self.matched.rule].counts.emitted += 1;
+        if let Some(transcript) = transcript {
+            transcript.record_emission(&route.subject, payload);
+        }
+        if !O::ANSWERS
+            && let cached @ [_, ..] = &self.cascade.tools.set.last_values[..]
+        {
+            stand_in.remember(cached, &route.subject, payload.format(&mut NumberBuffer::default()));
+        }
+        if outlet.listens(&route.subject, &mut route.audience) {
+            outlet.emit(&route.subject, &mut route.audience, payload.format(&mut NumberBuffer::default()));
+        }
+    }
+
+    #[inline(never)]
+    fn emit_and_reenter(&mut self, destination: RouteId, payload: Payload<'_>) -> Result<(), Fault> {
+        let (tools, depth, rule) = (self.cascade.tools, self.cascade.depth, self.matched.rule);
+        let route = &self.cascade.world.routes[destination];
+        if depth < REENTRY_DEPTH && route.bindings.is_empty() {
+            self.deliver(destination, payload);
+            return Ok(());
+        }
+        let subject = &*tools.arena.copy(&route.subject)?;
+        if depth == REENTRY_DEPTH {
+            let counts = &mut self.cascade.world.rules[rule].counts;
+            counts.dropped += 1;
+            let ordinal = counts.dropped;
+            self.cascade.report(Kind::TooDeep { rule, subject }, ordinal);
+            return Ok(());
+        }
+        if self.cascade.world.reentries == CASCADE_REENTRIES {
+            let message =
+                format_args!("one message re-entered the rules {CASCADE_REENTRIES} times; break the cycle");
+            return Err(Fault::new(Status::Limit, message));
+        }
+        self.cascade.world.reentries += 1;
+
+        // The canonical form reads back as the same number, but for the sign of zero.
+        let number = if let Payload::Number(number) = payload { Some(number + 0.0) } else { None };
+        let mut buffer = NumberBuffer::default();
+        let payload = payload.format(&mut buffer);
+        self.deliver(destination, Payload::Bytes(payload));
+        let message = &Message { subject, payload, headers: b"", source: self.source };
+        let mut inner = Cascade { tools, world: self.cascade.world, depth: depth + 1 };
+        inner.run_rules(destination, message, number.filter(|number| number.is_finite()));
+        Ok(())
+    }
+
+    /// One period on from the firing deadline, or as many more as leave a bounded number owed.
+    fn next_firing(&mut self, period_ms: i64, is_rules_period: bool) -> i64 {
+        let world = &mut *self.cascade.world;
+        let next = world.now.steady_ms + period_ms;
+        let owed = (world.horizon_ms - next) / period_ms.max(1);
+        if world.downtime.is_some() {
+            return next;
+        }
+        if is_rules_period && world.is_time_real && world.history.is_none() && next <= world.horizon_ms {
+            world.rules[self.matched.rule].counts.skipped_firings += owed as u64 + 1;
+            return next + (owed + 1) * period_ms;
+        }
+        if owed <= OWED_FIRINGS {
+            return next;
+        }
+        world.rules[self.matched.rule].counts.skipped_firings += owed as u64;
+        self.cascade.report(Kind::FiringsSkipped { rule: self.matched.rule, firings: owed as u64 }, 1);
+        next + owed * period_ms
+    }
+}
+
+impl<O: Outlet> Host for Run<'_, O> {
+    fn publish(&mut self, port: Option<usize>, subject: &[u8], payload: Payload<'_>) -> Result<(), Fault> {
+        let routes = &mut self.cascade.world.routes;
+        let destination =
+            routes.resolve(subject, &self.cascade.tools.set).expect("a publishable subject is routable");
+        let handle = routes.handle(destination);
+        if let (Some(port), Some(binding)) = (port, self.binding()) {
+            binding.ports.as_mut_slice()[port] = handle;
+        }
+        self.emit(destination, payload)
+    }
+
+    fn publish_to_port(&mut self, port: usize, payload: Payload<'_>) -> Result<bool, Fault> {
+        let handle = self.binding().map(|binding| binding.ports.as_mut_slice()[port]).unwrap_or_default();
+        match self.cascade.world.routes.follow(handle) {
+            Some(destination) => self.emit(destination, payload).map(|()| true),
+            None => Ok(false),
+        }
+    }
+
+    fn schedule(&mut self, timer: usize, schedule: Schedule) -> Result<(), Fault> {
+        let Rule { layout, trigger, .. } = &self.cascade.tools.set.rules()[self.matched.rule];
+        let Some(lease) = self.state.filter(|_| timer < layout.timers.len()) else {
+            return Err(Fault::new(Status::BadSlot, format_args!("the rule has no timer {timer}")));
+        };
+        let mut due = match schedule {
+            Schedule::At(due) => Some(due),
+            // No message can reach it now, so it would repeat itself for ever.
+            Schedule::Repeat(_) if self.matched.binding == UNBOUND && trigger.filter().is_some() => None,
+            Schedule::Repeat(period_ms) => {
+                Some(self.next_firing(period_ms, trigger.filter().is_none() && timer == Trigger::TIMER))
+            }
+            Schedule::Never => None,
+        };
+        let World { timers, downtime, now, horizon_ms, .. } = self.cascade.world;
+        if let (Some(downtime), Some(due)) = (downtime, &mut due) {
+            let delay_ms = on_steady_clock(layout.timers[timer].clock, *due, *now) - now.steady_ms;
+            let timer = (self.matched.rule, lease.handle, timer);
+            *due += downtime.postponement(timer, delay_ms, *horizon_ms - now.steady_ms);
+        }
+        timers.set(self.matched.rule, lease, layout, timer, due);
+        Ok(())
+    }
+
+    fn budget(&self) -> Budget {
+        self.cascade.tools.budget
+    }
+
+    fn count_exception(&mut self, exception: Exception<'_>) {
+        let (world, rule, kind) = (&mut *self.cascade.world, self.matched.rule, exception.kind);
+        let count = &mut world.rules[rule].counts.exceptions[kind as usize];
+        *count += 1;
+        let ordinal = *count;
+        let why = format_args!("{}: {}", kind.name(), exception.message);
+        world.mishaps.note(rule, world.now, self.subject, None, why);
+        if let Some(transcript) = &mut world.transcript {
+            transcript.record(format_args!("raised {}", kind.name()));
+        }
+        if kind.category() == Category::Delivery {
+            self.cascade.report(Kind::Undelivered { rule, subject: self.subject, exception }, ordinal);
+        }
+    }
+
+    fn block(&mut self, Exception { kind, message }: Exception<'_>) -> Result<(), Fault> {
+        if self.source.kind != Source::JETSTREAM {
+            return Ok(());
+        }
+        self.cascade.world.blocks += 1;
+        Err(Fault::new(Status::BadValue, format_args!("{} is answered with `block`: {message}", kind.name())))
+    }
+
+    fn max_payload(&self) -> usize {
+        self.cascade.world.outlet.max_payload()
+    }
+
+    fn answer(&mut self, question: Question<'_>) -> Option<&[u8]> {
+        if let (Question::ReplySubject, 1..) = (question, self.cascade.depth) {
+            return None;
+        }
+        let World { outlet, stand_in, transcript, .. } = self.cascade.world;
+        let answer = if O::ANSWERS { outlet.answer(question) } else { stand_in.answer(question) };
+        transcript.iter_mut().for_each(|transcript| transcript.record_answer(answer));
+        answer
+    }
+
+    fn show_step(&mut self, step: &[u8], value: Option<&[u8]>) {
+        self.cascade.report(Kind::Stepped { depth: self.cascade.depth, step, value }, 1);
+    }
+
+    fn print(&mut self, label: &[u8], value: &[u8]) {
+        self.cascade.report(Kind::Printed { subject: self.subject, label, value }, 1);
+    }
+}
