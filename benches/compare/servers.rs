@@ -30,6 +30,13 @@ pub struct Server {
     _folder: TempDir,
 }
 
+impl Drop for Server {
+    /// A sidecar would complain if it outlived its server.
+    fn drop(&mut self) {
+        self.processes.reverse();
+    }
+}
+
 impl Server {
     pub fn nats() -> Self {
         // Debian puts it in /usr/sbin.
