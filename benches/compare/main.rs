@@ -1,4 +1,4 @@
-//! Prints the tables of `docs/performance.md`. Things that are compared take turns, and every output is checked.
+//! Prints the tables of `docs/performance.md`. Things that are compared take turns.
 //!
 //! `cargo bench --bench compare [-- SECTION...]`. It needs Linux, two cores, `taskset` and `nats-server`.
 

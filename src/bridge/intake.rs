@@ -50,7 +50,9 @@ impl Intake {
                 };
                 let is_renamed = |position: &mut Position| {
                     (&position.stream, &position.filter) == (&import.stream, &import.filter.to_string())
-                        && bridge.plan.streams().all(|other| other.consumer != position.consumer)
+                        && bridge.plan.streams().all(|other| {
+                            (&other.stream, &other.consumer) != (&position.stream, &position.consumer)
+                        })
                 };
                 let position = saved.extract_if(.., is_its).next();
                 lacks_position |= position.is_none();

@@ -26,15 +26,16 @@ impl Session<'_> {
                 _ => break,
             }
         }
-        *input = unread;
-        if !burst.is_empty() {
-            self.route_all(&burst);
+        let routed = if burst.is_empty() { 0 } else { self.route_all(&burst) };
+        if let Some(last) = burst[..routed].last() {
+            *input = &input[last.payload.as_ptr_range().end.addr() - input.as_ptr().addr() + b"\r\n".len()..];
         }
-        burst.len()
+        routed
     }
 
+    /// Says how many it routed, which is fewer if a rule ran long.
     #[inline(never)]
-    fn route_all(&mut self, burst: &[Message<'_>]) {
+    fn route_all(&mut self, burst: &[Message<'_>]) -> usize {
         let hints = &mut [RouteHint::NONE; LONGEST_STRIDE][..burst.len()];
         self.broker.engine.foresee(burst.iter().map(|message| message.subject), hints);
         let (mut train_start, mut train_topic) = (0, None);
@@ -46,9 +47,13 @@ impl Session<'_> {
             }
             if topic.is_none() {
                 self.route(message, hint);
+                if self.broker.engine.has_run_long().get() {
+                    return index + 1;
+                }
             }
         }
         self.send_train(&burst[train_start..], train_topic);
+        burst.len()
     }
 
     /// The one topic that wants the message, if that is known to be all there is to routing it.

@@ -18,8 +18,8 @@ use super::{Broker, ClientId, Settings, cache};
 use crate::engine::RouteHint;
 use crate::subject;
 
-/// The most operations between two looks at the caller's clock. The gaps double up to this, so a
-/// slow rule is noticed after one message and fast ones pay almost nothing.
+/// The most operations between two looks at the caller's clock. The gaps double up to this, so that
+/// fast rules pay almost nothing. A rule that runs long ends the gap at once.
 pub const LONGEST_STRIDE: usize = 64;
 
 pub struct Session<'b> {
@@ -144,6 +144,9 @@ impl<'b> Session<'b> {
                 }
                 if input.is_empty() {
                     return Ok((Stop::Starved(Missing::LineEnd), input));
+                }
+                if self.broker.engine.has_run_long().take() {
+                    break;
                 }
             }
             if self.broker.clients().is_anyone_crowded() || time_is_up() {

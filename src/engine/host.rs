@@ -164,6 +164,7 @@ impl<O: Outlet> Host for Run<'_, O> {
     }
 
     fn budget(&self) -> Budget {
+        self.cascade.world.has_run_long.set(true);
         self.cascade.tools.budget
     }
 

@@ -1,5 +1,6 @@
 //! One engine's state, and the two ways into it: a message arrives, or time passes.
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
@@ -90,6 +91,8 @@ pub(super) struct World<O: Outlet> {
     /// Re-entries since the message or firing that began the cascade.
     pub reentries: usize,
     pub is_time_real: bool,
+    /// Set when a run has done enough work to look at its budget.
+    pub has_run_long: Cell<bool>,
     pub stand_in: StandIn,
     /// Kept only when two engines are compared.
     pub transcript: Option<Transcript>,
@@ -120,6 +123,7 @@ impl<O: Outlet> Machine<O> {
             blocks: 0,
             reentries: 0,
             is_time_real: false,
+            has_run_long: Cell::new(false),
             stand_in: StandIn::default(),
             transcript: shadow.is_some().then(Transcript::default),
             mishaps: Mishaps::default(),

@@ -116,6 +116,12 @@ impl<O: Outlet> Engine<O> {
         self.publish_foreseen(self.machine.world.routes.guess(message.subject), source, message, deliver)
     }
 
+    /// Whether a rule has run long since this was last cleared, so that the caller should look at its clock.
+    #[inline(always)]
+    pub fn has_run_long(&self) -> &std::cell::Cell<bool> {
+        &self.machine.world.has_run_long
+    }
+
     /// As [`Self::publish_from`], with the hint that [`Self::foresee`] gave.
     #[inline(always)]
     pub fn publish_foreseen<R>(

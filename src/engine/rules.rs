@@ -215,7 +215,7 @@ impl CompiledRules {
     pub fn symbols(&self) -> impl Iterator<Item = (String, Range<usize>)> {
         self.code.iter().enumerate().flat_map(|(index, code)| {
             let title = self.set.title(index);
-            let key = code.key.as_ref().map(|key| (format!("key of {title}"), key));
+            let key = code.key.as_ref().map(|key| (format!("the key of {title}"), key));
             [(title, &code.body)]
                 .into_iter()
                 .chain(key)

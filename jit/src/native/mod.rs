@@ -129,7 +129,13 @@ impl Compiler {
         self.context.set_disasm(disassemble);
         let import = |callee: &abi::Function| self.imports[&callee.address()].0;
         translate::translate(function, module, &import, &mut self.context.func, &mut self.builder_context);
-        let id = module.declare_anonymous_function(&self.context.func.signature).map_err(failed)?;
+        // Under `perf record`, Cranelift writes a map of its own, with these names.
+        let (name, signature) = (&function.name, &self.context.func.signature);
+        let id = match module.get_name(name) {
+            None => module.declare_function(name, Linkage::Local, signature),
+            Some(_) => module.declare_anonymous_function(signature),
+        };
+        let id = id.map_err(failed)?;
         module.define_function(id, &mut self.context).map_err(|error| failed(format_args!("{error:?}")))?;
         Ok((id, self.context.compiled_code().expect("just defined").code_buffer().len()))
     }

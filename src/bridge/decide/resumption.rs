@@ -64,3 +64,24 @@ impl fmt::Display for Break {
         }
     }
 }
+
+/// Follows a consumer's first deliveries, for signs that it passed over removed messages.
+pub struct Trail {
+    /// Whether every sequence should come.
+    pub is_dense: bool,
+    /// The latest delivery, and how many more matched then.
+    pub sequence: u64,
+    pub pending: u64,
+}
+
+impl Trail {
+    /// Nothing up to `clear` was to come. Under a filter, arrivals can hide removals.
+    pub fn follow(&mut self, sequence: u64, pending: u64, clear: u64) -> Option<Break> {
+        if sequence <= self.sequence {
+            return None;
+        }
+        let (from, has_shrunk) = (self.sequence.max(clear) + 1, pending + 1 < self.pending);
+        (self.sequence, self.pending) = (sequence, pending);
+        (from < sequence && (self.is_dense || has_shrunk)).then(|| Break::Gap { from, to: sequence - 1 })
+    }
+}

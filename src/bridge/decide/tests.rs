@@ -121,3 +121,16 @@ fn a_stream_that_no_longer_follows_on_from_a_position_is_noticed() {
         assert_eq!(Extent { first, last, first_stored_ms }.break_after(&position), expected);
     }
 }
+
+#[test]
+fn a_jump_is_a_gap_if_every_sequence_is_wanted_or_the_backlog_shrank() {
+    let follow = |is_dense, sequence, pending, clear| {
+        Trail { is_dense, sequence: 10, pending: 50 }.follow(sequence, pending, clear)
+    };
+    let gap = Some(Break::Gap { from: 11, to: 19 });
+    assert_eq!(
+        [follow(true, 11, 49, 0), follow(true, 4, 0, 0), follow(true, 20, 5, 19), follow(false, 20, 49, 0)],
+        [const { None }; 4]
+    );
+    assert_eq!((&follow(true, 20, 60, 0), &follow(false, 20, 48, 0)), (&gap, &gap));
+}

@@ -30,8 +30,9 @@ impl Window {
         Some((self.settled.messages + index as u64, self.queue[index].0.as_ref()?))
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.queue.is_empty()
+    /// Whether some wait because too many are in flight.
+    pub fn is_longer_than(&self, most: usize) -> bool {
+        self.queue.len() > most
     }
 
     /// The numbers that have been sent and have not settled.

@@ -69,6 +69,11 @@ impl<'i> Consumers<'i> {
         self.stream.cached_info().config.max_messages_per_subject > 0
     }
 
+    /// Whether the import should get every sequence of the stream.
+    pub fn is_dense(&self) -> bool {
+        self.wants_whole_stream() && !self.has_limit_per_subject()
+    }
+
     /// Makes it if it is missing, to start after `applied`. One that exists keeps its settings.
     pub async fn durable(&self, applied: Option<u64>) -> Result<Info, Trouble> {
         let StreamImport { consumer: name, filter, max_deliver, .. } = self.import;

@@ -9,7 +9,9 @@ use std::time::Duration;
 
 use async_nats::header::NATS_MESSAGE_ID;
 use async_nats::{Client, HeaderValue, Message, Subject};
+use bytes::Bytes;
 use futures_util::{FutureExt, StreamExt};
+use hashbrown::HashMap;
 use jackfield_runtime_abi::Quoted;
 use tokio::sync::{broadcast, mpsc, watch};
 use tokio::task::yield_now;
@@ -66,8 +68,10 @@ struct Waits {
     /// Since the last probe.
     denials: usize,
     most_in_flight: usize,
-    /// Since when something in flight has had no stream to take it, and the latest number to be stored.
-    unclaimed_since: Option<Instant>,
+    /// Probes in a row that came with no denial.
+    clean_probes: usize,
+    /// The subjects that no stream has taken, and since when.
+    unclaimed: HashMap<Bytes, Instant>,
     last_stored: u64,
 }
 
@@ -80,15 +84,18 @@ impl Waits {
             next_probe_at: Instant::now(),
             denials: 0,
             most_in_flight: EXPORTS_IN_FLIGHT,
-            unclaimed_since: None,
+            clean_probes: 0,
+            unclaimed: HashMap::new(),
             last_stored: 0,
         }
     }
 
-    /// Whether the streams are there, and have long shown that none takes this one's subject.
-    fn is_stray(&mut self, number: u64) -> bool {
-        self.unclaimed_since.get_or_insert_with(Instant::now).elapsed() > EXPORT_CONFIRM_WAIT
-            && number < self.last_stored
+    /// Whether no stream has taken `subject` for so long that none will.
+    fn has_long_been_unclaimed(&mut self, subject: Bytes) -> bool {
+        if self.unclaimed.len() > 2 * EXPORTS_IN_FLIGHT {
+            self.unclaimed.clear();
+        }
+        self.unclaimed.entry(subject).or_insert_with(Instant::now).elapsed() > EXPORT_CONFIRM_WAIT
     }
 }
 
@@ -170,9 +177,7 @@ impl Exporter {
                 status.working();
             }
         }
-        if self.window.is_empty() {
-            waits.unclaimed_since = None;
-        } else if !self.window.in_flight().is_empty() {
+        if !self.window.in_flight().is_empty() {
             waits.retry_at.get_or_insert_with(|| Instant::now() + EXPORT_CONFIRM_WAIT);
         }
     }
@@ -198,14 +203,21 @@ impl Exporter {
             return self.note_probe(number, waits, status);
         }
         let Some(outgoing) = self.window.get(number) else { return };
+        let is_in_the_way = number < waits.last_stored || self.window.is_longer_than(EXPORTS_IN_FLIGHT);
         match verdict(reply) {
             Verdict::Stored { is_duplicate } => {
+                waits.unclaimed.remove(&outgoing.subject());
                 waits.last_stored = waits.last_stored.max(number);
                 status.counts.duplicates.add(is_duplicate.into());
                 self.confirm(number, status);
             }
             // What has an id of its own comes of a stream or a timer, and must not be lost.
-            Verdict::NotNow(why) if why == NO_STREAM && outgoing.id.is_none() && waits.is_stray(number) => {
+            Verdict::NotNow(why)
+                if why == NO_STREAM
+                    && outgoing.id.is_none()
+                    && waits.has_long_been_unclaimed(outgoing.subject())
+                    && is_in_the_way =>
+            {
                 self.refuse(number, &why, status);
             }
             Verdict::Never(why) => self.refuse(number, &why, status),
@@ -219,8 +231,9 @@ impl Exporter {
 
     fn note_probe(&mut self, end: u64, waits: &mut Waits, status: &Status) {
         waits.is_probing = false;
+        waits.clean_probes = if waits.denials == 0 { waits.clean_probes + 1 } else { 0 };
         match std::mem::take(&mut waits.denials) {
-            0 => waits.most_in_flight = EXPORTS_IN_FLIGHT,
+            0 if waits.clean_probes > EXPORTS_IN_FLIGHT => waits.most_in_flight = EXPORTS_IN_FLIGHT,
             // Some may have been lost, so the rest go again, few enough at a time that none can be.
             SURE_DENIALS.. if waits.most_in_flight > SURE_DENIALS => {
                 waits.most_in_flight = SURE_DENIALS;

@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::consumers::{Trouble, passing};
 use super::{Incoming, Stored};
+use crate::bridge::decide::Receipt;
 use crate::bridge::headers;
 use crate::patchbay::config::StreamImport;
 
@@ -51,11 +52,13 @@ pub async fn next_after(
     let headers = headers::from_block(&decode(&found.hdrs)?);
     let is_malformed = headers.is_none() || found.subject.contains(char::REPLACEMENT_CHARACTER);
     let subject = if is_malformed { String::new() } else { found.subject };
+    // A redelivery would come behind the malformed one again, so this is answered as if it were one.
+    let reply = format!("$JS.ACK.{}.{}.1.{}.0.0.0", import.stream, import.consumer, found.seq);
     Ok(Some(Stored {
         sequence: found.seq,
         stored_ns: time.timestamp_nanos_opt().unwrap_or(0) as u64,
         pending: 0,
         message: Incoming::of_parts(subject.into(), headers, decode(&found.data)?.into(), &import.intake),
-        receipt: None,
+        receipt: Some(Receipt { reply: reply.into(), is_last_try: false }),
     }))
 }

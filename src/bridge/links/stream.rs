@@ -21,7 +21,7 @@ use super::pull::Puller;
 use super::status::Status;
 use super::{Incoming, Item, Stored, fetch};
 use crate::bridge::counts::Counts;
-use crate::bridge::decide::{Break, Receipt, Settled, SharedLedger};
+use crate::bridge::decide::{Break, Receipt, Settled, SharedLedger, Trail};
 use crate::limits::IMPORT_BATCH;
 use crate::patchbay::config::StreamImport;
 use crate::snapshot::Position;
@@ -123,7 +123,7 @@ impl Reader {
         Err(Trouble::Lost)
     }
 
-    /// If the connection broke under the last try, a malformed message may have done it, so they are got singly.
+    /// If the connection broke under the last try, a malformed message may have done it, so the first are got singly.
     async fn read_again(
         &mut self,
         client: &Client,
@@ -133,13 +133,14 @@ impl Reader {
     ) -> Result<(), Trouble> {
         if let Some(abandoned) = self.temporary.take() {
             consumers.delete(&abandoned).await;
-            while let Some(stored) = fetch::next_after(client, &self.reading.import, self.applied()).await?
-                && stored.sequence <= until
-            {
+            for _ in 0..self.reading.import.intake.max_pending {
+                let next = fetch::next_after(client, &self.reading.import, self.applied()).await?;
+                let Some(stored) = next.filter(|stored| stored.sequence <= until) else { return Ok(()) };
                 status.counts.received.add(1);
                 self.hand_messages(vec![stored]).await?;
             }
-        } else if self.applied() < until {
+        }
+        if self.applied() < until {
             let temporary = consumers.temporary(self.applied()).await?;
             self.temporary = Some(temporary.name.clone());
             let outcome = self.pull(client, consumers, &temporary, Some(until), status).await;
@@ -237,10 +238,14 @@ impl Reader {
             Puller::new(client, consumer, self.reading.import.intake.max_pending as usize).await?;
         let (mut pending, mut cleared_at) = (consumer.num_pending, Instant::now());
         let (mut reviewed_at, mut handed_then) = (Instant::now(), self.applied());
+        let mut trail = Trail { is_dense: consumers.is_dense(), sequence: self.applied(), pending };
         while until.is_none_or(|until| self.applied() < until && pending > 0) {
             if reviewed_at.elapsed() >= REVIEW_EVERY && puller.is_between_requests() {
+                let is_behind = pending > 0 || self.reading.ledger.lock().is_new(handed_then);
                 self.wait_for_engine(handed_then).await;
-                self.look_for_gap(consumers, status).await?;
+                if is_behind && !trail.is_dense {
+                    self.look_for_gap(consumers, status).await?;
+                }
                 (reviewed_at, handed_then) = (Instant::now(), self.applied());
             }
             let deliveries = puller.next(self.batch_size).await?;
@@ -248,6 +253,11 @@ impl Reader {
             status.counts.received.add(deliveries.len() as u64);
             if let Some((last, _)) = deliveries.last() {
                 pending = last.pending;
+                let clear = self.handed.as_ref().map_or(0, |handed| handed.clear);
+                let gaps = deliveries
+                    .iter()
+                    .filter_map(|(each, _)| trail.follow(each.sequence, each.pending, clear));
+                gaps.reduce(|first, _| first).inspect(|gap| self.report(gap, status));
                 let stored = deliveries.into_iter().map(|(metadata, mut message)| Stored {
                     sequence: metadata.sequence,
                     stored_ns: metadata.stored_ns,

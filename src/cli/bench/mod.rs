@@ -89,7 +89,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let start = |rules: &CompiledRules| Engine::new(&rules.counting_steps(), Sink::default(), Now::default());
 
     let mut trial = start(&rules::compile(loaded.rules(), args.engine)?);
-    rows.play(&mut trial, 0);
+    let end_ms = rows.play(&mut trial, 0);
     let (emitted, errors) =
         trial.counts().fold((0, 0), |sum, rule| (sum.0 + rule.emitted, sum.1 + rule.errors));
     let (summary, messages) = (loaded.summary(), counted(rows.messages, "message"));
@@ -102,6 +102,14 @@ pub fn run(args: Args) -> Result<(), Failure> {
     }
     if let Some(disagreement) = &trial.outlet().first_disagreement {
         return Err(Failure::new(disagreement));
+    }
+
+    rows.play(&mut trial, end_ms);
+    let again = trial.counts().map(|rule| rule.emitted).sum::<u64>() - emitted;
+    if again.abs_diff(emitted) > again.min(emitted) {
+        note(format_args!(
+            "warning: the timed passes keep their state, and the second gives {again} out, not {emitted}; use longer rows"
+        ));
     }
 
     race(args.engine, rows.messages, |choice| {

@@ -108,6 +108,23 @@ impl<S: Stream> AsyncWrite for WebSocket<S> {
         Poll::Ready(Ok(batch.len()))
     }
 
+    /// Shared payloads come as slices of their own, which should not each cost a frame and a write.
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        slices: &[io::IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        if let [only] = slices {
+            return self.poll_write(context, only);
+        }
+        ready!(self.poll_drain(context))?;
+        let mut batch = Vec::with_capacity(BATCH_BYTES);
+        for slice in slices {
+            batch.extend_from_slice(&slice[..slice.len().min(BATCH_BYTES - batch.len())]);
+        }
+        self.poll_write(context, &batch)
+    }
+
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         ready!(self.poll_drain(context))?;
         Pin::new(&mut self.stream).poll_flush(context)

@@ -5,7 +5,7 @@ use std::fs;
 use super::links::metric;
 use super::remote::{Remote, eventually, launch, next_rows, row, serve, stop, stream_import};
 use super::streams::{export, remote_with};
-use crate::support::{Scratch, Signal, monitored};
+use crate::support::{Scratch, Signal, monitored, next_message};
 
 const ECHO: &str = r#"(on "in.*" (publish! "out.echo" payload))"#;
 const BLOCK: &str = r#"(on "in.*" :name "parse" (smeltr :exceptions "block" "1"))"#;
@@ -18,13 +18,23 @@ async fn a_malformed_message_fails_alone_and_leaves_no_consumer_behind() {
         remote.server().raw("HPUB in.a 20 21\r\nNATS/1.0\r\nA b: c\r\n\r\nx\r\nPUB in.a 1\r\n2\r\n");
     publisher.send(b"PUB in.\xe9 1\r\nx\r\nPUB in.a 1\r\n3\r\n");
     eventually(async || remote.stream("IN").await.cached_info().state.messages == 5).await;
-    let files = Scratch::with("rules.edn", stream_import(&remote, "") + &export(&remote, "") + ECHO);
+    let files =
+        Scratch::with("rules.edn", stream_import(&remote, ":max-deliver 1") + &export(&remote, "") + ECHO);
+    let mut advisories = remote.subscribe("$JS.EVENT.ADVISORY.CONSUMER.MAX_DELIVERIES.IN.c").await;
     let mut exported = remote.subscribe("out.>").await;
     let (server, monitor) = monitored(&mut files.command(&["rules.edn"]));
     remote.store(["in.a|4"]).await;
     assert_eq!(next_rows(&mut exported, 4).await, [1, 2, 3, 4].map(|n| format!("out.echo|{n}")));
     assert_eq!(metric(&monitor, "import_dropped_total"), 2);
-    assert_eq!(remote.stream("IN").await.cached_info().state.consumer_count, 1);
+    let mut given_up = Vec::new();
+    for _ in 0..2 {
+        let advisory: serde_json::Value =
+            serde_json::from_slice(&next_message(&mut advisories).await.payload).unwrap();
+        given_up.extend(advisory["stream_seq"].as_u64());
+    }
+    given_up.sort_unstable();
+    assert_eq!(given_up, [2, 4]);
+    eventually(async || remote.stream("IN").await.cached_info().state.consumer_count == 1).await;
     assert!(stop(server).contains("failed, and not acknowledged: sequence 2"));
 }
 
@@ -40,8 +50,6 @@ async fn a_gap_that_opens_behind_a_block_is_reported() {
     server.process.wait_for_log("blocked at sequence 1");
     remote.store(["in.a|last"]).await;
     remote.stream("IN").await.purge().keep(1).await.unwrap();
-    // A link looks for a gap once a second.
-    tokio::time::sleep(std::time::Duration::from_millis(1100)).await;
     fs::write(files.path("rules.edn"), links + ECHO).unwrap();
     server.process.signal(Signal::HUP);
     while next_rows(&mut exported, 1).await != ["out.echo|last"] {}
@@ -80,8 +88,15 @@ async fn a_renamed_consumer_goes_on_from_its_position() {
     let remote = remote_with(&["in.a|1", "in.a|2"]).await;
     let shared = Scratch::with("empty", "");
     let sums = r#"(lvc "sum") (on "in.*" (publish! "sum" (moving-sum 9 payload-float)))"#;
+    // Another stream's consumer keeps the old name.
+    remote.add_stream("MORE").await;
+    let more =
+        format!(r#"] [:servers "{}" :stream "MORE" :subject "more.>" :consumer "c"]])"#, remote.address);
     for consumer in ["\"c\"", "\"d\""] {
-        let files = Scratch::with("rules.edn", stream_import(&remote, "").replace("\"c\"", consumer) + sums);
+        let files = Scratch::with(
+            "rules.edn",
+            stream_import(&remote, "").replace("\"c\"", consumer).replace("]])", &more) + sums,
+        );
         let server = serve(&files, &["--snapshot", shared.path("state").to_str().unwrap()]);
         assert_eq!(server.raw("").ask("SUB $LVC.sum 1\r\n"), "MSG $LVC.sum 1 1\r\n3\r\n");
         stop(server);
@@ -118,7 +133,13 @@ async fn a_clients_message_that_no_stream_takes_does_not_stop_the_export() {
         export(&remote, ":jetstream true").replace("\"out.>\"", "[\"out.>\" \"typo\"]"),
     );
     let (server, monitor) = monitored(&mut files.command(&["rules.edn"]));
-    server.raw(&("PUB typo 0\r\n\r\n".to_owned() + &"PUB out.a 0\r\n\r\n".repeat(9000)));
-    eventually(async || metric(&monitor, "export_published_total") == 9000).await;
-    assert_eq!(["export_dropped_total", "export_pending"].map(|name| metric(&monitor, name)), [1, 0]);
+    server.raw(&("PUB typo 0\r\n\r\n".repeat(8200) + &"PUB out.a 0\r\n\r\n".repeat(9000)));
+    eventually(async || {
+        metric(&monitor, "export_published_total") > 0 && metric(&monitor, "export_pending") == 0
+    })
+    .await;
+    assert_eq!(
+        ["export_dropped_total", "export_published_total"].map(|name| metric(&monitor, name)),
+        [8200, 9000]
+    );
 }
