@@ -91,6 +91,12 @@ async fn a_link_logs_in_with_a_credentials_file() {
         "operator: \"operator.jwt\"\nresolver: MEMORY\nresolver_preload: {{{}: \"{account_jwt}\"}}",
         account.public_key()
     );
+    let remote = site.start(Program::NatsServer, &config, &[]).0;
+    let publish = |creds| {
+        let args = ["pub", "-s", &remote.address, "--creds", creds, "a", "1"];
+        site.command(Program::Jackfield, &args).output().unwrap().status.code()
+    };
+    assert_eq!(["known", "unknown"].map(publish), [Some(0), Some(1)]);
     let keywords = [r#":servers "HOST" :creds "known""#, r#":servers "HOST" :creds "unknown""#];
     try_keywords(&site, &config, &keywords, "authorization violation").await;
 }
