@@ -20,6 +20,7 @@ use super::links::{self, CoreBatch, Incoming};
 use crate::broker::{Broker, Imported};
 use crate::engine::{Identity, Now};
 use crate::limits::{IMPORT_START_WAIT, TURN};
+use crate::patchbay::config::StreamImport;
 use crate::snapshot::{Host, Position};
 
 pub struct Intake {
@@ -45,16 +46,11 @@ impl Intake {
         for entry in &bridge.plan.entries {
             let mut feeds = Vec::new();
             for import in entry {
-                let is_its = |position: &mut Position| {
-                    (&position.stream, &position.consumer) == (&import.stream, &import.consumer)
-                };
                 let is_renamed = |position: &mut Position| {
                     (&position.stream, &position.filter) == (&import.stream, &import.filter.to_string())
-                        && bridge.plan.streams().all(|other| {
-                            (&other.stream, &other.consumer) != (&position.stream, &position.consumer)
-                        })
+                        && !bridge.plan.streams().any(|other| is_position_of(other, position))
                 };
-                let position = saved.extract_if(.., is_its).next();
+                let position = saved.extract_if(.., |position| is_position_of(import, position)).next();
                 lacks_position |= position.is_none();
                 let position = position.or_else(|| saved.extract_if(.., is_renamed).next());
                 feeds.push(Feed::start(bridge, number, import, position, keeps_snapshots)?);
@@ -120,6 +116,10 @@ impl Intake {
         _ = timeout(IMPORT_START_WAIT, join_all(first_tries)).await;
         Ok(())
     }
+}
+
+fn is_position_of(import: &StreamImport, position: &Position) -> bool {
+    (&import.stream, &import.consumer) == (&position.stream, &position.consumer)
 }
 
 async fn take_core(

@@ -16,11 +16,12 @@ impl Uplink for Port {
         match bridge.outbox.borrow_mut().add(message, rule, settled) {
             Admission::First => bridge.outbox_filled.notify_one(),
             Admission::Queued => {}
-            Admission::Full if bridge.has_export_given_up() => {
-                bridge.counts.drop_export(message.subject, "its link was given up");
-            }
             Admission::Full => {
-                let why = "its queue is full; see to the remote, or raise `:max-pending`";
+                let why = if bridge.has_export_given_up() {
+                    "its link was given up"
+                } else {
+                    "its queue is full; see to the remote, or raise `:max-pending`"
+                };
                 bridge.counts.drop_export(message.subject, why);
             }
         }

@@ -12,12 +12,12 @@ use super::session::{LONGEST_STRIDE, Session};
 use crate::engine::RouteHint;
 
 impl Session<'_> {
-    /// Routes up to `most` publishes from the front of `input`, while they need no checks, and says how many.
+    /// Routes up to `most` of a plain client's publishes from the front of `input`, and says how many.
     #[inline(never)]
     pub(super) fn route_burst(&mut self, input: &mut &[u8], most: usize) -> usize {
         let mut burst = SmallVec::<[Message<'_>; LONGEST_STRIDE]>::new();
         let mut unread = *input;
-        for _ in 0..if self.is_plain { most } else { 0 } {
+        for _ in 0..most {
             match parser::usual_publish(unread, &self.settings) {
                 Some((message, rest)) if !message.subject.starts_with(b"$") => {
                     burst.push(message);

@@ -17,8 +17,7 @@ impl Flow {
 
     #[inline]
     pub fn count(&mut self, bytes: usize) {
-        self.messages += 1;
-        self.bytes += bytes as u64;
+        self.add(Self::of_one(bytes));
     }
 
     #[inline]

@@ -28,7 +28,7 @@ pub struct Session<'b> {
     pub(super) settings: Settings,
     options: Options,
     /// Whether its publishes need no answer, trace, mapping or permission.
-    pub(super) is_plain: bool,
+    is_plain: bool,
     pub(super) published: Flow,
 }
 
@@ -127,7 +127,9 @@ impl<'b> Session<'b> {
         loop {
             let mut left = stride;
             while left > 0 {
-                if let routed @ 1.. = self.route_burst(&mut input, left) {
+                if self.is_plain
+                    && let routed @ 1.. = self.route_burst(&mut input, left)
+                {
                     left -= routed;
                 } else {
                     self.require_login_or_connect(input)?;

@@ -12,7 +12,7 @@ mod verdict;
 pub use findings::{Finding, findings};
 pub use literal::TextLiteral;
 pub use render::render;
-pub use sources::{FileId, Sources, Span};
+pub use sources::{FileId, Sources, Span, read_text};
 pub use verdict::{Rejected, verdict};
 
 use crate::limits::MAX_DIAGNOSTICS_KEPT;

@@ -123,6 +123,13 @@ impl Sources {
     }
 }
 
+/// A file's text as [`Sources::read`] takes it, for one that no diagnostic will point into.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    let mut sources = Sources::default();
+    let file = sources.read(path)?;
+    Ok(sources.text(file).to_owned())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

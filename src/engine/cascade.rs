@@ -69,7 +69,7 @@ impl<'a, O: Outlet> Cascade<'a, O> {
             None if self.tools.code[rule].is_simple && self.world.history.is_none() => {
                 self.run_simple(matched, message)
             }
-            _ => self.run_timed(matched, message, stopwatch),
+            _ => self.run_any(matched, message, stopwatch),
         };
         if let Err(failure) = outcome {
             self.report_failure(rule, message.subject, &failure);
@@ -85,7 +85,7 @@ impl<'a, O: Outlet> Cascade<'a, O> {
             let handle = self.world.routes[matched.route].bindings.as_slice()[matched.binding].state;
             lease = self.world.rules[matched.rule].store.get_if_ready(handle);
             if lease.is_none() {
-                return self.run_timed(matched, message, None);
+                return self.run_any(matched, message, None);
             }
         }
         let occasion = Occasion { message, key: message.subject, state: lease.as_ref(), timer: None };
@@ -96,8 +96,9 @@ impl<'a, O: Outlet> Cascade<'a, O> {
         outcome
     }
 
+    /// [`Self::run_rule`] as a call, timed if there is a `stopwatch`.
     #[inline(never)]
-    fn run_timed(
+    fn run_any(
         &mut self,
         matched: Match,
         message: &Message<'_>,

@@ -95,7 +95,7 @@ impl Changes {
                 let chosen = slots.iter().zip(origins).filter(|(_, origin)| origin.is_some() == is_kept);
                 chosen.map(|(slot, _)| slot.id.to_string()).collect()
             };
-            kept_slots += listed(true).len();
+            kept_slots += origins[..slots.len()].iter().flatten().count();
             match &listed(false)[..] {
                 [] => changes.kept.push(title),
                 reset => changes.partly_kept.push(format!(

@@ -134,10 +134,8 @@ pub fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String>
 }
 
 fn read(path: &Path) -> Result<String, String> {
-    let mut sources = crate::diagnostics::Sources::default();
-    let file =
-        sources.read(path).map_err(|error| format!("cannot read {} as PEM: {error}", path.display()))?;
-    Ok(sources.text(file).to_owned())
+    crate::diagnostics::read_text(path)
+        .map_err(|error| format!("cannot read {} as PEM: {error}", path.display()))
 }
 
 /// The library's own text may quote the file, which may hold a key.

@@ -85,14 +85,14 @@ impl Snapshots {
             let input = BufReader::with_capacity(256 << 10, input);
             let restored = contents::restore(input, broker.engine_mut(), now).map_err(refused)?;
             restored.cached.iter().for_each(|(subject, payload)| broker.restore_cached(subject, payload));
+            let cached = broker.cached_values().len();
             info!(
-                "Restored {} key(s) and {} cached value(s) from the snapshot {name}, taken {:.1} s ago",
+                "Restored {} key(s) and {cached} cached value(s) from the snapshot {name}, taken {:.1} s ago",
                 broker.engine().figures().map(|rule| rule.keys).sum::<usize>(),
-                broker.cached_values().len(),
                 (now.wall_ms - restored.taken_ms) as f64 / 1000.0
             );
             restored.changes.lines().for_each(|line| info!("{line}"));
-            if restored.changes.is_lossy || broker.cached_values().len() < restored.cached.len() {
+            if restored.changes.is_lossy || cached < restored.cached.len() {
                 let copy = file.set_aside().map_err(unusable)?;
                 warn!(
                     "These rules have no place for part of the snapshot, and the next one will lack it; the whole is kept as {}",

@@ -35,6 +35,9 @@ const RETRY_AFTER: Duration = Duration::from_millis(250);
 /// The library queues twice this many events, and drops those that come past that.
 const SURE_DENIALS: usize = 64;
 
+/// Clean probes in a row before the window is wide again. Each relapse may send a whole window twice.
+const PROBES_TO_RECOVER: usize = 8192;
+
 pub fn start_export(
     export: &Export,
     batches: mpsc::UnboundedReceiver<Vec<Outgoing>>,
@@ -204,28 +207,28 @@ impl Exporter {
         }
         let Some(outgoing) = self.window.get(number) else { return };
         let is_in_the_way = number < waits.last_stored || self.window.is_longer_than(EXPORTS_IN_FLIGHT);
-        match verdict(reply) {
+        let why = match verdict(reply) {
             Verdict::Stored { is_duplicate } => {
                 waits.unclaimed.remove(&outgoing.subject());
                 waits.last_stored = waits.last_stored.max(number);
                 status.counts.duplicates.add(is_duplicate.into());
-                self.confirm(number, status);
+                return self.confirm(number, status);
             }
             // What has an id of its own comes of a stream or a timer, and must not be lost.
-            Verdict::NotNow(why)
-                if why == NO_STREAM
-                    && outgoing.id.is_none()
+            Verdict::NoStream
+                if outgoing.id.is_none()
                     && waits.has_long_been_unclaimed(outgoing.subject())
                     && is_in_the_way =>
             {
-                self.refuse(number, &why, status);
+                return self.refuse(number, NO_STREAM, status);
             }
-            Verdict::Never(why) => self.refuse(number, &why, status),
-            Verdict::NotNow(_) if waits.is_paused => {}
-            Verdict::NotNow(why) => {
-                status.stalled(format_args!("{} was not stored: {why}", Quoted(&outgoing.subject())));
-                (waits.is_paused, waits.retry_at) = (true, Some(Instant::now() + RETRY_AFTER));
-            }
+            Verdict::Never(why) => return self.refuse(number, &why, status),
+            Verdict::NoStream => NO_STREAM.to_owned(),
+            Verdict::NotNow(why) => why,
+        };
+        if !waits.is_paused {
+            status.stalled(format_args!("{} was not stored: {why}", Quoted(&outgoing.subject())));
+            (waits.is_paused, waits.retry_at) = (true, Some(Instant::now() + RETRY_AFTER));
         }
     }
 
@@ -233,7 +236,7 @@ impl Exporter {
         waits.is_probing = false;
         waits.clean_probes = if waits.denials == 0 { waits.clean_probes + 1 } else { 0 };
         match std::mem::take(&mut waits.denials) {
-            0 if waits.clean_probes > EXPORTS_IN_FLIGHT => waits.most_in_flight = EXPORTS_IN_FLIGHT,
+            0 if waits.clean_probes > PROBES_TO_RECOVER => waits.most_in_flight = EXPORTS_IN_FLIGHT,
             // Some may have been lost, so the rest go again, few enough at a time that none can be.
             SURE_DENIALS.. if waits.most_in_flight > SURE_DENIALS => {
                 waits.most_in_flight = SURE_DENIALS;

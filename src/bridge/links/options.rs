@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_nats::{ConnectOptions, ServerAddr};
 
 use super::{INBOX_PREFIX, tls};
-use crate::diagnostics::Sources;
+use crate::diagnostics::read_text;
 use crate::limits::LINK_LIBRARY_QUEUE;
 use crate::patchbay::config::Link;
 
@@ -69,7 +69,5 @@ pub fn url_login(address: &ServerAddr) -> Option<ConnectOptions> {
 }
 
 pub fn read(path: &Path) -> Result<String, String> {
-    let mut sources = Sources::default();
-    let file = sources.read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-    Ok(sources.text(file).to_owned())
+    read_text(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
 }

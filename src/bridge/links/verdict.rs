@@ -8,6 +8,7 @@ pub const NO_STREAM: &str = "no stream takes that subject, and `:jetstream true`
 
 pub enum Verdict {
     Stored { is_duplicate: bool },
+    NoStream,
     NotNow(String),
     Never(String),
 }
@@ -31,7 +32,7 @@ pub fn verdict(reply: &Message) -> Verdict {
         }
         Ok(Acknowledgement { error: Some(refusal), .. }) => Verdict::NotNow(refusal.description),
         Ok(Acknowledgement { seq: Some(_), duplicate, .. }) => Verdict::Stored { is_duplicate: duplicate },
-        _ if reply.status == Some(StatusCode::NO_RESPONDERS) => Verdict::NotNow(NO_STREAM.into()),
+        _ if reply.status == Some(StatusCode::NO_RESPONDERS) => Verdict::NoStream,
         _ => Verdict::NotNow("the reply did not come from a stream".into()),
     }
 }

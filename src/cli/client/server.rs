@@ -6,7 +6,7 @@ use async_nats::{Client, ConnectErrorKind, ConnectOptions, ServerAddr};
 
 use crate::bridge::url_login;
 use crate::cli::Failure;
-use crate::diagnostics::Sources;
+use crate::diagnostics::read_text;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Connection")]
@@ -123,8 +123,5 @@ impl Server {
 }
 
 fn read(flag: &str, path: &Path) -> Result<String, Failure> {
-    let mut sources = Sources::default();
-    let file =
-        sources.read(path).map_err(|error| Failure::new(format!("cannot read the {flag} file: {error}")))?;
-    Ok(sources.text(file).to_owned())
+    read_text(path).map_err(|error| Failure::new(format!("cannot read the {flag} file: {error}")))
 }

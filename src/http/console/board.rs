@@ -118,9 +118,7 @@ impl Entry {
         self.weight = self.weight * fading(wall_ms - self.seen_ms.unwrap_or(wall_ms)) + 1.0;
         (self.size, self.seen_ms, self.is_sampled) = (size, Some(wall_ms), is_last);
         self.missed_ms = is_last.then_some(wall_ms).or(self.missed_ms);
-        if let Some(number) =
-            jackfield_runtime_abi::number::parse(payload).filter(|number| number.is_finite())
-        {
+        if let Some(number) = jackfield_runtime_abi::number::parse(payload) {
             self.points.pop_back_if(|(at_ms, _)| *at_ms / POINT_MS == wall_ms / POINT_MS);
             if self.points.len() == POINTS {
                 self.points.pop_front();

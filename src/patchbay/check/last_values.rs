@@ -1,5 +1,7 @@
 //! `last` reads the cache, so the file's `lvc` forms must cover what it asks for.
 
+use std::cell::LazyCell;
+
 use jackfield_runtime_abi::subject::has_wildcard;
 
 use super::CheckedFile;
@@ -11,12 +13,10 @@ use crate::subject::Filter;
 pub(super) fn check(file: &CheckedFile, problems: &mut Vec<Diagnostic>) -> Vec<Filter> {
     let cached = file.config.lvc.as_ref().map_or(&[][..], |lvc| &lvc.filters);
     let is_cached = |subject: &str| cached.iter().any(|filter| filter.matches(subject.as_bytes()));
+    let published = LazyCell::new(|| file.rules.iter().flat_map(outputs::of).collect::<Vec<_>>());
     let is_published = |subject: &str| {
         let tokens: Vec<_> = subject.split('.').collect();
-        file.rules
-            .iter()
-            .flat_map(outputs::of)
-            .any(|output| output.tokens.is_empty() || output.may_match(&tokens))
+        published.iter().any(|output| output.tokens.is_empty() || output.may_match(&tokens))
     };
     let mut is_read = false;
     for expr in file.rules.iter().flat_map(|rule| rule.key.iter().chain([&rule.body])) {
