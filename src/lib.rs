@@ -20,7 +20,11 @@ mod settings;
 mod smeltr;
 mod snapshot;
 mod subject;
+#[cfg(any(test, fuzzing))]
+mod trials;
 
 #[doc(hidden)]
 pub use cli::main as cli_main;
 pub use embed::{Error, Pipeline, Rules, Sink};
+#[cfg(fuzzing)]
+pub use trials::fuzz;

@@ -11,7 +11,7 @@ mod listener;
 mod log;
 mod reloading;
 mod tls;
-mod websocket;
+pub mod websocket;
 mod wire;
 
 use std::cell::RefCell;

@@ -3,7 +3,7 @@
 //! Flags override the file. What jackfield cannot do is refused by name, and no message shows a secret.
 
 mod client_certificates;
-mod file;
+pub mod file;
 mod flags;
 mod logins;
 #[cfg(test)]
@@ -121,7 +121,7 @@ pub struct LameDuck {
 
 /// What the file, and then the flags, ask for.
 #[derive(Default)]
-struct Request {
+pub struct Request {
     name: Option<String>,
     clients: Listen,
     monitor: Listen,

@@ -3,7 +3,7 @@
 //! While the server runs, the engine's thread only copies, a short step at a time. Another thread
 //! encodes and writes, and its failure stops nothing.
 
-mod contents;
+pub mod contents;
 mod file;
 mod format;
 mod frames;

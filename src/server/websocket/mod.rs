@@ -3,7 +3,7 @@
 //! Frames and operations do not line up: a client may put megabytes of operations in one frame. So
 //! no frame is ever gathered, and the broker's own limits are the only ones on size.
 
-mod frames;
+pub mod frames;
 mod upgrade;
 
 use std::io;

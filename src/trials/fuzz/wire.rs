@@ -1,0 +1,85 @@
+//! A client's bytes mean the same however they are cut.
+
+use std::io::IoSlice;
+
+use super::START;
+use crate::broker::{Broker, ClientId, Identity, Settings, Transport};
+use crate::engine::{CompiledRules, EngineChoice};
+use crate::patchbay::Patchbay;
+use crate::server::websocket::frames::{Control, Decoder};
+use crate::subject::Filter;
+
+thread_local! {
+    static RULES: CompiledRules = compile();
+}
+
+fn compile() -> CompiledRules {
+    let rules = r#"(on "r.>" (do (publish! (subject-append "x") (squelch payload)) (reply! (header "a"))))
+                   (on "s" (smeltr! "t" "h = __headers;"))"#;
+    CompiledRules::new(Patchbay::parse("rules.edn", rules).unwrap().rules, EngineChoice::Interp).unwrap()
+}
+
+/// Whole, and in pieces whose size the input picks.
+fn piece_sizes(input: &[u8]) -> [usize; 2] {
+    [usize::MAX, 1 + input.len() % 23]
+}
+
+pub fn protocol(input: &[u8]) {
+    let [whole, cut] = piece_sizes(input).map(|size| converse(input.chunks(size)));
+    assert_eq!(whole, cut);
+}
+
+/// What the sender and an onlooker are sent.
+fn converse<'i>(pieces: impl Iterator<Item = &'i [u8]>) -> [String; 2] {
+    let settings = Settings { max_control_line: 256, max_payload: 512, ..Settings::default() };
+    let address = ([127, 0, 0, 1], 4222).into();
+    let identity = Identity { id: "ID".into(), name: "fuzz".into(), address };
+    let mut broker = RULES.with(|rules| Broker::new(rules, settings, identity, START));
+    broker.set_cached(vec![Filter::parse(b"c.>").unwrap()]);
+    let [sender, onlooker] = [(); 2].map(|()| broker.connect_over(address, Transport::default(), START));
+    let mut send = |id, mut bytes: &[u8]| {
+        while !bytes.is_empty() {
+            bytes = broker.receive(id, bytes, START, || false);
+        }
+    };
+    send(onlooker, b"CONNECT {\"headers\":true,\"verbose\":false}\r\nSUB > 1\r\nSUB * q 2\r\n");
+    pieces.for_each(|piece| send(sender, piece));
+    send(onlooker, b"PING\r\n");
+    let outputs = [sender, onlooker].map(|id| take_output(&mut broker, id).escape_ascii().to_string());
+    assert!(outputs[1].ends_with(r"PONG\r\n"), "the onlooker was cut off");
+    broker.disconnect(sender);
+    outputs
+}
+
+fn take_output(broker: &mut Broker, id: ClientId) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    while let [piece] = broker.output(id).front(&mut [IoSlice::new(&[])])
+        && !piece.is_empty()
+    {
+        bytes.extend_from_slice(piece);
+        broker.note_written(id, piece.len(), START);
+    }
+    bytes
+}
+
+pub fn websocket(input: &[u8]) {
+    for needs_masks in [false, true] {
+        let [whole, cut] = piece_sizes(input).map(|size| {
+            let (mut decoder, mut data, mut pings) = (Decoder::new(needs_masks), Vec::new(), Vec::new());
+            let mut is_closed = None;
+            for piece in input.to_vec().chunks_mut(size) {
+                let length = decoder.decode(piece, |control| match control {
+                    Control::Ping(payload) => pings.push(payload.to_vec()),
+                    Control::Close => is_closed = Some(true),
+                    Control::Violation => is_closed = Some(false),
+                });
+                data.extend_from_slice(&piece[..length]);
+                if is_closed.is_some() {
+                    break;
+                }
+            }
+            (data, pings, is_closed)
+        });
+        assert_eq!(whole, cut);
+    }
+}

@@ -1,0 +1,62 @@
+//! An engine whose every emission and report is kept as a line, for a test to compare.
+
+use std::sync::Arc;
+
+use crate::engine::{CompiledRules, Engine, EngineChoice, Inbound, Incident, Now, Outlet, RuleSet};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Event {
+    Emission { subject: Vec<u8>, payload: Vec<u8> },
+    Report(String),
+}
+
+#[derive(Default)]
+pub struct Events(Vec<Event>);
+
+impl Outlet for Events {
+    type Audience = ();
+
+    fn listens(&mut self, _: &[u8], (): &mut ()) -> bool {
+        true
+    }
+
+    fn emit(&mut self, subject: &[u8], (): &mut (), payload: &[u8]) {
+        self.0.push(Event::Emission { subject: subject.to_vec(), payload: payload.to_vec() });
+    }
+
+    /// The runtime turns a panic into a failure, which must not pass for an ordinary one.
+    fn report(&mut self, incident: &Incident<'_>) {
+        let line = incident.to_string();
+        assert!(incident.is_print() || !line.contains("report this as a bug"), "{line}");
+        self.0.extend((!incident.is_step()).then_some(Event::Report(line)));
+    }
+}
+
+pub struct Player(pub Engine<Events>);
+
+impl Player {
+    /// Loops count steps, so that nothing depends on a clock.
+    pub fn new(rules: &Arc<RuleSet>, engine: EngineChoice, now: Now) -> Self {
+        let compiled = CompiledRules::new(Arc::clone(rules), engine).unwrap();
+        Self::of(&compiled.counting_steps(), now)
+    }
+
+    pub fn of(rules: &CompiledRules, now: Now) -> Self {
+        Self(Engine::new(rules, Events::default(), now))
+    }
+
+    pub fn publish(&mut self, subject: impl AsRef<[u8]>, payload: impl AsRef<[u8]>) -> Vec<Event> {
+        self.0.publish(Inbound::plain(subject.as_ref(), payload.as_ref()), |_, ()| ()).unwrap();
+        self.events()
+    }
+
+    pub fn advance(&mut self, now: Now) -> Vec<Event> {
+        self.0.advance(now);
+        self.events()
+    }
+
+    /// All that has happened since it was last asked.
+    pub fn events(&mut self) -> Vec<Event> {
+        std::mem::take(&mut self.0.outlet_mut().0)
+    }
+}
