@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::{fmt, thread};
 
+use jackfield_limits::COMMAND_STACK_BYTES;
+
 use crate::diagnostics::Rejected;
 use crate::engine::{CompiledRules, Engine, EngineChoice, Inbound, Incident, Now, Outlet};
-use crate::limits::COMMAND_STACK_BYTES;
 use crate::patchbay::Patchbay;
 
 /// Why rules could not be loaded, compiled or fed. It displays as a message for a person.

@@ -12,7 +12,6 @@ mod diagnostics;
 mod embed;
 mod engine;
 mod http;
-mod limits;
 mod patchbay;
 mod reload;
 mod server;

@@ -8,8 +8,9 @@ use std::cell::Cell;
 use std::ptr::NonNull;
 use std::{fmt, slice};
 
+use jackfield_limits::ARENA_BYTES;
+
 use crate::Value;
-use crate::limits::ARENA_BYTES;
 
 const REGION: Layout = Layout::new::<[u64; ARENA_BYTES / 8]>();
 /// A message that used more than this has its pages returned to the system.

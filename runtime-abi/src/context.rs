@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use std::mem::offset_of;
 
 use crate::abi::{Register, Type};
-use crate::budget::{FUEL_STEPS, Meter};
+use crate::budget::{Budget, FUEL_STEPS, Meter};
 use crate::exception::{Exception, Kind, Rescue};
 use crate::state::Block;
 use crate::{Arena, Fault, Host, Message, PayloadCache, Source, Status};
@@ -56,6 +56,8 @@ pub struct Context<'m> {
     /// The length of `exceptions`.
     raised: i64,
     fuel: i64,
+    /// All that has been put in `fuel` during this run.
+    fuel_given: i64,
     pub(crate) now: Now,
     headers: &'m [u8],
     source: &'m Source<'m>,
@@ -141,6 +143,7 @@ impl<'m> Context<'m> {
             suppressed: 0,
             raised: 0,
             fuel: 0,
+            fuel_given: 0,
             now,
             headers: message.headers,
             source: message.source,
@@ -237,13 +240,28 @@ impl<'m> Context<'m> {
     #[inline]
     pub fn begin_record(&mut self) {
         self.edit_exceptions(Vec::clear);
-        (self.fuel, self.meter) = (FUEL_STEPS, Meter::default());
+        self.meter = Meter::default();
+        self.set_fuel(FUEL_STEPS);
+    }
+
+    /// Gives what was left.
+    #[inline]
+    fn set_fuel(&mut self, fuel: i64) -> i64 {
+        self.fuel_given = self.fuel_given.wrapping_add(fuel.wrapping_sub(self.fuel));
+        std::mem::replace(&mut self.fuel, fuel)
+    }
+
+    /// The steps that this run has taken so far, over all its records.
+    #[inline]
+    pub fn steps(&self) -> u64 {
+        self.fuel_given.wrapping_sub(self.fuel) as u64
     }
 
     /// Starts on another record of the same input, which costs `steps` and has a budget of its own.
     /// Gives the steps that all of them have taken so far.
     pub fn begin_sibling(&mut self, steps: u64) -> u64 {
-        let spent = FUEL_STEPS.abs_diff(std::mem::replace(&mut self.fuel, FUEL_STEPS));
+        let spent = FUEL_STEPS.abs_diff(self.set_fuel(FUEL_STEPS));
+        self.fuel_given = self.fuel_given.wrapping_add_unsigned(steps);
         self.meter.next_record(spent.saturating_add(steps))
     }
 
@@ -256,8 +274,15 @@ impl<'m> Context<'m> {
     /// For when the fuel has run out: gives more and says so, unless that many `budgets` are spent.
     pub fn refuel(&mut self, budgets: u32) -> bool {
         let may_go_on = self.meter.spend(FUEL_STEPS.abs_diff(self.fuel), self.host.budget(), budgets);
-        self.fuel = if may_go_on { FUEL_STEPS } else { 0 };
+        self.set_fuel(if may_go_on { FUEL_STEPS } else { 0 });
         may_go_on
+    }
+
+    /// Whether less than that many `budgets` is spent by the clock, for work whose steps cannot be counted.
+    /// The caller will be noticed as having run long.
+    pub(crate) fn is_within(&mut self, budgets: u32) -> bool {
+        self.charge(1 << 10);
+        self.meter.spend(0, Budget { counts_steps: false, ..self.host.budget() }, budgets)
     }
 
     /// Counts work on `bytes` of input against the loop budget, so that a slow loop body cannot outrun it.

@@ -1,6 +1,7 @@
 //! Which subjects a rule may publish to.
 
-use crate::limits::SUBJECT_BYTES;
+use jackfield_limits::SUBJECT_BYTES;
+
 use crate::{Fault, Quoted, Status};
 
 /// Why a rule may not publish to `subject`, if it may not.

@@ -8,7 +8,6 @@ pub mod builtins;
 pub mod convert;
 pub mod encoding;
 pub mod json;
-pub mod limits;
 pub mod list;
 pub mod parse;
 pub mod record;

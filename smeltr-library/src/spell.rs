@@ -124,5 +124,15 @@ mod tests {
             let (arena, number) = (Arena::default(), digits as f64 / 10f64.powi(places));
             prop_assert_eq!(arena.write(|out| float(out, number)), arena.write(|out| any_float(out, number)));
         }
+
+        #[test]
+        fn a_float_is_as_short_as_the_standard_library_makes_it_and_reads_back(number in prop::num::f64::ANY) {
+            let (arena, standard) = (Arena::default(), format!("{number:e}"));
+            let text = arena.write(|out| float(out, number)).unwrap();
+            let digits = |text: &str| text.split('e').next().unwrap().replace(['-', '.'], "").trim_matches('0').len();
+            if number.is_finite() {
+                prop_assert_eq!((text.parse().map(f64::to_bits), digits(text)), (Ok(number.to_bits()), digits(&standard)));
+            }
+        }
     }
 }

@@ -6,6 +6,7 @@
 use std::io;
 use std::time::{Duration, Instant};
 
+use jackfield_limits::TURN;
 use tokio::task::yield_now;
 use tracing::info;
 
@@ -14,7 +15,6 @@ use super::feed::Feed;
 use super::intake::lend;
 use crate::broker::Broker;
 use crate::engine::Now;
-use crate::limits::TURN;
 use crate::snapshot::Host;
 
 const REPORT_EVERY: Duration = Duration::from_secs(1);

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use futures_util::future::join_all;
+use jackfield_limits::{IMPORT_START_WAIT, TURN};
 use jackfield_runtime_abi::Source;
 use tokio::sync::mpsc;
 use tokio::task::coop::unconstrained;
@@ -19,7 +20,6 @@ use super::feed::Feed;
 use super::links::{self, CoreBatch, Incoming};
 use crate::broker::{Broker, Imported};
 use crate::engine::{Identity, Now};
-use crate::limits::{IMPORT_START_WAIT, TURN};
 use crate::patchbay::config::StreamImport;
 use crate::snapshot::{Host, Position};
 

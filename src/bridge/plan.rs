@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::str::FromStr;
 
+use jackfield_limits::MAX_PARTITIONS;
+
 use super::links;
-use crate::limits::MAX_PARTITIONS;
 use crate::patchbay::config::{Config, CoreImport, Export, PARTITION, StreamImport};
 use crate::subject::Filter;
 

@@ -5,11 +5,12 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use jackfield_limits::PASSWORD_CHECKS;
+
 use super::access::{Account, Challenge, Decision, Logins, Ruling};
 use super::errors::{CloseReason, Refusal};
 use super::{Broker, ClientId};
 use crate::engine::Now;
-use crate::limits::PASSWORD_CHECKS;
 
 /// A password to try against a bcrypt hash, away from the engine's thread.
 pub struct PasswordCheck {

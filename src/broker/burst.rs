@@ -47,7 +47,7 @@ impl Session<'_> {
             }
             if topic.is_none() {
                 self.route(message, hint);
-                if self.broker.engine.has_run_long().get() {
+                if self.has_run_long() {
                     return index + 1;
                 }
             }

@@ -6,9 +6,9 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use jackfield_limits::{CACHE_BYTES, CACHE_SUBJECTS};
 
 use super::stats;
-use crate::limits::{CACHE_BYTES, CACHE_SUBJECTS};
 use crate::subject::{Filter, is_literal};
 
 /// What the subjects of the cache's copies start with.

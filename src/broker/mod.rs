@@ -16,6 +16,7 @@ mod handshake;
 mod message;
 mod operations;
 mod output;
+mod pacing;
 mod parser;
 mod report;
 mod request;
@@ -45,6 +46,7 @@ use errors::CloseReason;
 pub use errors::Refusal;
 pub use handshake::{ClientKind, Identity, PROTOCOL_RELEASE, TlsSession, Transport};
 pub use output::Output;
+use pacing::Pace;
 pub use report::{ConnectionOrder, ConnectionReport, Overview, Page, SubscriptionReport};
 pub use sampler::{Sample, Samples};
 use session::Session;
@@ -54,7 +56,7 @@ pub use switchboard::Switchboard;
 pub use uplink::{Figure, Imported, Uplink};
 pub use visitors::{Reception, VisitError, Visitor};
 
-use crate::engine::{CompiledRules, Engine, Now};
+use crate::engine::{Changes, CompiledRules, Engine, Now};
 pub use crate::subject::Mapping;
 use crate::subject::{Filter, Mappings};
 
@@ -64,6 +66,7 @@ pub struct Broker {
     gate: Gate,
     checks: PasswordChecks,
     mappings: Mappings,
+    pace: Pace,
     /// Room to spell a mapped subject.
     mapped_subject: Vec<u8>,
     started: Now,
@@ -85,6 +88,7 @@ impl Broker {
             gate: Gate::default(),
             checks: PasswordChecks::default(),
             mappings: Mappings::default(),
+            pace: Pace::default(),
             mapped_subject: Vec::new(),
             started: now,
             configured: now,
@@ -100,6 +104,12 @@ impl Broker {
 
     pub fn engine_mut(&mut self) -> &mut Engine<Switchboard> {
         &mut self.engine
+    }
+
+    /// As [`Engine::reload`]. What is due by `now` belongs to the old rules.
+    pub fn reload(&mut self, rules: &CompiledRules, now: Now) -> (Changes, impl Send + use<>) {
+        self.advance(now);
+        self.engine.reload(rules)
     }
 
     pub fn settings(&self) -> &Settings {
@@ -227,13 +237,6 @@ impl Broker {
         rest
     }
 
-    fn move_clock(&mut self, now: Now) {
-        self.clients_mut().now_ms = now.steady_ms;
-        if !self.engine.is_in_history() {
-            self.engine.advance(now);
-        }
-    }
-
     /// Whether the client's input must wait until [`Self::next_resumed`] names it.
     pub fn is_paused(&self, id: ClientId) -> bool {
         self.clients()[id].is_paused()
@@ -262,7 +265,7 @@ impl Broker {
 
     /// Fires all that is due: the rules' timers, statistics, pings and the clients' deadlines.
     pub fn advance(&mut self, now: Now) {
-        self.move_clock(now);
+        self.fire_timers(now);
         self.publish_stats_if_due(now.steady_ms);
         self.clients_mut().advance(now.steady_ms);
         self.change_subscriptions(|_| ());

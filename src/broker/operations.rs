@@ -72,7 +72,9 @@ impl Broker {
             if subscriptions.find(id, sid).is_some() {
                 return Ok(None);
             }
-            if most.is_some_and(|most| subscriptions.count(id) >= most) {
+            if most.is_some_and(|most| subscriptions.count(id) >= most)
+                || !subscriptions.has_room_for_more(id)
+            {
                 return Err(Refusal::MaxSubscriptions);
             }
             Ok(Some(subscriptions.add(id, sid, filter, queue, care)))

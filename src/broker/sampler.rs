@@ -6,9 +6,10 @@
 
 use std::cell::Cell;
 
+use jackfield_limits::{SAMPLED_MESSAGES, SAMPLED_PAYLOAD_BYTES, SAMPLED_SUBJECT_BYTES, SAMPLED_SUBJECTS};
+
 use super::Broker;
 use crate::engine::Now;
-use crate::limits::{SAMPLED_MESSAGES, SAMPLED_PAYLOAD_BYTES, SAMPLED_SUBJECT_BYTES, SAMPLED_SUBJECTS};
 use crate::subject::Filter;
 
 /// The default samples nothing.

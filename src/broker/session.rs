@@ -5,6 +5,7 @@
 
 use std::mem;
 
+use jackfield_limits::UNWATCHED_STEPS;
 use memchr::memchr;
 use tracing::trace;
 
@@ -19,7 +20,7 @@ use crate::engine::RouteHint;
 use crate::subject;
 
 /// The most operations between two looks at the caller's clock. The gaps double up to this, so that
-/// fast rules pay almost nothing. A rule that runs long ends the gap at once.
+/// fast rules pay almost nothing. Rules that run long end the gap at once.
 pub const LONGEST_STRIDE: usize = 64;
 
 pub struct Session<'b> {
@@ -30,6 +31,8 @@ pub struct Session<'b> {
     /// Whether its publishes need no answer, trace, mapping or permission.
     is_plain: bool,
     pub(super) published: Flow,
+    /// The engine's count of steps at which the stride ends early.
+    last_step: u64,
 }
 
 /// Why a run of operations stopped.
@@ -52,7 +55,8 @@ impl<'b> Session<'b> {
     pub fn new(broker: &'b mut Broker, id: ClientId) -> Self {
         let clients = broker.clients();
         let (settings, options) = (clients.settings.clone(), clients[id].options);
-        let mut session = Self { broker, id, settings, options, is_plain: false, published: Flow::default() };
+        let mut session =
+            Self { broker, id, settings, options, is_plain: false, published: Flow::default(), last_step: 0 };
         session.is_plain = session.may_skip_checks();
         session
     }
@@ -126,6 +130,7 @@ impl<'b> Session<'b> {
         let mut stride = 1;
         loop {
             let mut left = stride;
+            self.last_step = self.broker.engine.steps() + UNWATCHED_STEPS;
             while left > 0 {
                 if self.is_plain
                     && let routed @ 1.. = self.route_burst(&mut input, left)
@@ -147,7 +152,7 @@ impl<'b> Session<'b> {
                 if input.is_empty() {
                     return Ok((Stop::Starved(Missing::LineEnd), input));
                 }
-                if self.broker.engine.has_run_long().take() {
+                if self.has_run_long() {
                     break;
                 }
             }
@@ -156,6 +161,11 @@ impl<'b> Session<'b> {
             }
             stride = LONGEST_STRIDE.min(stride * 2);
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn has_run_long(&self) -> bool {
+        self.broker.engine.steps() > self.last_step
     }
 
     /// A publish that needs checks is still most often in the usual form.

@@ -1,6 +1,6 @@
 //! What an operator can tune. The defaults are those of nats-server, which clients are built around.
 
-use crate::limits::MAX_PAYLOAD_BYTES;
+use jackfield_limits::{CONNECTIONS, CONTROL_LINE_BYTES, MAX_PAYLOAD_BYTES, PENDING_BYTES};
 
 /// The limits and switches of one broker.
 #[derive(Clone, Debug)]
@@ -31,10 +31,10 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             max_payload: MAX_PAYLOAD_BYTES,
-            max_control_line: 4096,
-            max_connections: 65_536,
+            max_control_line: CONTROL_LINE_BYTES,
+            max_connections: CONNECTIONS,
             max_subscriptions: None,
-            max_pending: 64 << 20,
+            max_pending: PENDING_BYTES,
             write_deadline_ms: 10_000,
             ping_interval_ms: 120_000,
             max_pings_out: 2,

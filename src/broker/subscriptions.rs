@@ -9,12 +9,13 @@
 use std::cell::Cell;
 
 use hashbrown::HashMap;
+use jackfield_limits::SUBSCRIPTION_BYTES;
 use slab::Slab;
 
 use super::clients::Care;
 use super::sampler::{Probe, Sampler};
 use super::{ClientId, cache};
-use crate::subject::{EntryId, Filter, FilterTree};
+use crate::subject::{self, EntryId, Filter, FilterTree};
 
 /// The topics that matched one subject in some epoch.
 #[derive(Default)]
@@ -138,6 +139,20 @@ impl Topic {
     }
 }
 
+/// One client's subscriptions.
+#[derive(Default)]
+struct Holdings {
+    by_sid: HashMap<Box<[u8]>, usize>,
+    weight: usize,
+}
+
+/// Roughly the bytes that a subscription takes if it shares nothing. Each token is a node of the trie.
+fn weight(sid: &[u8], filter: &Filter, queue: Option<&[u8]>) -> usize {
+    const PART_BYTES: usize = 240;
+    let (filter, queue) = (filter.as_bytes(), queue.unwrap_or_default());
+    (1 + subject::tokens(filter).count()) * PART_BYTES + 4 * filter.len() + 2 * (sid.len() + queue.len())
+}
+
 #[derive(Default)]
 pub struct Subscriptions {
     pub all: Slab<Subscription>,
@@ -148,7 +163,7 @@ pub struct Subscriptions {
     /// How often an [`Audience`] had to be worked out.
     pub misses: Cell<u64>,
     pub sampler: Sampler,
-    by_client: HashMap<ClientId, HashMap<Box<[u8]>, usize>>,
+    by_client: HashMap<ClientId, Holdings>,
     by_filter: HashMap<Filter, u32>,
     tree: FilterTree<u32>,
     cache_tree: FilterTree<u32>,
@@ -233,17 +248,21 @@ impl Subscriptions {
     /// In the order of their keys, since hashing must not decide the order of anything.
     pub fn of_client(&self, client: ClientId) -> Vec<usize> {
         let mut keys: Vec<_> =
-            self.by_client.get(&client).into_iter().flat_map(HashMap::values).copied().collect();
+            self.by_client.get(&client).into_iter().flat_map(|held| held.by_sid.values()).copied().collect();
         keys.sort_unstable();
         keys
     }
 
     pub fn find(&self, client: ClientId, sid: &[u8]) -> Option<usize> {
-        self.by_client.get(&client)?.get(sid).copied()
+        self.by_client.get(&client)?.by_sid.get(sid).copied()
     }
 
     pub fn count(&self, client: ClientId) -> usize {
-        self.by_client.get(&client).map_or(0, HashMap::len)
+        self.by_client.get(&client).map_or(0, |held| held.by_sid.len())
+    }
+
+    pub fn has_room_for_more(&self, client: ClientId) -> bool {
+        self.by_client.get(&client).is_none_or(|held| held.weight < SUBSCRIPTION_BYTES)
     }
 
     /// Adds a subscription under a `sid` that the client is not using, and gives its key.
@@ -256,6 +275,7 @@ impl Subscriptions {
         care: Option<Care>,
     ) -> usize {
         self.inserts += 1;
+        let weight = weight(sid, &filter, queue);
         let topic = self.by_filter.get(&filter).copied().unwrap_or_else(|| self.add_topic(filter));
         let list = self.topics[topic as usize].list(queue);
         let key = self.all.insert(Subscription {
@@ -269,16 +289,19 @@ impl Subscriptions {
             position: list.len(),
         });
         list.push(key);
-        self.by_client.entry(client).or_default().insert(sid.into(), key);
+        let held = self.by_client.entry(client).or_default();
+        held.by_sid.insert(sid.into(), key);
+        held.weight += weight;
         key
     }
 
     pub fn remove(&mut self, key: usize) {
         let Subscription { client, sid, topic: topic_key, queue, position, .. } = self.all.remove(key);
-        if let Some(sids) = self.by_client.get_mut(&client) {
-            sids.remove(&sid);
-        }
         let topic = &mut self.topics[topic_key as usize];
+        if let Some(held) = self.by_client.get_mut(&client) {
+            held.by_sid.remove(&sid);
+            held.weight -= weight(&sid, &topic.filter, queue.as_deref());
+        }
         let list = topic.list(queue.as_deref());
         list.swap_remove(position);
         if let Some(&moved) = list.get(position) {

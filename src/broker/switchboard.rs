@@ -3,6 +3,7 @@
 //! Delivery never adds or removes a subscription: one that reaches its limit is passed over, and
 //! waits in `spent` until the broker is between messages.
 
+use jackfield_limits::{CACHE_BYTES, CACHE_SUBJECTS};
 use jackfield_runtime_abi::Question;
 use tracing::{info, warn};
 
@@ -14,7 +15,6 @@ use super::request::Request;
 use super::subscriptions::{Audience, CachedRoute, Subscriptions, Topic};
 use super::{ClientId, Settings, Uplink};
 use crate::engine::{Firing, Inbound, Incident, Outlet};
-use crate::limits::{CACHE_BYTES, CACHE_SUBJECTS};
 use crate::subject::is_routable;
 
 const NO_RESPONDERS: &[u8] = b"NATS/1.0 503\r\n\r\n";

@@ -29,10 +29,10 @@ use std::thread;
 
 use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 use jackfield_jit::CompileError;
+use jackfield_limits::COMMAND_STACK_BYTES;
 
 use self::style::Palette;
 use crate::diagnostics::{Rejected, closest};
-use crate::limits::COMMAND_STACK_BYTES;
 
 /// A NATS endpoint that conditions streams inside the broker. Without a command, it serves.
 #[derive(Parser)]

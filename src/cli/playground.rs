@@ -8,6 +8,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use jackfield_limits::{PLAYGROUND_BYTES, PLAYGROUND_MEMORY_BYTES, PLAYGROUND_TIME};
 use rustix::io::Errno;
 use rustix::process::{Resource, Rlimit, setpriority_process, setrlimit};
 use serde::{Deserialize, Serialize};
@@ -17,7 +18,6 @@ use super::Failure;
 use super::rows::{self, Letter, Row};
 use crate::diagnostics::{Finding, Rejected, Sources};
 use crate::engine::{CompiledRules, Engine, EngineChoice, Inbound, Incident, Now, Outlet, RuleSet};
-use crate::limits::{PLAYGROUND_BYTES, PLAYGROUND_MEMORY_BYTES, PLAYGROUND_TIME};
 use crate::patchbay::Patchbay;
 use crate::smeltr::{Format, Script, Setup};
 

@@ -5,14 +5,13 @@
 use std::fmt::Write;
 
 use data_encoding::BASE64;
+use jackfield_limits::{MAX_PAYLOAD_BYTES, SUBJECT_BYTES};
 use jackfield_runtime_abi::Quoted;
-use jackfield_runtime_abi::limits::SUBJECT_BYTES;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
 use crate::engine::{Engine, Inbound, Outlet};
-use crate::limits::MAX_PAYLOAD_BYTES;
 
 const LONGEST_PLAIN_ROW: usize = SUBJECT_BYTES + MAX_PAYLOAD_BYTES + "|\r".len();
 /// With room for JSON's escapes.

@@ -9,13 +9,13 @@ mod render;
 mod sources;
 mod verdict;
 
+use jackfield_limits::MAX_DIAGNOSTICS_KEPT;
+
 pub use findings::{Finding, findings};
 pub use literal::TextLiteral;
 pub use render::render;
 pub use sources::{FileId, Sources, Span, read_text};
 pub use verdict::{Rejected, verdict};
-
-use crate::limits::MAX_DIAGNOSTICS_KEPT;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]

@@ -5,9 +5,9 @@
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Patch, Renderer, Snippet};
+use jackfield_limits::MAX_DIAGNOSTICS_SHOWN;
 
 use super::{Diagnostic, FileId, Severity, Sources, Span};
-use crate::limits::MAX_DIAGNOSTICS_SHOWN;
 
 /// Bytes of a line that are kept on each side of the place pointed at.
 const CONTEXT_BYTES: usize = 160;

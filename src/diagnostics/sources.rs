@@ -8,8 +8,9 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
 
+use jackfield_limits::MAX_SOURCE_BYTES;
+
 use super::TextLiteral;
-use crate::limits::MAX_SOURCE_BYTES;
 
 /// Names one text in the [`Sources`] that issued it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

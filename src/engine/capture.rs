@@ -7,13 +7,13 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use jackfield_limits::{STATE_STEP_BLOCKS, STATE_STEP_BYTES};
 use jackfield_runtime_abi::Now;
 use jackfield_runtime_abi::state::{Block, Object};
 
 use super::machine::Machine;
 use super::page::Lease;
 use super::{Outlet, RuleSet, Value};
-use crate::limits::{STATE_STEP_BLOCKS, STATE_STEP_BYTES};
 
 /// The instant of a snapshot.
 pub struct Mark {

@@ -31,6 +31,9 @@ pub(super) struct Match {
 /// rule that has no filter.
 pub(super) const UNBOUND: usize = usize::MAX;
 
+/// What entering a rule is worth, beside the steps of its loops and calls.
+const STEPS_FOR_A_RUN: u64 = 16;
+
 /// Picks one message in 64, the first among them, and keeps in step with no pattern in the traffic.
 #[inline]
 fn is_timed(messages_before: u64) -> bool {
@@ -249,7 +252,8 @@ impl<'a, O: Outlet> Cascade<'a, O> {
             host: &mut host,
         });
         let outcome = code.run(&mut context);
-        let (result, suppressed) = (take(context.result()), context.suppressed());
+        let (result, suppressed, steps) = (take(context.result()), context.suppressed(), context.steps());
+        self.world.steps += STEPS_FOR_A_RUN + steps;
         self.world.rules[matched.rule].counts.suppressed += suppressed;
         outcome.map(|()| result)
     }

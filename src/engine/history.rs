@@ -87,15 +87,6 @@ impl<O: Outlet> Engine<O> {
         self.shadow.iter_mut().for_each(|shadow| shadow.machine.world.now = then);
     }
 
-    /// As [`Self::advance`], but stops after `most` deadlines. Says whether it has reached `now`.
-    pub fn advance_in_steps(&mut self, now: Now, most: usize) -> bool {
-        let has_arrived = self.machine.advance_in_steps(now, most);
-        if let Some(shadow) = &mut self.shadow {
-            shadow.follow(&mut self.machine, |machine| _ = machine.advance_in_steps(now, most));
-        }
-        has_arrived
-    }
-
     /// Moves on to the present as [`Self::resume`] does.
     pub fn end_history(&mut self, now: Now) {
         self.resume(now);

@@ -3,6 +3,7 @@
 //! An emission is delivered at the moment it is made. If its rule is re-entrant, every rule that
 //! matches it runs to completion before the emitting rule takes its next step.
 
+use jackfield_limits::{CASCADE_REENTRIES, CASCADE_STEPS, OWED_FIRINGS, REENTRY_DEPTH};
 use jackfield_runtime_abi::exception::{Category, Exception};
 use jackfield_runtime_abi::number::NumberBuffer;
 use jackfield_runtime_abi::{Budget, Fault, Host, Message, Payload, Question, Schedule, Source, Status};
@@ -14,7 +15,6 @@ use super::page::Lease;
 use super::routes::{Binding, RouteId};
 use super::timers::on_steady_clock;
 use super::{Outlet, Rule, Trigger};
-use crate::limits::{CASCADE_REENTRIES, OWED_FIRINGS, REENTRY_DEPTH};
 
 pub(super) struct Run<'a, O: Outlet> {
     pub cascade: Cascade<'a, O>,
@@ -85,6 +85,11 @@ impl<O: Outlet> Run<'_, O> {
                 format_args!("one message re-entered the rules {CASCADE_REENTRIES} times; break the cycle");
             return Err(Fault::new(Status::Limit, message));
         }
+        if self.cascade.world.cascade_steps() > CASCADE_STEPS {
+            let message =
+                format_args!("one message's re-entries took {CASCADE_STEPS} steps; break the cycle");
+            return Err(Fault::new(Status::Limit, message));
+        }
         self.cascade.world.reentries += 1;
 
         // The canonical form reads back as the same number, but for the sign of zero.
@@ -98,10 +103,13 @@ impl<O: Outlet> Run<'_, O> {
         Ok(())
     }
 
-    /// One period on from the firing deadline, or as many more as leave a bounded number owed.
+    /// One period on from the firing deadline, or as many more as leave a bounded number owed. A timer that
+    /// fires late gives up the periods that it has missed.
     fn next_firing(&mut self, period_ms: i64, is_rules_period: bool) -> i64 {
         let world = &mut *self.cascade.world;
-        let next = world.now.steady_ms + period_ms;
+        let missed = world.lateness_ms / period_ms.max(1);
+        world.rules[self.matched.rule].counts.skipped_firings += missed as u64;
+        let next = world.now.steady_ms - world.lateness_ms + (missed + 1) * period_ms;
         let owed = (world.horizon_ms - next) / period_ms.max(1);
         if world.downtime.is_some() {
             return next;
@@ -164,7 +172,6 @@ impl<O: Outlet> Host for Run<'_, O> {
     }
 
     fn budget(&self) -> Budget {
-        self.cascade.world.has_run_long.set(true);
         self.cascade.tools.budget
     }
 

@@ -3,11 +3,11 @@
 use std::fmt;
 
 use jackfield_jit::Failure;
+use jackfield_limits::{OWED_FIRINGS, REENTRY_DEPTH};
 use jackfield_runtime_abi::Quoted;
 use jackfield_runtime_abi::exception::Exception;
 
 use super::RuleSet;
-use crate::limits::{OWED_FIRINGS, REENTRY_DEPTH};
 
 pub struct Incident<'a> {
     pub(super) rules: &'a RuleSet,

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use jackfield_jit::ir::Site;
+use jackfield_limits::{MISHAP_BYTES, MISHAPS_KEPT, STATE_STEP_BLOCKS, STATE_STEP_BYTES};
 
 use super::{Engine, Now, Outlet, RuleSet, SlotId, Value};
-use crate::limits::{MISHAP_BYTES, MISHAPS_KEPT, STATE_STEP_BLOCKS, STATE_STEP_BYTES};
 
 /// A failure of a rule, or an exception in it.
 #[derive(Clone)]

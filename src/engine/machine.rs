@@ -1,10 +1,10 @@
 //! One engine's state, and the two ways into it: a message arrives, or time passes.
 
-use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
+use jackfield_limits::{REENTRY_DEPTH, ROUTE_CACHE_BYTES};
 use jackfield_runtime_abi::exception::Kind;
 use jackfield_runtime_abi::{Arena, Budget, Message, Now, PayloadCache};
 
@@ -24,7 +24,9 @@ use super::stand_in::StandIn;
 use super::store::Store;
 use super::timers::{Entry, Timers, on_steady_clock};
 use super::witness::Transcript;
-use crate::limits::{REENTRY_DEPTH, ROUTE_CACHE_BYTES};
+
+/// What counts as one more deadline, in a firing that runs long.
+const STEPS_FOR_A_DEADLINE: u64 = 128;
 
 /// What one rule, and its earlier versions, have done since the engine started.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -91,12 +93,23 @@ pub(super) struct World<O: Outlet> {
     /// Re-entries since the message or firing that began the cascade.
     pub reentries: usize,
     pub is_time_real: bool,
-    /// Set when a run has done enough work to look at its budget.
-    pub has_run_long: Cell<bool>,
+    /// A rough measure of all the work that rules have done, which is the same on both engines.
+    pub steps: u64,
+    /// What it was when the cascade began.
+    steps_before: u64,
+    /// How long ago the timer that is firing was due, if the clock has left it behind.
+    pub lateness_ms: i64,
     pub stand_in: StandIn,
     /// Kept only when two engines are compared.
     pub transcript: Option<Transcript>,
     pub mishaps: Mishaps,
+}
+
+impl<O: Outlet> World<O> {
+    /// Of the runs in this cascade that have ended.
+    pub fn cascade_steps(&self) -> u64 {
+        self.steps - self.steps_before
+    }
 }
 
 pub(super) struct Machine<O: Outlet> {
@@ -123,7 +136,9 @@ impl<O: Outlet> Machine<O> {
             blocks: 0,
             reentries: 0,
             is_time_real: false,
-            has_run_long: Cell::new(false),
+            steps: 0,
+            steps_before: 0,
+            lateness_ms: 0,
             stand_in: StandIn::default(),
             transcript: shadow.is_some().then(Transcript::default),
             mishaps: Mishaps::default(),
@@ -140,7 +155,7 @@ impl<O: Outlet> Machine<O> {
     #[inline(always)]
     pub fn begin(&mut self) -> Cascade<'_, O> {
         self.tools.arena.reset();
-        self.world.reentries = 0;
+        (self.world.reentries, self.world.steps_before) = (0, self.world.steps);
         Cascade { tools: &self.tools, world: &mut self.world, depth: 0 }
     }
 
@@ -177,7 +192,7 @@ impl<O: Outlet> Machine<O> {
         self.advance_in_steps(now, usize::MAX);
     }
 
-    /// Stops after `most` deadlines, and says whether it has reached `now`.
+    /// Stops after `most` deadlines, or fewer if they run long, and says whether it has reached `now`.
     pub fn advance_in_steps(&mut self, now: Now, mut most: usize) -> bool {
         let now = Now { steady_ms: now.steady_ms.max(self.world.now.steady_ms), ..now };
         self.world.horizon_ms = now.steady_ms;
@@ -187,8 +202,10 @@ impl<O: Outlet> Machine<O> {
         while let Some((entry, due_ms)) = self.world.timers.pop(now) {
             let steady_ms = due_ms.max(self.world.now.steady_ms);
             self.world.now = Now { steady_ms, wall_ms: now.wall_ms - (now.steady_ms - steady_ms) };
+            self.world.lateness_ms = if self.world.history.is_none() { steady_ms - due_ms } else { 0 };
+            let steps = self.world.steps;
             self.fire(entry);
-            most -= 1;
+            most = most.saturating_sub(1 + ((self.world.steps - steps) / STEPS_FOR_A_DEADLINE) as usize);
             if most == 0 {
                 return false;
             }

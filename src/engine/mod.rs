@@ -89,6 +89,23 @@ impl<O: Outlet> Engine<O> {
         }
     }
 
+    /// As [`Self::advance`], but stops after `most` deadlines, or fewer if they run long. Says
+    /// whether it has reached `now`.
+    pub fn advance_in_steps(&mut self, now: Now, most: usize) -> bool {
+        let has_arrived = self.machine.advance_in_steps(now, most);
+        if let Some(shadow) = &mut self.shadow {
+            shadow.follow(&mut self.machine, |machine| _ = machine.advance_in_steps(now, most));
+        }
+        has_arrived
+    }
+
+    /// Moves the clock to `now` and fires nothing. What is due fires late, at the next `advance`.
+    pub fn leave_timers_behind(&mut self, now: Now) {
+        let now = Now { steady_ms: now.steady_ms.max(self.machine.world.now.steady_ms), ..now };
+        self.machine.world.now = now;
+        self.shadow.iter_mut().for_each(|shadow| shadow.machine.world.now = now);
+    }
+
     /// When `advance` next needs calling, on the steady clock.
     pub fn next_deadline(&self) -> Option<i64> {
         self.machine.next_deadline()
@@ -116,10 +133,10 @@ impl<O: Outlet> Engine<O> {
         self.publish_foreseen(self.machine.world.routes.guess(message.subject), source, message, deliver)
     }
 
-    /// Whether a rule has run long since this was last cleared, so that the caller should look at its clock.
+    /// A rough measure of all the work that rules have done, which tells a caller when to look at its clock.
     #[inline(always)]
-    pub fn has_run_long(&self) -> &std::cell::Cell<bool> {
-        &self.machine.world.has_run_long
+    pub fn steps(&self) -> u64 {
+        self.machine.world.steps
     }
 
     /// As [`Self::publish_from`], with the hint that [`Self::foresee`] gave.

@@ -54,7 +54,7 @@ pub trait Outlet {
 
     /// The largest payload that a rule may emit.
     fn max_payload(&self) -> usize {
-        crate::limits::MAX_PAYLOAD_BYTES
+        jackfield_limits::MAX_PAYLOAD_BYTES
     }
 
     fn answer(&mut self, _question: Question<'_>) -> Option<&[u8]> {

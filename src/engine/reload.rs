@@ -6,6 +6,8 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use jackfield_limits::STATE_STEP_BLOCKS;
+
 use super::layout::Origin;
 use super::machine::{Machine, RuleState};
 use super::page::Page;
@@ -13,7 +15,6 @@ use super::rules::RuleCode;
 use super::store::Store;
 use super::succession::Legacy;
 use super::{CompiledRules, Layout, Outlet};
-use crate::limits::STATE_STEP_BLOCKS;
 
 /// What reloads have left to do.
 #[derive(Default)]

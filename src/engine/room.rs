@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use crate::limits::DEFAULT_MAX_STATE_BYTES;
+use jackfield_limits::DEFAULT_MAX_STATE_BYTES;
 
 /// In bytes. Only new keys are held to the limit, so `used` can pass it.
 pub(super) struct Room {

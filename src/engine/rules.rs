@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use jackfield_jit::ir::{Builder, Invalid, Site, Verified};
 use jackfield_jit::{Backend, CompileError, Executable};
+use jackfield_limits::MAX_FUNCTION_SIZE;
 use jackfield_runtime_abi::Budget;
 
 use super::Layout;
 use crate::diagnostics::{Diagnostic, FileId, Sources, Span};
-use crate::limits::MAX_FUNCTION_SIZE;
 use crate::subject::{Filter, FilterTree};
 
 /// What makes a rule the same rule, with the same state, after a reload or a restart.
@@ -69,13 +69,14 @@ pub struct Rule {
 
 impl Rule {
     /// Finishes one of a rule's functions, which was written at `span`.
-    pub fn verified(ir: Builder, span: Span) -> Result<Verified, Diagnostic> {
+    pub fn verified(ir: Builder, span: Span, is_optimised: bool) -> Result<Verified, Diagnostic> {
         if ir.size() > MAX_FUNCTION_SIZE {
             let problem =
                 Diagnostic::error(span, format!("this needs over {MAX_FUNCTION_SIZE} instructions"));
             return Err(problem.help("split it into several rules"));
         }
-        Verified::optimised(ir.finish()).map_err(|invalid: Invalid| {
+        let verify = if is_optimised { Verified::optimised } else { Verified::new };
+        verify(ir.finish()).map_err(|invalid: Invalid| {
             Diagnostic::error(span, format!("jackfield made invalid code: {invalid}"))
                 .help("please report this as a bug")
         })

@@ -1,9 +1,9 @@
 //! Answers the rules' questions where no broker does: in `soundcheck`, in tests and when embedded.
 
 use hashbrown::HashMap;
+use jackfield_limits::{CACHE_BYTES, CACHE_SUBJECTS};
 use jackfield_runtime_abi::Question;
 
-use crate::limits::{CACHE_BYTES, CACHE_SUBJECTS};
 use crate::subject::Filter;
 
 #[derive(Default)]

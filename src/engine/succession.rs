@@ -5,10 +5,10 @@
 use std::collections::VecDeque;
 
 use hashbrown::HashMap;
+use jackfield_limits::MAX_RULES_LISTED;
 
 use super::layout::{Origin, SlotShape};
 use super::{Identity, Rule, RuleSet, rule_title};
-use crate::limits::MAX_RULES_LISTED;
 
 /// All that is known of an earlier rule.
 pub struct RuleShape {

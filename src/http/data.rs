@@ -15,6 +15,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Router};
 use data_encoding::BASE64;
+use jackfield_limits::{HTTP_BODY_WAIT, PASSWORD_CHECKS};
 use percent_encoding::percent_decode_str;
 use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
@@ -24,7 +25,6 @@ use super::console::{self, Console};
 use super::{Counts, Courier, Failure, events, origin};
 use crate::broker::{Broker, Credentials, Reception, Refusal, VisitError, Visitor};
 use crate::engine::Now;
-use crate::limits::{HTTP_BODY_WAIT, PASSWORD_CHECKS};
 
 const USAGE: &str = "use POST /pub/SUBJECT, GET /sub/FILTER or GET /latest/SUBJECT, with `/` between tokens";
 

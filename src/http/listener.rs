@@ -15,13 +15,13 @@ use axum::{Extension, Router};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use jackfield_limits::{HTTP_BODY_WAIT, HTTP_CONNECTIONS, HTTP_HEAD_BYTES, HTTP_HEAD_WAIT};
 use tokio::io::{AsyncWrite, copy, join, sink};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::{Sleep, sleep, timeout};
 
 use super::Counts;
-use crate::limits::{HTTP_BODY_WAIT, HTTP_CONNECTIONS, HTTP_HEAD_BYTES, HTTP_HEAD_WAIT};
 
 /// A failure such as running out of descriptors would repeat at once.
 const RETRY_AFTER: Duration = Duration::from_millis(20);

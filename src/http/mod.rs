@@ -20,12 +20,12 @@ use std::{io, thread};
 
 use axum::http::StatusCode;
 use axum::response::{AppendHeaders, IntoResponse, Response};
+use jackfield_limits::HTTP_ERRANDS;
 use tokio::runtime::Builder;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::broker::Broker;
 use crate::engine::Now;
-use crate::limits::HTTP_ERRANDS;
 
 pub struct Config {
     pub monitor: Option<TcpListener>,

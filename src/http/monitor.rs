@@ -12,6 +12,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use chrono::{DateTime, SecondsFormat};
+use jackfield_limits::MONITOR_PAGE;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -21,7 +22,6 @@ use crate::broker::{
     ClientKind, ConnectionOrder, ConnectionReport, PROTOCOL_RELEASE, Page, SubscriptionReport,
 };
 use crate::engine::Now;
-use crate::limits::MONITOR_PAGE;
 use crate::subject::is_literal;
 
 const DEFAULT_PAGE: usize = 1024;

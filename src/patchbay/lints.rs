@@ -1,10 +1,11 @@
 //! Likely mistakes in rules that load. They are guesses, so only `check` mentions them.
 
+use jackfield_limits::{MAX_LINTED_RULES, MAX_RULES_LISTED, REENTRY_DEPTH};
+
 use super::outputs::{self, Output};
 use super::tree::CheckedRule;
 use crate::diagnostics::{Diagnostic, Span};
 use crate::engine::rule_title;
-use crate::limits::{MAX_LINTED_RULES, MAX_RULES_LISTED, REENTRY_DEPTH};
 use crate::subject::Filter;
 
 /// One rule's output that another rule's filter matches.

@@ -20,6 +20,7 @@ use std::sync::Arc;
 
 pub use self::appetite::Appetite;
 use self::config::{Config, Environment};
+use self::lower::Style;
 use self::read::Format;
 use self::tree::CheckedRule;
 use crate::diagnostics::{self, Diagnostic, FileId, Finding, Rejected, Sources};
@@ -72,7 +73,7 @@ impl Patchbay {
         let mut rules = Vec::new();
         if !problems.iter().any(Diagnostic::is_error) {
             for (index, rule) in checked.iter().enumerate() {
-                let lowered = lower::lower(rule, index, None);
+                let lowered = lower::lower(rule, index, Style::USUAL);
                 rules.extend(lowered.map_err(|problem| problem.report(&mut problems)));
             }
         }
@@ -98,9 +99,18 @@ impl Patchbay {
 
     /// The same rules, with code that reports each step as it takes it.
     pub fn showing_steps(&self) -> Result<Arc<RuleSet>, Rejected> {
+        self.lowered_again(Style { shown_sources: Some(self.rules.sources()), ..Style::USUAL })
+    }
+
+    /// The same rules, with code that no pass has touched.
+    #[cfg(test)]
+    pub fn unoptimised(&self) -> Arc<RuleSet> {
+        self.lowered_again(Style { is_optimised: false, ..Style::USUAL }).unwrap()
+    }
+
+    fn lowered_again(&self, style: Style<'_>) -> Result<Arc<RuleSet>, Rejected> {
         let (sources, mut problems) = (self.rules.sources(), Vec::new());
-        let lowered =
-            self.checked.iter().enumerate().map(|(index, rule)| lower::lower(rule, index, Some(sources)));
+        let lowered = self.checked.iter().enumerate().map(|(index, rule)| lower::lower(rule, index, style));
         let rules =
             lowered.filter_map(|rule| rule.map_err(|problem| problem.report(&mut problems)).ok()).collect();
         diagnostics::verdict(sources, &problems)?;

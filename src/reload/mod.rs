@@ -6,13 +6,13 @@ use std::io;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use jackfield_limits::{COMMAND_STACK_BYTES, RELOAD_WAIT_FOR_SNAPSHOT};
 use tokio::sync::oneshot;
 use tracing::info;
 pub use watcher::{Watcher, was_written_since};
 
 use crate::broker::Broker;
 use crate::engine::{CompiledRules, Now};
-use crate::limits::{COMMAND_STACK_BYTES, RELOAD_WAIT_FOR_SNAPSHOT};
 use crate::snapshot::Host;
 
 /// Runs `load` on a thread with stack enough to check and compile any rule file.
@@ -32,9 +32,7 @@ pub async fn swap(host: &impl Host, rules: CompiledRules, also: impl FnOnce(&mut
         tokio::time::sleep(Duration::from_millis(1)).await;
     }
     let (changes, retired) = host.lend(|broker, now| {
-        // What is due by now belongs to the old rules.
-        broker.advance(now);
-        let reloaded = broker.engine_mut().reload(&rules);
+        let reloaded = broker.reload(&rules, now);
         also(broker, now);
         reloaded
     });

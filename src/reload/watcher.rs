@@ -12,10 +12,9 @@ use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::{Duration, SystemTime};
 use std::{fs, io, thread};
 
+use jackfield_limits::{WATCH_POLL, WATCH_SETTLE};
 use notify::{RecursiveMode, Watcher as _};
 use tracing::warn;
-
-use crate::limits::{WATCH_POLL, WATCH_SETTLE};
 
 pub struct Watcher {
     /// The files to watch from now on, until the thread takes them.

@@ -12,6 +12,7 @@ use std::task::{Context, Poll, Waker, ready};
 use std::time::{Duration, Instant};
 
 use hashbrown::HashMap;
+use jackfield_limits::{READ_BYTES, TURN};
 use tokio::io::ReadBuf;
 use tokio::sync::Notify;
 use tokio::sync::mpsc::UnboundedSender;
@@ -20,7 +21,6 @@ use super::wire::Wire;
 use crate::broker::{Broker, ClientId, PasswordCheck, Transport};
 use crate::clock::Clock;
 use crate::engine::Now;
-use crate::limits::{READ_BYTES, TURN};
 use crate::snapshot::Host;
 
 /// Chunks of a backlog offered in one write, which together exceed a socket's buffer.

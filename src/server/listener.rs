@@ -4,11 +4,10 @@ use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::{Duration, Instant};
 
+use jackfield_limits::LISTEN_BACKLOG;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tracing::warn;
-
-use crate::limits::LISTEN_BACKLOG;
 
 /// A failure such as running out of descriptors would repeat at once, so wait before trying again.
 const RETRY_AFTER: Duration = Duration::from_millis(20);

@@ -14,6 +14,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use chrono::{Local, SecondsFormat, Utc};
+use jackfield_limits::MAX_QUEUED_LOG_LINES;
 use serde_json::json;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
@@ -23,7 +24,6 @@ use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::registry::LookupSpan;
 use tracing_subscriber::util::SubscriberInitExt;
 
-use crate::limits::MAX_QUEUED_LOG_LINES;
 use crate::settings::{LogStyle, Logging};
 
 const LINES_PER_WRITE: usize = 256;

@@ -25,6 +25,7 @@ use connection::Connection;
 pub use doors::Addresses;
 use doors::Doors;
 use hub::{Hub, SharedHub};
+use jackfield_limits::SHUTDOWN_FLUSH;
 use log::Log;
 use reloading::{Current, Reloader};
 pub use reloading::{Loader, Setup};
@@ -39,7 +40,6 @@ use crate::bridge::{Bridge, Intake};
 use crate::broker::{Broker, Identity};
 use crate::clock::Clock;
 use crate::http;
-use crate::limits::SHUTDOWN_FLUSH;
 use crate::snapshot::{Host, Snapshots};
 
 /// Serves `setup`, which `loader` made from `files`, until a signal ends it. It fails only if it
@@ -85,6 +85,7 @@ async fn serve(
     let identity =
         Identity { name: fixed.name.clone().unwrap_or(id.clone()), id, address: addresses.clients };
     let mut broker = Broker::new(&rules, settings.broker.clone(), identity, clock.now());
+    broker.pace_timers_by(Instant::now);
     // Holding them would keep their native code past a reload.
     drop(rules);
     reloading::configure(&mut broker, &settings, cached, clock.now());

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use futures_util::future::OptionFuture;
+use jackfield_limits::{WATCH_POLL, WATCH_SETTLE};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::sleep;
 use tracing::{error, info, warn};
@@ -19,7 +20,6 @@ use super::log::{Destination, Log};
 use crate::bridge::Plan;
 use crate::broker::Broker;
 use crate::engine::{CompiledRules, Now};
-use crate::limits::{WATCH_POLL, WATCH_SETTLE};
 use crate::reload::{self, Watcher, was_written_since};
 use crate::settings::Settings;
 use crate::subject::Filter;

@@ -14,13 +14,14 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
+use jackfield_limits::MAX_CONFIGURED_LIMIT;
+
 pub use flags::Flags;
 use logins::LoginRequest;
 use tls::TlsRequest;
 pub use tls::{Order, Tls, certificates, crypto_provider, identity};
 
 use crate::broker::{self, Logins, Mapping};
-use crate::limits::MAX_CONFIGURED_LIMIT;
 use crate::subject::Filter;
 
 const DEFAULT_HOST: &str = "127.0.0.1";

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jackfield_jit::ir::Builder;
+use jackfield_limits::MAX_LOOP_BUDGET_MS;
 use jackfield_runtime_abi::Budget;
 use jackfield_smeltr_library::parse::Tables;
 use jackfield_smeltr_library::record::{Charset, Policy};
@@ -19,7 +20,6 @@ use jackfield_smeltr_library::record::{Charset, Policy};
 pub use self::compile::{Input, Output, Yielded};
 pub use self::standalone::{Script, Setup, is_program_path};
 use crate::diagnostics::{Diagnostic, FileId, Rejected, Sources, Span};
-use crate::limits::MAX_LOOP_BUDGET_MS;
 
 const LOOP_BUDGET_VARIABLE: &str = "SMELTR_LOOP_BUDGET_MS";
 

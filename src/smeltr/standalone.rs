@@ -89,8 +89,8 @@ impl Script {
         let record_type =
             program.lower(&mut ir, input, output, &Arc::new(policy), &mut problems).ty.to_string();
         let is_sound = !problems.iter().any(Diagnostic::is_error);
-        let body =
-            is_sound.then(|| Rule::verified(ir, start).map_err(|problem| problem.report(&mut problems)));
+        let body = is_sound
+            .then(|| Rule::verified(ir, start, true).map_err(|problem| problem.report(&mut problems)));
         let warnings = diagnostics::verdict(&sources, &problems)?;
         let findings = diagnostics::findings(&sources, &problems);
         let rule = body.into_iter().flatten().map(|body| Rule {

@@ -17,6 +17,7 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use jackfield_limits::SNAPSHOT_BATCHES_QUEUED;
 use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot};
@@ -28,7 +29,6 @@ use self::frames::Refusal;
 pub use self::streams::{Checkpoint, Position, Streams};
 use crate::broker::{Broker, CachedValue};
 use crate::engine::{Batch, Mark, Now};
-use crate::limits::SNAPSHOT_BATCHES_QUEUED;
 
 /// The running server, as a task on the engine's thread reaches it.
 pub trait Host {

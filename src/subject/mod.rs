@@ -20,7 +20,7 @@ pub fn is_literal(subject: &[u8]) -> bool {
     tokens(subject).all(|token| !matches!(token, b"" | b"*" | b">"))
 }
 
-fn tokens(subject: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub fn tokens(subject: &[u8]) -> impl Iterator<Item = &[u8]> {
     subject.split(|&byte| byte == b'.')
 }
 

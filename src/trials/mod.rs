@@ -1,4 +1,8 @@
-//! Trials of the whole: the checks that the fuzzer drives, and the simulator.
+//! Trials of the whole, and what the random tests share.
 
 pub mod fuzz;
 pub mod player;
+#[cfg(test)]
+pub mod seeds;
+#[cfg(test)]
+mod simulator;

@@ -1,17 +1,43 @@
-//! An engine whose every emission and report is kept as a line, for a test to compare.
+//! An engine whose every emission and report is kept, for a test to compare.
 
+use std::fmt;
 use std::sync::Arc;
 
 use crate::engine::{CompiledRules, Engine, EngineChoice, Inbound, Incident, Now, Outlet, RuleSet};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub enum Event {
     Emission { subject: Vec<u8>, payload: Vec<u8> },
     Report(String),
 }
 
+/// `SUBJECT|payload`, or a report after `! `.
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Emission { subject, payload } => {
+                write!(f, "{}|{}", String::from_utf8_lossy(subject), String::from_utf8_lossy(payload))
+            }
+            Self::Report(line) => write!(f, "! {line}"),
+        }
+    }
+}
+
+impl fmt::Debug for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.to_string(), f)
+    }
+}
+
 #[derive(Default)]
 pub struct Events(Vec<Event>);
+
+impl Events {
+    /// All that has happened since it was last asked.
+    pub fn take(&mut self) -> Vec<Event> {
+        std::mem::take(&mut self.0)
+    }
+}
 
 impl Outlet for Events {
     type Audience = ();
@@ -32,7 +58,9 @@ impl Outlet for Events {
     }
 }
 
-pub struct Player(pub Engine<Events>);
+pub struct Player {
+    pub engine: Engine<Events>,
+}
 
 impl Player {
     /// Loops count steps, so that nothing depends on a clock.
@@ -42,21 +70,20 @@ impl Player {
     }
 
     pub fn of(rules: &CompiledRules, now: Now) -> Self {
-        Self(Engine::new(rules, Events::default(), now))
+        Self { engine: Engine::new(rules, Events::default(), now) }
     }
 
     pub fn publish(&mut self, subject: impl AsRef<[u8]>, payload: impl AsRef<[u8]>) -> Vec<Event> {
-        self.0.publish(Inbound::plain(subject.as_ref(), payload.as_ref()), |_, ()| ()).unwrap();
+        self.engine.publish(Inbound::plain(subject.as_ref(), payload.as_ref()), |_, ()| ()).unwrap();
         self.events()
     }
 
     pub fn advance(&mut self, now: Now) -> Vec<Event> {
-        self.0.advance(now);
+        self.engine.advance(now);
         self.events()
     }
 
-    /// All that has happened since it was last asked.
     pub fn events(&mut self) -> Vec<Event> {
-        std::mem::take(&mut self.0.outlet_mut().0)
+        self.engine.outlet_mut().take()
     }
 }

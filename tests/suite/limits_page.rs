@@ -1,23 +1,17 @@
-//! Writes `docs/limits.md` from the limits modules: each constant's comment, and its value.
+//! Writes `docs/limits.md` from the limits crate: each constant's comment, and its value.
 
 use std::collections::HashMap;
 use std::fs;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
-const MODULES: [(&str, &str); 3] = [
-    ("src/limits.rs", "jackfield"),
-    ("runtime-abi/src/limits.rs", "runtime"),
-    ("smeltr-library/src/limits.rs", "Smeltr"),
-];
-
 const INTRODUCTION: &str = "\
 # Limits
 
-<!-- Generated from the limits.rs files. Regenerate with UPDATE_DOCS=1 cargo test. -->
+<!-- Generated from limits/src/lib.rs. Regenerate with UPDATE_DOCS=1 cargo test. -->
 
-A file that is past a limit does not load. A rule that passes one fails for that message, and other rules go on. The
-limits on connections are nats-server's, and [the server's page](server.md#limits) lists them.
+A file that is past a limit does not load. A rule that passes one fails for that message, and other rules go on.
+[The server's page](server.md#limits) says what a client is told, and [the promises](promises.md#limits) how limits are tested.
 
 | Part | What is limited | Value |
 |---|---|---|
@@ -54,19 +48,18 @@ fn duration(expression: &str) -> Option<String> {
 
 fn page() -> String {
     let mut page = INTRODUCTION.to_owned();
-    for (path, part) in MODULES {
-        let source = fs::read_to_string(format!("{ROOT}/{path}")).unwrap();
-        let (mut comment, mut known) = (Vec::new(), HashMap::new());
-        for line in source.lines() {
-            comment.extend(line.strip_prefix("/// "));
-            let Some(constant) = line.strip_prefix("pub const ") else { continue };
-            let (name, expression) = (constant.split(':').next().unwrap(), constant.split_once(" = "));
-            let expression = expression.expect("a limit fits on one line").1.trim_end_matches(';');
-            let (comment, number) = (std::mem::take(&mut comment).join(" "), evaluate(expression, &known));
-            known.extend(number.map(|number| (name, number)));
-            let value = number.map(|number| show(number, &comment, name)).or_else(|| duration(expression));
-            page += &format!("| {part} | {comment} | {} |\n", value.unwrap_or(format!("`{expression}`")));
-        }
+    let source = fs::read_to_string(format!("{ROOT}/limits/src/lib.rs")).unwrap();
+    let (mut part, mut comment, mut known) = ("", Vec::new(), HashMap::new());
+    for line in source.lines() {
+        part = line.strip_prefix("// == ").unwrap_or(part);
+        comment.extend(line.strip_prefix("/// "));
+        let Some(constant) = line.strip_prefix("pub const ") else { continue };
+        let (name, expression) = (constant.split(':').next().unwrap(), constant.split_once(" = "));
+        let expression = expression.expect("a limit fits on one line").1.trim_end_matches(';');
+        let (comment, number) = (std::mem::take(&mut comment).join(" "), evaluate(expression, &known));
+        known.extend(number.map(|number| (name, number)));
+        let value = number.map(|number| show(number, &comment, name)).or_else(|| duration(expression));
+        page += &format!("| {part} | {comment} | {} |\n", value.unwrap_or(format!("`{expression}`")));
     }
     page
 }

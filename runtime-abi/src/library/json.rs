@@ -5,9 +5,9 @@
 use std::fmt;
 use std::ops::Range;
 
+use jackfield_limits::JSON_PATH_KEYS;
 use jiter::{Jiter, JiterError, Peek};
 
-use crate::limits::JSON_PATH_KEYS;
 use crate::{Context, Fault, Quoted, Status, Value, number};
 
 /// A checked path of one to four keys.

@@ -3,10 +3,10 @@
 mod format;
 mod parse;
 
+use jackfield_limits::ROUNDING_PLACES;
+
 pub use format::{Canonical, NumberBuffer};
 pub use parse::parse;
-
-use crate::limits::ROUNDING_PLACES;
 
 /// The powers of ten that a double holds exactly.
 const POWERS_OF_TEN: [f64; 23] = [

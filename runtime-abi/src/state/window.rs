@@ -7,8 +7,9 @@
 
 use std::collections::VecDeque;
 
+use jackfield_limits::WINDOW_SAMPLES;
+
 use super::ranks::Ranks;
-use crate::limits::WINDOW_SAMPLES;
 use crate::{Fault, Status};
 
 /// How much a window holds.

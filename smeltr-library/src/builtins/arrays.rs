@@ -2,13 +2,13 @@
 
 use std::cmp::Ordering;
 
+use jackfield_limits::RESIZED_ITEMS;
 use jackfield_runtime_abi::abi::{Any, Bool, Int, Str};
 use jackfield_runtime_abi::{Context, Fault, Value, View};
 
 use super::Output;
 use super::digests::content;
 use super::sequences::{bound, weight};
-use crate::limits::RESIZED_ITEMS;
 use crate::list;
 use crate::spell;
 

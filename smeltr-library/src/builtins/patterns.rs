@@ -2,17 +2,16 @@
 
 use std::fmt;
 
+use jackfield_limits::{ARENA_BYTES, REGEX_LITERAL_BYTES};
 use jackfield_runtime_abi::abi::{Any, Bool, Prepared, Str};
-use jackfield_runtime_abi::limits::ARENA_BYTES;
+use jackfield_runtime_abi::search::{self, PatternSize, syntax_problem};
 use jackfield_runtime_abi::{ArenaFull, Context, Fault, Value, Writer};
 use regex_automata::util::iter::Searcher;
 use regex_automata::util::primitives::NonMaxUsize;
 use regex_automata::util::syntax;
 use regex_automata::{Input, Match, PatternID, meta};
 
-use crate::limits::REGEX_LITERAL_BYTES;
 use crate::list::{self, List};
-use crate::parse::syntax_problem;
 
 family! {
     /// A regex is a literal in the syntax of Rust's `regex` crate, which has no lookaround and no backreferences. Its
@@ -65,6 +64,7 @@ family! {
 pub struct Regex {
     literal: String,
     compiled: meta::Regex,
+    size: PatternSize,
 }
 
 impl Regex {
@@ -75,20 +75,21 @@ impl Regex {
             return Err(format!("`{flag}` is not a regex flag: the flags are `i`, `m` and `s`{hint}"));
         }
         let has = |flag| flags.contains(flag);
+        let syntax = syntax::Config::new()
+            .case_insensitive(has('i'))
+            .multi_line(has('m'))
+            .dot_matches_new_line(has('s'));
+        let tree = syntax::parse_with(source, &syntax).map_err(|error| syntax_problem(&error))?;
         let compiled = meta::Regex::builder()
-            .syntax(
-                syntax::Config::new()
-                    .case_insensitive(has('i'))
-                    .multi_line(has('m'))
-                    .dot_matches_new_line(has('s')),
-            )
             .configure(meta::Config::new().nfa_size_limit(Some(REGEX_LITERAL_BYTES)))
-            .build(source);
-        let compiled = compiled.map_err(|error| match error.syntax_error() {
-            Some(error) => syntax_problem(error),
-            None => "the regex is too large; lower its repetition counts".to_owned(),
-        })?;
-        Ok(Self { literal: format!("/{source}/{flags}"), compiled })
+            .build_from_hir(&tree)
+            .map_err(|_| "the regex is too large; lower its repetition counts")?;
+        Ok(Self { literal: format!("/{source}/{flags}"), compiled, size: PatternSize::of(&tree) })
+    }
+
+    #[inline]
+    fn for_searching(&self, cx: &mut Context<'_>, text: &str) -> Result<&meta::Regex, Fault> {
+        self.size.admit(cx, &format_args!("regex {self}"), text.len()).map(|()| &self.compiled)
     }
 }
 
@@ -107,9 +108,8 @@ struct Groups<'m> {
 }
 
 impl<'m> Groups<'m> {
-    fn new(cx: &mut Context<'m>, regex: &'m Regex, text: &'m str, count: usize) -> Result<Self, ArenaFull> {
-        cx.charge(text.len());
-        Ok(Self { regex: &regex.compiled, text, slots: cx.arena().filled(count * 2, None)? })
+    fn new(cx: &mut Context<'m>, regex: &'m Regex, text: &'m str, count: usize) -> Result<Self, Fault> {
+        Ok(Self { regex: regex.for_searching(cx, text)?, text, slots: cx.arena().filled(count * 2, None)? })
     }
 
     fn search(&mut self, input: &Input<'_>) -> Option<Match> {
@@ -159,9 +159,8 @@ impl<'m> Groups<'m> {
     }
 }
 
-fn regex_test(cx: &mut Context<'_>, text: &str, regex: &Regex) -> bool {
-    cx.charge(text.len());
-    regex.compiled.is_match(text)
+fn regex_test(cx: &mut Context<'_>, text: &str, regex: &Regex) -> Result<bool, Fault> {
+    Ok(regex.for_searching(cx, text)?.is_match(text))
 }
 
 fn regex_match<'m>(cx: &mut Context<'m>, text: &'m str, regex: &'m Regex) -> Result<Value<'m>, Fault> {
@@ -209,16 +208,18 @@ fn replace<'m>(
         return Ok(text);
     }
     // A template counts against the arena even where it expands to nothing, which bounds the time too.
-    let (mut copied, mut expanded) = (0, 0);
+    let (mut copied, mut expanded, mut count, mut pace) = (0, 0, 0, Ok(()));
     let replaced = cx.arena().write(|out| {
-        while let Some(found) = next.filter(|_| expanded <= ARENA_BYTES && !out.is_full()) {
+        while let Some(found) = next.filter(|_| pace.is_ok() && expanded <= ARENA_BYTES && !out.is_full()) {
             out.push_str(&text[copied..found.start()]);
             groups.expand(out, found, template);
-            (copied, expanded) = (found.end(), expanded + template.len());
+            (copied, expanded, count) = (found.end(), expanded + template.len(), count + 1);
+            pace = search::check_pace(cx, &format_args!("regex {regex}"), count);
             next = if is_global { searcher.advance(|input| Ok(groups.search(input))) } else { None };
         }
         out.push_str(&text[copied..]);
     })?;
+    pace?;
     cx.charge(expanded);
     if next.is_some() { Err(ArenaFull.into()) } else { Ok(replaced) }
 }
@@ -234,9 +235,9 @@ fn split<'m>(cx: &mut Context<'m>, text: &'m str, separator: &str) -> Result<Val
 }
 
 fn regex_split<'m>(cx: &mut Context<'m>, text: &'m str, regex: &Regex) -> Result<Value<'m>, Fault> {
-    cx.charge(text.len());
     let (mut pieces, mut start) = (List::new(cx.arena()), 0);
-    for found in regex.compiled.find_iter(text) {
+    for (count, found) in (1..).zip(regex.for_searching(cx, text)?.find_iter(text)) {
+        search::check_pace(cx, &format_args!("regex {regex}"), count)?;
         // An empty match separates only where there is text on both sides of it.
         if found.end() > start && found.start() < text.len() {
             pieces.push(Value::str(&text[start..found.start()]))?;

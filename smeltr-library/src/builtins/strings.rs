@@ -1,10 +1,10 @@
 //! Functions of text alone. A result borrows its argument wherever it can.
 
+use jackfield_limits::REPEATED_BYTES;
 use jackfield_runtime_abi::abi::{Bool, Int, Maybe, Str};
 use jackfield_runtime_abi::{Arena, ArenaFull, Context, Fault};
 
 use super::sequences::{found_at, offset, text_length};
-use crate::limits::REPEATED_BYTES;
 
 family! {
     /// Letter case and whitespace are Unicode's. Comparisons are exact.

@@ -2,10 +2,9 @@
 
 use std::fmt;
 
-use jackfield_runtime_abi::limits::ARENA_BYTES;
+use jackfield_limits::{ARENA_BYTES, WRITTEN_DEPTH};
 use jackfield_runtime_abi::{Arena, Context, Fault, Member, Status, Value, View, Writer};
 
-use crate::limits::WRITTEN_DEPTH;
 use crate::spell;
 
 /// A packed value as JSON. One nested beyond [`WRITTEN_DEPTH`] is a fault, as a full arena is.

@@ -23,7 +23,6 @@ use crate::convert;
 use crate::types::ObjectType;
 use call::{Call, Signature};
 pub use call::{Literal, LiteralValue, PlanError};
-pub(crate) use grok::syntax_problem;
 pub use lookup::Tables;
 use record::{Parsed, Record, Shape};
 

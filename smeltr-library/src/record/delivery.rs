@@ -3,13 +3,13 @@
 use std::fmt::{self, Write};
 use std::sync::Arc;
 
+use jackfield_limits::EXCEPTIONS_SHOWN;
 use jackfield_runtime_abi::exception::{Exception, Kind, Rescue};
 use jackfield_runtime_abi::{Context, Fault, Payload, Quoted, Value, View, subject};
 
 use super::exceptions::mask_of;
 use super::{Answer, Answers};
 use crate::json::{self, RecordLayout, write_string};
-use crate::limits::EXCEPTIONS_SHOWN;
 use crate::types::ObjectType;
 use crate::values;
 

@@ -2,11 +2,11 @@
 //!
 //! Exceptions that a `try` has taken off the record travel as an array: a kind's number, its message, and so on.
 
+use jackfield_limits::{BOUNDED_LOOP_BUDGETS, EXCEPTIONS_SHOWN, UNROLLED_STEPS};
 use jackfield_runtime_abi::exception::{Exception, Kind};
 use jackfield_runtime_abi::{Context, Fault, Value, View};
 
 use crate::json;
-use crate::limits::{BOUNDED_LOOP_BUDGETS, EXCEPTIONS_SHOWN, UNROLLED_STEPS};
 use crate::list::List;
 use crate::types::Type;
 

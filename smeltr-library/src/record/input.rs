@@ -3,10 +3,10 @@
 use std::fmt;
 
 use encoding_rs::{Encoding, UTF_8};
+use jackfield_limits::HEADERS_READ;
 use jackfield_runtime_abi::exception::Kind;
 use jackfield_runtime_abi::{Context, Fault, Member, Source, Value};
 
-use crate::limits::HEADERS_READ;
 use crate::list::List;
 use crate::types::Type;
 use crate::{convert, encoding, time, values};

@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_nats::Subject;
+use jackfield_limits::{STREAM_FAILURES_KEPT, STREAM_RECEIPTS_HELD};
 use tokio::sync::Notify;
 
 use crate::engine::{Finished, Identity};
-use crate::limits::{STREAM_FAILURES_KEPT, STREAM_RECEIPTS_HELD};
 use crate::snapshot::Position;
 
 /// The means to answer one delivery.

@@ -3,12 +3,12 @@
 use std::fmt::Write;
 
 use bytes::Bytes;
+use jackfield_limits::{EXPORT_QUEUE_BYTES, MAX_ID_PART_BYTES};
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 use sha2::{Digest, Sha256};
 
 use crate::bridge::Plan;
 use crate::engine::{Firing, Inbound};
-use crate::limits::{EXPORT_QUEUE_BYTES, MAX_ID_PART_BYTES};
 
 /// How many exports, from the first on, have been confirmed or refused for good.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

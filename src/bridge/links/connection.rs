@@ -11,13 +11,13 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use async_nats::{Client, ConnectErrorKind, Event, ServerAddr};
+use jackfield_limits::{LINK_ERRORS_LOGGED, LINK_LONGEST_WAIT};
 use tokio::runtime::Builder;
 use tokio::sync::{broadcast, mpsc};
 use tracing::warn;
 
 use super::status::{Status, one_line};
 use super::{INBOX_PREFIX, options};
-use crate::limits::{LINK_ERRORS_LOGGED, LINK_LONGEST_WAIT};
 use crate::patchbay::config::Link;
 
 const FIRST_WAIT: Duration = Duration::from_millis(20);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use futures_util::stream::select_all;
 use futures_util::{FutureExt, StreamExt};
+use jackfield_limits::{IMPORT_BATCH, IMPORT_BURST_WAIT, IMPORT_QUEUE_BYTES};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::task::coop::unconstrained;
 use tokio::time::{Instant, timeout_at};
@@ -13,7 +14,6 @@ use super::connection::{self, Connection, Job};
 use super::status::Status;
 use super::{INBOX_PREFIX, Incoming};
 use crate::bridge::counts::Counts;
-use crate::limits::{IMPORT_BATCH, IMPORT_BURST_WAIT, IMPORT_QUEUE_BYTES};
 use crate::patchbay::config::CoreImport;
 
 pub struct CoreBatch {

@@ -12,6 +12,7 @@ use async_nats::{Client, HeaderValue, Message, Subject};
 use bytes::Bytes;
 use futures_util::{FutureExt, StreamExt};
 use hashbrown::HashMap;
+use jackfield_limits::{EXPORT_CONFIRM_WAIT, EXPORTS_IN_FLIGHT, MAX_EXPORT_SUBJECT_BYTES};
 use jackfield_runtime_abi::Quoted;
 use tokio::sync::{broadcast, mpsc, watch};
 use tokio::task::yield_now;
@@ -23,7 +24,6 @@ use super::verdict::{NO_STREAM, Verdict, verdict};
 use crate::bridge::counts::Counts;
 use crate::bridge::decide::{Outgoing, Settled, SharedLedger, Window};
 use crate::bridge::headers;
-use crate::limits::{EXPORT_CONFIRM_WAIT, EXPORTS_IN_FLIGHT, MAX_EXPORT_SUBJECT_BYTES};
 use crate::patchbay::config::Export;
 
 /// The least time between two probes on a link with little to send.

@@ -4,10 +4,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use async_nats::{ConnectOptions, ServerAddr};
+use jackfield_limits::LINK_LIBRARY_QUEUE;
 
 use super::{INBOX_PREFIX, tls};
 use crate::diagnostics::read_text;
-use crate::limits::LINK_LIBRARY_QUEUE;
 use crate::patchbay::config::Link;
 
 /// The third unanswered ping ends a connection, and the library's own minute would take too long.

@@ -8,12 +8,12 @@ use std::time::Duration;
 use async_nats::jetstream::consumer::Info;
 use async_nats::{Client, Message, StatusCode, Subscriber};
 use futures_util::{FutureExt, StreamExt};
+use jackfield_limits::STREAM_PULL_BYTES;
 use serde_json::json;
 use tokio::task::coop::unconstrained;
 use tokio::time::{Instant, timeout_at};
 
 use super::consumers::Trouble;
-use crate::limits::STREAM_PULL_BYTES;
 
 /// How long a request waits at the server for messages.
 const EXPIRY: Duration = Duration::from_secs(2);

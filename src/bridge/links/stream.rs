@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use async_nats::Client;
 use async_nats::jetstream::consumer::Info;
+use jackfield_limits::IMPORT_BATCH;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep};
 use tracing::{debug, error, warn};
@@ -22,7 +23,6 @@ use super::status::Status;
 use super::{Incoming, Item, Stored, fetch};
 use crate::bridge::counts::Counts;
 use crate::bridge::decide::{Break, Receipt, Settled, SharedLedger, Trail};
-use crate::limits::IMPORT_BATCH;
 use crate::patchbay::config::StreamImport;
 use crate::snapshot::Position;
 

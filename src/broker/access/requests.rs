@@ -1,9 +1,9 @@
 //! The reply subjects that a user with `allow_responses` has been given, and may still answer.
 
 use hashbrown::HashMap;
+use jackfield_limits::OPEN_REQUESTS;
 
 use super::Responses;
-use crate::limits::OPEN_REQUESTS;
 
 #[derive(Default)]
 pub struct OpenRequests {

@@ -1,13 +1,13 @@
 //! Delivery to the subscriptions that need more than a copy: a permission check, a record of
 //! requests, or conflation. What each needs is settled when it is made, so the others pay one branch.
 
+use jackfield_limits::LAG_BYTES;
 use tracing::warn;
 
 use super::{ClientId, Clients};
 use crate::broker::cache;
 use crate::broker::message::Message;
 use crate::broker::subscriptions::Subscription;
-use crate::limits::LAG_BYTES;
 use crate::subject::Filter;
 
 #[derive(Clone, Copy)]

@@ -3,12 +3,13 @@
 //! Past three quarters of `max_pending`, whoever feeds the queue pauses in proportion to what it
 //! added, which lets a healthy subscriber catch up. Past all of it, the subscriber is closed.
 
+use jackfield_limits::{EASING_MS, LONGEST_PAUSE_MS, PASSWORD_WAIT_MS, REPLAY_ALLOWANCE};
+
 use super::{Client, ClientId, Clients};
 use crate::broker::counters::Flow;
 use crate::broker::errors::CloseReason;
 use crate::broker::message::Message;
 use crate::broker::output::Output;
-use crate::limits::{EASING_MS, LONGEST_PAUSE_MS, PASSWORD_WAIT_MS, REPLAY_ALLOWANCE};
 
 /// Shorter pauses are saved up, since a timer cannot keep them.
 const SHORTEST_PAUSE_MS: usize = 2;

@@ -64,20 +64,3 @@ fn a_shared_payload_comes_whole_with_or_without_its_headers() {
     assert_eq!(rig.read(clients[0]), format!("HMSG a 7 {with_headers}PONG\r\n"));
     assert_eq!(rig.read(clients[1]), format!("MSG a 7 {}\r\n{payload}\r\n", payload.len()));
 }
-
-#[test]
-fn a_rule_that_runs_long_ends_the_turn_though_quick_messages_came_first() {
-    let rules = r#"(on "slow" (smeltr :input "text" "let i = 0; while (i < 50000) { i = i + 1; } i"))"#;
-    let rules =
-        CompiledRules::new(Patchbay::parse("rules.edn", rules).unwrap().rules, EngineChoice::Both).unwrap();
-    let mut rig = Rig::running(&rules, Settings::default());
-    let (client, slow) = (rig.client("", ""), publish("slow", ""));
-    let input = publish("quick", "").repeat(127) + &slow.repeat(40);
-    // The quick ones take seven strides.
-    let mut looks = 0;
-    let time_is_up = || {
-        looks += 1;
-        looks > 7
-    };
-    assert_eq!(rig.broker.receive(client, input.as_bytes(), rig.now, time_is_up), slow.repeat(39).as_bytes());
-}

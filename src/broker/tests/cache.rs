@@ -1,8 +1,9 @@
 //! `$LVC` and `$STATS`.
 
+use jackfield_limits::{CACHE_BYTES, CACHE_SUBJECTS, MAX_PAYLOAD_BYTES};
+
 use super::*;
 use crate::engine::EngineChoice;
-use crate::limits::{CACHE_BYTES, CACHE_SUBJECTS, MAX_PAYLOAD_BYTES};
 use crate::patchbay::Patchbay;
 
 impl Rig {

@@ -1,11 +1,11 @@
 //! Logging in, and being judged again at a reload.
 
 use data_encoding::{BASE64, BASE64URL_NOPAD};
+use jackfield_limits::{PASSWORD_CHECKS, PASSWORD_WAIT_MS};
 use nkeys::KeyPair;
 use serde_json::Value;
 
 use super::*;
-use crate::limits::{PASSWORD_CHECKS, PASSWORD_WAIT_MS};
 
 const VIOLATION: &str = "-ERR 'Authorization Violation'\r\n";
 const ANN: &str = r#","user":"ann","pass":"s3cret""#;

@@ -4,6 +4,7 @@ mod bursts;
 mod cache;
 mod lagging;
 mod logins;
+mod pacing;
 mod permissions;
 mod requests;
 

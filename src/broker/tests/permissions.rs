@@ -1,8 +1,9 @@
 //! What a user may publish, subscribe to and see.
 
+use jackfield_limits::OPEN_REQUESTS;
+
 use super::logins::user;
 use super::*;
-use crate::limits::OPEN_REQUESTS;
 
 const ANN: &str = r#","user":"ann""#;
 const ROOT: &str = r#","user":"root""#;

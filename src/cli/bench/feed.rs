@@ -3,6 +3,7 @@
 use std::io::{Read, Write};
 use std::path::Path;
 
+use jackfield_limits::MAX_BENCH_INPUT_BYTES;
 use serde_json::{Map, Value};
 
 use crate::cli::Failure;
@@ -10,7 +11,6 @@ use crate::cli::lines::{self, Batch, Batches, Lines};
 use crate::cli::program::Loaded;
 use crate::cli::rows::{self, LONGEST_ROW, Letter, Row};
 use crate::engine::{Engine, Inbound, Now, Outlet};
-use crate::limits::MAX_BENCH_INPUT_BYTES;
 use crate::patchbay::Appetite;
 use crate::smeltr::Script;
 

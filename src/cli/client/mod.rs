@@ -14,6 +14,7 @@ use std::path::PathBuf;
 use async_nats::{Client, Event, HeaderMap, HeaderName, HeaderValue, ServerError, Subscriber};
 use futures_util::future::OptionFuture;
 use futures_util::{FutureExt, StreamExt};
+use jackfield_limits::{MAX_PUB_LINE_BYTES, MAX_SUB_BACKLOG, ROUND_TRIP_WAIT};
 use tokio::sync::mpsc;
 use tokio::task::coop::unconstrained;
 use tokio::time::timeout;
@@ -21,7 +22,6 @@ use tokio::time::timeout;
 use self::recording::Recording;
 use self::server::Server;
 use super::{Failure, note};
-use crate::limits::{MAX_PUB_LINE_BYTES, MAX_SUB_BACKLOG, ROUND_TRIP_WAIT};
 use crate::subject::{self, Filter};
 
 /// Lines read ahead of the connection.

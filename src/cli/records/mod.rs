@@ -12,6 +12,7 @@ use std::thread;
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use indicatif::{ProgressBar, ProgressStyle};
+use jackfield_limits::{MAX_RECORD_LINE_BYTES, MAX_THREADS};
 use jackfield_smeltr_library::record::Charset;
 
 use self::pool::Job;
@@ -21,7 +22,6 @@ use super::lines::{self, Batches};
 use super::program::{self, ProgramArgs, Setting};
 use super::rules::{self, EngineArgs};
 use super::{Failure, note};
-use crate::limits::{MAX_RECORD_LINE_BYTES, MAX_THREADS};
 
 #[derive(clap::Args)]
 pub struct Args {

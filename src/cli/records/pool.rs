@@ -8,11 +8,12 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::thread::{self, JoinHandle};
 
+use jackfield_limits::{COMMAND_STACK_BYTES, MAX_RECORD_LINE_BYTES};
+
 use super::runner::{Output, Runner, Tally};
 use crate::cli::lines::Batch;
 use crate::cli::{Failure, note};
 use crate::engine::CompiledRules;
-use crate::limits::{COMMAND_STACK_BYTES, MAX_RECORD_LINE_BYTES};
 
 /// Output beyond this is handed on before its batch is finished.
 const HELD_BYTES: usize = 1 << 20;

@@ -3,12 +3,12 @@
 use std::fmt::Write;
 use std::time::{Duration, Instant};
 
+use jackfield_limits::MAX_DIFFERENCE_LINES;
 use serde_json::Value;
 use similar::{Algorithm, ChangeTag, DiffOp};
 
 use crate::cli::rows::Envelope;
 use crate::cli::style::Palette;
-use crate::limits::MAX_DIFFERENCE_LINES;
 
 /// Unchanged lines that are shown on each side of a change.
 const CONTEXT_LINES: usize = 2;

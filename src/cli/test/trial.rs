@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use jackfield_limits::MAX_TEST_OUTPUT_BYTES;
 use jackfield_runtime_abi::{Quoted, Source};
 
 use super::difference::Line;
@@ -10,7 +11,6 @@ use crate::cli::lines::{self, Batch, Batches};
 use crate::cli::rows::{self, LONGEST_ROW, Row};
 use crate::cli::{Failure, note, rules};
 use crate::engine::{CompiledRules, Engine, EngineChoice, Inbound, Incident, Now, Outlet};
-use crate::limits::MAX_TEST_OUTPUT_BYTES;
 use crate::smeltr::{Script, Setup};
 
 const ERRORS_SHOWN: usize = 5;

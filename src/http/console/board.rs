@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use jackfield_limits::{CONSOLE_SUBJECTS, SAMPLED_PAYLOAD_BYTES};
 use serde::Serialize;
 
 use super::text;
 use crate::broker::Sample;
-use crate::limits::{CONSOLE_SUBJECTS, SAMPLED_PAYLOAD_BYTES};
 
 /// Points in a sparkline, and the stretch of time for which each stands.
 const POINTS: usize = 60;

@@ -15,6 +15,7 @@ use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use jackfield_limits::PLAYGROUND_RUNS;
 use serde::Serialize;
 use tokio::sync::Semaphore;
 
@@ -22,7 +23,6 @@ use super::Failure;
 use super::data::{Caller, Desk};
 use crate::broker::{Broker, Visitor};
 use crate::engine::{Now, RuleSet};
-use crate::limits::PLAYGROUND_RUNS;
 use crate::subject::Filter;
 
 macro_rules! page_files {

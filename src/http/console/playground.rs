@@ -10,6 +10,7 @@ use std::sync::Arc;
 use axum::body::{Body, to_bytes};
 use axum::http::StatusCode;
 use axum::response::Response;
+use jackfield_limits::{HTTP_BODY_WAIT, PLAYGROUND_BYTES, PLAYGROUND_MEMORY_BYTES, PLAYGROUND_TIME};
 use rustix::process::Signal;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
@@ -17,7 +18,6 @@ use tokio::time::timeout;
 use super::{inspect, json_reply};
 use crate::http::Failure;
 use crate::http::data::Caller;
-use crate::limits::{HTTP_BODY_WAIT, PLAYGROUND_BYTES, PLAYGROUND_MEMORY_BYTES, PLAYGROUND_TIME};
 
 pub async fn run(caller: Caller, body: Body) -> Result<Response, Failure> {
     inspect(&caller, |_, _| ()).await?;

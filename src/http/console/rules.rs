@@ -7,6 +7,7 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use jackfield_jit::CompileError;
 use jackfield_jit::ir::{Site, Verified};
+use jackfield_limits::{CONSOLE_ROWS, CONSOLE_RULES};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use tokio::task::spawn_blocking;
@@ -16,7 +17,6 @@ use crate::broker::Broker;
 use crate::engine::{Mishap, Now, RuleCounts, RuleSet, SlotState, Value};
 use crate::http::Failure;
 use crate::http::data::Caller;
-use crate::limits::{CONSOLE_ROWS, CONSOLE_RULES};
 
 /// The totals from which a page works out rates. Asking for them keeps the sampling going.
 pub async fn pulse(caller: Caller) -> Result<Response, Failure> {

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use axum::extract::Query;
 use axum::http::StatusCode;
 use axum::response::Response;
+use jackfield_limits::{CONSOLE_ROWS, CONSOLE_SUBJECTS, FAVOURED_FILTERS, SAMPLING_LINGER, SAMPLING_ROUND};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::time::sleep;
@@ -17,7 +18,6 @@ use crate::broker::{Broker, Sample, Samples};
 use crate::engine::Now;
 use crate::http::Failure;
 use crate::http::data::{Caller, Desk};
-use crate::limits::{CONSOLE_ROWS, CONSOLE_SUBJECTS, FAVOURED_FILTERS, SAMPLING_LINGER, SAMPLING_ROUND};
 use crate::subject::Filter;
 
 /// Rounds that wait for a tap to fetch them.

@@ -5,14 +5,13 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use jackfield_limits::{DECIMAL_PLACES, MAX_INTERVAL_MS, WINDOW_SAMPLES};
 use jackfield_runtime_abi::Pattern;
-use jackfield_runtime_abi::limits::{DECIMAL_PLACES, WINDOW_SAMPLES};
 use jackfield_runtime_abi::state::Span as Window;
 
 use super::expression::{Checker, invalid};
 use super::{Want, whole_number};
 use crate::diagnostics::{Diagnostic, Span};
-use crate::limits::MAX_INTERVAL_MS;
 use crate::patchbay::kinds::Kinds;
 use crate::patchbay::operators::Operator;
 use crate::patchbay::syntax::{Node, NodeKind};

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
+use jackfield_limits::{MAX_INTERVAL_MS, MAX_RULE_NAME_BYTES};
+
 use super::expression::Checker;
 use super::{Loader, Want, whole_number};
 use crate::diagnostics::{Diagnostic, Span};
 use crate::engine::{Identity, Trigger};
-use crate::limits::{MAX_INTERVAL_MS, MAX_RULE_NAME_BYTES};
 use crate::patchbay::syntax::{Node, NodeKind};
 use crate::patchbay::tree::{CheckedRule, Expr};
 use crate::subject::Filter;

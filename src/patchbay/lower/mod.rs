@@ -44,8 +44,20 @@ pub struct Lowering<'r> {
     heading: String,
 }
 
-/// Given `shown_sources`, the code shows each step that it takes.
-pub fn lower(rule: &CheckedRule, number: usize, shown_sources: Option<&Sources>) -> Result<Rule, Diagnostic> {
+/// What sort of code to make.
+#[derive(Clone, Copy)]
+pub struct Style<'s> {
+    /// Given these, the code shows each step that it takes.
+    pub shown_sources: Option<&'s Sources>,
+    pub is_optimised: bool,
+}
+
+impl Style<'_> {
+    pub const USUAL: Self = Self { shown_sources: None, is_optimised: true };
+}
+
+pub fn lower(rule: &CheckedRule, number: usize, style: Style<'_>) -> Result<Rule, Diagnostic> {
+    let Style { shown_sources, is_optimised } = style;
     let title = rule_title(number, rule.name.as_deref());
     let mut lowering = Lowering::new(rule, number, &title, vec![rule.span], shown_sources);
     let start = lowering.ir.label();
@@ -60,7 +72,7 @@ pub fn lower(rule: &CheckedRule, number: usize, shown_sources: Option<&Sources>)
     lowering.ir.enter(entry);
     lowering.dispatch_timers(start);
     let Lowering { ir, layout, ports, mut sites, .. } = lowering;
-    let body = Rule::verified(ir, rule.span)?;
+    let body = Rule::verified(ir, rule.span, is_optimised)?;
 
     let mut key = None;
     if let Some(expression) = &rule.key {
@@ -70,7 +82,7 @@ pub fn lower(rule: &CheckedRule, number: usize, shown_sources: Option<&Sources>)
         let value = lowering.present_as(Role::Key, expression, skip);
         let text = lowering.canonical_text(value);
         lowering.ir.perform(&functions::SET_RESULT, &[text]);
-        (key, sites) = (Some(Rule::verified(lowering.ir, expression.span)?), lowering.sites);
+        (key, sites) = (Some(Rule::verified(lowering.ir, expression.span, is_optimised)?), lowering.sites);
     }
     let layout = layout.finish(key.is_some(), rule.idle_ms);
     let (trigger, name, is_reentrant) = (rule.trigger.clone(), rule.name.clone(), rule.is_reentrant);

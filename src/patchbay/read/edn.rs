@@ -2,10 +2,11 @@
 //!
 //! A form that is never closed ends where the next top-level form begins, so the rules after it are still read.
 
+use jackfield_limits::MAX_NESTING;
+
 use super::cursor::{Cursor, Strings};
 use super::{number, starts_like_number, too_deep};
 use crate::diagnostics::{Diagnostic, FileId, Span};
-use crate::limits::MAX_NESTING;
 use crate::patchbay::config;
 use crate::patchbay::syntax::{Node, NodeKind};
 

@@ -13,10 +13,11 @@ mod yaml;
 
 use std::path::Path;
 
+use jackfield_limits::MAX_NESTING;
+
 pub use self::yaml::parse as parse_yaml;
 use super::syntax::{Node, NodeKind};
 use crate::diagnostics::{Diagnostic, FileId, Sources, Span};
-use crate::limits::MAX_NESTING;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {

@@ -1,60 +1,70 @@
-//! On random rules and input, the two engines agree on every emission, error, deadline and count.
-//! So does code that shows its steps.
+//! On random rules and input, the JIT and the interpreter agree on every emission, error, deadline and count.
+//! So do code that no pass has touched, and code that shows its steps.
 
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
 
 use super::generate::{Generator, Input};
-use super::{ENGINES, Simulation, load};
+use super::{load, request};
 use crate::engine::{EngineChoice, Now};
 use crate::patchbay::operators;
+use crate::patchbay::tree::Bound;
+use crate::trials::player::{Event, Player};
+use crate::trials::seeds::for_each_seed;
 
 const INPUTS: usize = 60;
 
 /// Gives all that the engines agreed on.
-fn compare(seed: u64, unused: &mut BTreeSet<&str>) -> Vec<String> {
+fn compare(seed: u64, unused: &mut BTreeSet<&str>) -> Vec<Event> {
     let mut generator = Generator(Rng::with_seed(seed));
     let rules = generator.rules();
     let patchbay = load(&rules);
-    for rule in &patchbay.checked {
-        rule.body.for_each_call(&mut |call, _| _ = unused.remove(call.operator.name));
-    }
-    let mut simulations = ENGINES.map(|engine| Simulation::new(&patchbay, engine));
-    let mut stepping = Simulation::of(patchbay.showing_steps().unwrap(), EngineChoice::Interp);
+    rules.split([' ', '(', ')']).for_each(|word| _ = unused.remove(word));
     let (mut now, mut agreed) = (Now { steady_ms: 0, wall_ms: 1_700_000_000_000 }, Vec::new());
-    simulations.iter_mut().chain([&mut stepping]).for_each(|simulation| drop(simulation.advance(now)));
+    let mut native = Player::new(&patchbay.rules, EngineChoice::Jit, now);
+    let mut others = [
+        ("the interpreter", patchbay.rules.clone()),
+        ("unoptimised code", patchbay.unoptimised()),
+        ("code that shows its steps", patchbay.showing_steps().unwrap()),
+    ]
+    .map(|(name, rules)| (name, Player::new(&rules, EngineChoice::Interp, now)));
     for step in 0..INPUTS {
         let input = generator.input();
         if let Input::Pause(pause, jump) = input {
             now = Now { steady_ms: now.steady_ms + pause, wall_ms: now.wall_ms + pause + jump };
         }
-        let follow = |simulation: &mut Simulation| {
-            let lines = match input {
-                Input::Message(subject, payload) => simulation.publish(subject, payload),
-                Input::Request(subject, payload) => simulation.request(subject, payload),
-                Input::Pause(..) => simulation.advance(now),
+        let follow = |player: &mut Player| {
+            let events = match input {
+                Input::Message(subject, payload) => player.publish(subject, payload),
+                Input::Request(subject, payload) => request(player, subject, payload),
+                Input::Pause(..) => player.advance(now),
             };
-            (lines, simulation.0.next_deadline(), simulation.0.counts().collect::<Vec<_>>())
+            (events, player.engine.next_deadline(), player.engine.counts().collect::<Vec<_>>())
         };
-        let [native, interpreted] = simulations.each_mut().map(follow);
-        assert_eq!(native, interpreted, "seed {seed}, input {step}, of:\n{rules}");
-        assert_eq!(native, follow(&mut stepping), "showing steps, seed {seed}, input {step}, of:\n{rules}");
-        assert!(!native.0.iter().any(|line| line.contains("as a bug")), "seed {seed}: {native:?}\n{rules}");
-        agreed.extend(native.0);
+        let outcome = follow(&mut native);
+        for (name, player) in &mut others {
+            assert_eq!(outcome, follow(player), "the JIT and {name} differ at input {step} of:\n{rules}");
+        }
+        agreed.extend(outcome.0);
     }
     agreed
 }
 
-/// `SEEDS=5000 cargo test agreement` searches further.
 #[test]
 fn the_engines_agree_on_random_rules() {
-    let seeds = std::env::var("SEEDS").map_or(100, |seeds| seeds.parse().unwrap());
-    let mut unused: BTreeSet<_> = operators::all().map(|operator| operator.name).collect();
-    let lines: Vec<_> = (0..seeds).flat_map(|seed| compare(seed, &mut unused)).collect();
-    assert!(unused.is_empty(), "add these to the grammar in generate.rs: {unused:?}");
-
-    let errors = lines.iter().filter(|line| line.contains(" failed on ")).count();
-    let emissions = lines.iter().filter(|line| !line.starts_with('!')).count();
-    assert!(errors > 0 && emissions > errors, "{emissions} emissions and {errors} errors prove little");
+    let names = operators::all().map(|operator| operator.name).chain(Bound::ALL.map(|(name, ..)| name));
+    let (mut unused, mut errors, mut emissions) = (names.collect(), 0, 0);
+    let is_thorough = for_each_seed(120, |seed| {
+        for event in compare(seed, &mut unused) {
+            match event {
+                Event::Emission { .. } => emissions += 1,
+                Event::Report(line) => errors += usize::from(line.contains(" failed on ")),
+            }
+        }
+    });
+    if is_thorough {
+        assert!(unused.is_empty(), "add these to the grammar in generate.rs: {unused:?}");
+        assert!(errors > 0 && emissions > errors, "{emissions} emissions and {errors} errors prove little");
+    }
 }

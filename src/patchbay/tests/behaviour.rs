@@ -3,9 +3,10 @@
 //! A case in `cases/` is `== TITLE`, its rules, `--` and a transcript. There `> SUBJECT|payload`
 //! publishes, `? SUBJECT|payload` requests, `@MS` or `@MS wall MS` moves the clocks, and the other lines are what must follow.
 
+use jackfield_limits::{CASCADE_REENTRIES, ROUTE_CACHE_BYTES};
+
 use super::{ENGINES, Simulation, load};
 use crate::engine::Now;
-use crate::limits::{CASCADE_REENTRIES, ROUTE_CACHE_BYTES};
 
 /// Follows the inputs of `transcript`, and writes it afresh.
 fn replay(simulation: &mut Simulation, transcript: &str) -> String {
@@ -85,11 +86,11 @@ fn in_real_time_missed_periods_collapse_and_the_phase_is_kept() {
     let patchbay = load(r#"(every :ms 100 (count! :subject "n"))"#);
     for engine in ENGINES {
         let mut simulation = Simulation::new(&patchbay, engine);
-        simulation.0.keep_real_time();
+        simulation.0.engine.keep_real_time();
         assert_eq!(simulation.advance(Now::at(500)), ["n|1"]);
-        assert_eq!(simulation.0.next_deadline(), Some(600));
+        assert_eq!(simulation.0.engine.next_deadline(), Some(600));
         assert_eq!(simulation.advance(Now::at(699)), ["n|2"]);
-        assert_eq!(simulation.0.counts().next().unwrap().skipped_firings, 4);
+        assert_eq!(simulation.0.engine.counts().next().unwrap().skipped_firings, 4);
     }
 }
 
@@ -153,7 +154,7 @@ fn state_and_timers_outlive_their_route() {
             // Only subjects that are used again can push out one that was.
             (0..2).for_each(|_| drop(simulation.publish(&subject, "")));
         }
-        assert!(simulation.0.cached_audience(b"kept").is_none(), "the route was never evicted");
+        assert!(simulation.0.engine.cached_audience(b"kept").is_none(), "the route was never evicted");
         assert_eq!(simulation.advance(Now::at(5)), ["kept.quiet|last"]);
         assert_eq!(simulation.publish("kept", ""), ["kept.count|2"]);
     }

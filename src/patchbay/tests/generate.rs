@@ -8,7 +8,7 @@ use fastrand::Rng;
 #[rustfmt::skip]
 const GRAMMAR: &[(char, &[&str], &[&str])] = &[
     // A number.
-    ('n', &["payload-float", "payload-float", "payload-int", "0", "1", "-2.5", "0.1", "1e308"], &[
+    ('n', &["payload-float", "payload-float", "payload-int", "0", "1", "-2.5", "0.1", "1e308", "$x"], &[
         "(+ $N $N)", "(- $N)", "(- $N $N $N)", "(* $N $N)", "(/ $N)", "(/ $N $N)", "(min $N $N)", "(max $N $N)",
         "(abs $N)", "(sign $N)", "(clamp $N $N $N)", "(round 1 $N)", "(round (abs (sign $N)) $N)",
         "(quantize 0.25 $N)", "(quantize (+ $N) $N)", "(delta $N)", "(moving-avg $w $N)", "(moving-sum $w $N)",
@@ -16,6 +16,8 @@ const GRAMMAR: &[(char, &[&str], &[&str])] = &[
         "(variance $w $N)", "(stddev $w $N)", "(if $a $n $n)", "(or (deadband $N $N) $n)", "(do $e $n)",
         "(ewma 0.25 $N)", "(ewma (abs $N) $N)",
     ]),
+    // An extreme one. The last three are the infinities and NaN.
+    ('x', &["-0.0", "5e-324", "-9223372036854775808", "9007199254740993", "(* 1e308 9)", "(* 1e308 -9)", "(- (* 1e308 9) (* 1e308 9))"], &[]),
     // What may be a number.
     ('N', &["$n", "$n", "$n", "\" 4 \""], &["$n", "$n", "$n", "$n", "$n", "$n", "payload", "(if $a $n $s)", "(json-get \"v\" payload)"]),
     // Text.
@@ -66,7 +68,12 @@ const GRAMMAR: &[(char, &[&str], &[&str])] = &[
 
 const KEYS: [&str; 4] = ["\"pool\"", "(subject-token 1)", "(json-get \"v\" payload)", "(sign payload)"];
 const NUMBERS: [&str; 9] = ["0", "1", "1", "2", "3.5", "-7", "100", "-0", " 2.50\r\n"];
-const AWKWARD: [&[u8]; 14] = [
+const AWKWARD: [&[u8]; 19] = [
+    b"-9223372036854775808",
+    b"9223372036854775807",
+    b"-1e308",
+    &[b'7'; 300],
+    &[b'a'; 5000],
     b"",
     b"1e308",
     b"5e-324",

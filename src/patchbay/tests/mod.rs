@@ -4,11 +4,11 @@ mod agreement;
 mod behaviour;
 mod cost;
 mod generate;
-
-use std::sync::Arc;
+mod windows;
 
 use super::Patchbay;
-use crate::engine::{CompiledRules, Engine, EngineChoice, Inbound, Incident, Now, Outlet, RuleSet};
+use crate::engine::{EngineChoice, Inbound, Now};
+use crate::trials::player::{Event, Player};
 
 const ENGINES: [EngineChoice; 2] = [EngineChoice::Jit, EngineChoice::Interp];
 
@@ -19,53 +19,35 @@ fn load(rules: &str) -> Patchbay {
     Patchbay::parse(name, rules).unwrap_or_else(|rejected| panic!("{rejected}"))
 }
 
-/// A line for each emission, `SUBJECT|payload`, and for each report, which starts with `! `.
-#[derive(Default)]
-struct Lines(Vec<String>);
-
-impl Outlet for Lines {
-    type Audience = ();
-
-    fn listens(&mut self, _: &[u8], (): &mut ()) -> bool {
-        true
-    }
-
-    fn emit(&mut self, subject: &[u8], (): &mut (), payload: &[u8]) {
-        self.0.push([subject, payload].map(String::from_utf8_lossy).join("|"));
-    }
-
-    fn report(&mut self, incident: &Incident<'_>) {
-        self.0.extend((!incident.is_step()).then(|| format!("! {incident}")));
-    }
+/// With the reply subject `inbox`, and the header `Unit` as `K` and then `C`.
+fn request(player: &mut Player, subject: &str, payload: impl AsRef<[u8]>) -> Vec<Event> {
+    let headers = b"NATS/1.0\r\nUnit: K\r\nUnit: C\r\n\r\n";
+    let message = Inbound { headers, ..Inbound::plain(subject.as_bytes(), payload.as_ref()) };
+    player.engine.request(message, b"inbox", |_, ()| ()).unwrap();
+    player.events()
 }
 
-struct Simulation(Engine<Lines>);
+/// A player that gives its events as lines.
+struct Simulation(Player);
+
+fn lines(events: Vec<Event>) -> Vec<String> {
+    events.iter().map(Event::to_string).collect()
+}
 
 impl Simulation {
     fn new(patchbay: &Patchbay, engine: EngineChoice) -> Self {
-        Self::of(patchbay.rules.clone(), engine)
-    }
-
-    fn of(rules: Arc<RuleSet>, engine: EngineChoice) -> Self {
-        let compiled = CompiledRules::new(rules, engine).unwrap();
-        Self(Engine::new(&compiled, Lines::default(), Now::default()))
+        Self(Player::new(&patchbay.rules, engine, Now::default()))
     }
 
     fn publish(&mut self, subject: &str, payload: impl AsRef<[u8]>) -> Vec<String> {
-        self.0.publish(Inbound::plain(subject.as_bytes(), payload.as_ref()), |_, ()| ()).unwrap();
-        std::mem::take(&mut self.0.outlet_mut().0)
+        lines(self.0.publish(subject, payload))
     }
 
-    /// With the reply subject `inbox`, and the header `Unit` as `K` and then `C`.
     fn request(&mut self, subject: &str, payload: impl AsRef<[u8]>) -> Vec<String> {
-        let headers = b"NATS/1.0\r\nUnit: K\r\nUnit: C\r\n\r\n";
-        let message = Inbound { headers, ..Inbound::plain(subject.as_bytes(), payload.as_ref()) };
-        self.0.request(message, b"inbox", |_, ()| ()).unwrap();
-        std::mem::take(&mut self.0.outlet_mut().0)
+        lines(request(&mut self.0, subject, payload))
     }
 
     fn advance(&mut self, now: Now) -> Vec<String> {
-        self.0.advance(now);
-        std::mem::take(&mut self.0.outlet_mut().0)
+        lines(self.0.advance(now))
     }
 }

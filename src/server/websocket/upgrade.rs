@@ -2,11 +2,11 @@
 
 use std::io;
 
+use jackfield_limits::{MAX_UPGRADE_BYTES, MAX_UPGRADE_HEADERS};
 use sha1::{Digest, Sha1};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
 use super::{BATCH_BYTES, Stream, WebSocket};
-use crate::limits::{MAX_UPGRADE_BYTES, MAX_UPGRADE_HEADERS};
 use crate::settings::{self, Origin};
 
 /// RFC 6455 has the server hash this together with the client's key.

@@ -10,6 +10,8 @@ mod values;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use jackfield_limits::MAX_CONFIGURED_LIMIT;
+
 use syntax::{Document, Entry};
 use values::{Checker, Read, Setting, Unserved, set};
 pub use values::{parse_duration, parse_number, port};
@@ -17,7 +19,6 @@ pub use values::{parse_duration, parse_number, port};
 use super::{Environment, LameDuck, Request, USE_THE_BRIDGE};
 use crate::broker;
 use crate::diagnostics::Rejected;
-use crate::limits::MAX_CONFIGURED_LIMIT;
 
 pub const USE_A_PROXY: &str = "use `http_port` or -m, behind a proxy if it needs TLS or a path";
 pub const USE_A_LOG_FILE: &str = "log to stderr, or to a file with `log_file` or -l";

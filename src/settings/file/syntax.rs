@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use hashbrown::{HashMap, HashSet};
+use jackfield_limits::{MAX_CONFIG_FILES, MAX_CONFIG_NESTING};
 
 use super::cursor::{Cursor, Parsed, is_newline};
 use crate::diagnostics::{self, Diagnostic, FileId, Rejected, Sources, Span};
-use crate::limits::{MAX_CONFIG_FILES, MAX_CONFIG_NESTING};
 use crate::settings::Environment;
 
 #[derive(Clone)]

@@ -4,9 +4,10 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use jackfield_limits::MAX_INTERVAL_MS;
+
 use super::syntax::{Document, Entry, Kind, Value};
 use crate::diagnostics::{Diagnostic, Span};
-use crate::limits::MAX_INTERVAL_MS;
 
 pub type Read<T> = Result<T, Diagnostic>;
 

@@ -15,6 +15,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use jackfield_jit::ir::{Builder, Label, Var};
+use jackfield_limits::{MAX_FUNCTION_SIZE, MAX_LOWERING_DEPTH};
 use jackfield_runtime_abi::abi::{self, Effect};
 use jackfield_smeltr_library::builtins::Regex;
 use jackfield_smeltr_library::parse::{Plan, Tables};
@@ -28,7 +29,6 @@ use self::names::{Env, Scope};
 pub use self::record::input::Input;
 pub use self::record::output::{Output, Yielded};
 use crate::diagnostics::{Diagnostic, Span};
-use crate::limits::{MAX_FUNCTION_SIZE, MAX_LOWERING_DEPTH};
 use crate::smeltr::Program;
 
 /// What was slow to make at load. A loop or a function is lowered more than once, and so is a program.

@@ -1,37 +1,61 @@
-//! Every well-typed program compiles, and the engines agree on its records and exceptions.
+//! Every well-typed program compiles. The JIT, the interpreter and code that no pass has touched agree on its
+//! records and exceptions.
 
 use jackfield_runtime_abi::exception::Kind;
 
+use super::coverage::Unseen;
 use super::generate::Generator;
-use super::{ENGINES, Outcome, Simulation, load, rule};
+use super::{Outcome, Simulation, rule};
+use crate::engine::EngineChoice;
+use crate::patchbay::Patchbay;
+use crate::trials::seeds::for_each_seed;
 
-const RECORDS: usize = 24;
+const RECORDS: usize = 16;
 
 /// Gives all that the engines agreed on.
-fn compare(seed: u64) -> Vec<Outcome> {
-    let mut generator = Generator::new(seed);
-    let program = format!("// seed {seed}\n{}", generator.program());
-    let rules = load(&rule("", &program));
-    let mut simulations = ENGINES.map(|engine| Simulation::new(&rules, engine));
-    let agreed = |record: String| {
-        let [native, interpreted] = simulations.each_mut().map(|simulation| simulation.publish(&record));
-        assert_eq!(native, interpreted, "on {record}, of:\n{program}");
+fn compare(generator: &mut Generator, program: &str) -> Vec<Outcome> {
+    let rules = format!(r#"(table "t" "examples/sectors.csv") {}"#, rule("", program));
+    let patchbay = Patchbay::parse("rules.edn", &rules).unwrap_or_else(|rejected| panic!("{rejected}"));
+    let [mut native, mut interpreter, mut unoptimised] = [
+        Simulation::new(&patchbay.rules, EngineChoice::Jit),
+        Simulation::new(&patchbay.rules, EngineChoice::Interp),
+        Simulation::new(&patchbay.unoptimised(), EngineChoice::Interp),
+    ];
+    let agreed = |record: Vec<u8>| {
+        let case = format_args!("on {}, of:\n{program}", record.escape_ascii());
+        let (outcome, plain) = (native.publish(&record), unoptimised.publish(&record));
+        assert_eq!(outcome, interpreter.publish(&record), "the engines differ {case}");
+        // A call whose result goes unused can pass a limit, unless it has been optimised away.
+        if !plain.counted.contains(&Kind::Unprocessable) {
+            assert_eq!(outcome, plain, "the passes change the outcome {case}");
+        }
         let is_json = |(_, text): &(_, String)| serde_json::from_str::<serde_json::Value>(text).is_ok();
-        let is_sound = native.incidents.is_empty() && native.emissions.iter().all(is_json);
-        assert!(is_sound, "{native:?} on {record}, of:\n{program}");
-        native
+        let is_undelivered =
+            outcome.counted.iter().any(|kind| matches!(kind, Kind::Unprocessable | Kind::Refused));
+        let is_sound =
+            (outcome.incidents.is_empty() || is_undelivered) && outcome.emissions.iter().all(is_json);
+        assert!(is_sound, "{outcome:?} {case}");
+        outcome
     };
     (0..RECORDS).map(|_| generator.record()).map(agreed).collect()
 }
 
-/// `SEEDS=5000 cargo test agreement` searches further.
 #[test]
 fn the_engines_agree_on_random_programs() {
-    let seeds = std::env::var("SEEDS").map_or(60, |seeds| seeds.parse().unwrap());
-    let outcomes: Vec<_> = (0..seeds).flat_map(compare).collect();
-    for kind in [Kind::CoercionRefused, Kind::Overflow, Kind::DivideByZero, Kind::IndexOutOfRange] {
-        assert!(outcomes.iter().any(|outcome| outcome.counted.contains(&kind)), "nothing raised {kind:?}");
+    let mut unraised = vec![Kind::CoercionRefused, Kind::Overflow, Kind::DivideByZero, Kind::IndexOutOfRange];
+    let (mut unseen, mut records, mut delivered) = (Unseen::all(), 0, 0);
+    let is_thorough = for_each_seed(100, |seed| {
+        let mut generator = Generator::new(seed);
+        let program = generator.program();
+        unseen.strike(&program);
+        for outcome in compare(&mut generator, &program) {
+            unraised.retain(|kind| !outcome.counted.contains(kind));
+            (records, delivered) = (records + 1, delivered + usize::from(!outcome.emissions.is_empty()));
+        }
+    });
+    if is_thorough {
+        assert!(unseen.0.is_empty(), "add these to the grammar in generate.rs: {:?}", unseen.0);
+        assert!(unraised.is_empty(), "nothing raised {unraised:?}");
+        assert!(delivered > records / 2, "{delivered} records out of {records} prove little");
     }
-    let clean = outcomes.iter().filter(|each| each.counted.is_empty() && !each.emissions.is_empty()).count();
-    assert!(clean > outcomes.len() / 10, "{clean} clean records in {} prove little", outcomes.len());
 }

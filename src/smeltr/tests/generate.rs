@@ -5,6 +5,8 @@
 
 use fastrand::Rng;
 
+use super::calls::{self, Callee};
+
 /// The fields, locals and functions that every form may use. The record's other keys are variants.
 const PRELUDE: &str = "i: i64; j: i64; f: f64; s: str; b: bool; ns: array<i64>; o: {n: i64, s: str, ...};
 let k = 3; let t = 'k';
@@ -22,19 +24,32 @@ const GRAMMAR: &[(char, &[&str], &[&str])] = &[
         "(#i ?? #i)", "(#b ? #i : #i)", "(#b ? null : #i)", "twice(#i)", "count(#i % 9, #i)", "#o.n",
     ]),
     // An `f64`.
-    ('f', &["f", "0.0", "(-0.0)", "0.5", "(-2.5)", "1e308", "5e-324", "9223372036854775808.0", "(null as f64)"], &[
+    ('f', &["f", "0.0", "(-0.0)", "0.5", "(-2.5)", "1e308", "5e-324", "9223372036854775808.0", "(null as f64)", "#x"], &[
         "(#f + #n)", "(#n - #f)", "(#f * #n)", "(#n / #n)", "(#f % #n)", "(#n ** #n)", "idiv(#f, #n)", "(-#f)", "abs(#f)", "max(#f, #n)",
         "clamp(#f, #n, #n)", "(#v as f64)", "parseFloat(#s)", "(#f ?? #n)", "(#b ? #f : #n)", "twice(#f)",
     ]),
+    // The infinities and NaN.
+    ('x', &["(1e308 * 9.0)", "(1e308 * -9.0)", "(1e308 * 9.0 - 1e308 * 9.0)"], &[]),
+    // A number, and any scalar.
     ('n', &["#i", "#f"], &[]),
+    ('c', &["#i", "#f", "#s", "#b", "#y", "#d", "#u"], &[]),
+    // `bytes`, a `datetime` and a `duration`.
+    ('y', &["parseBytes('/wDDKA==')", "parseBytes('')", "(null as bytes)"], &["(#s as bytes)", "(#v as bytes)", "(#b ? #y : #y)"]),
+    ('d', &["now()", "('0000-01-01' as datetime)", "('9999-12-31T23:59:59.999999Z' as datetime)", "(null as datetime)"], &[
+        "(#n as datetime)", "(#v as datetime)", "(#d + #u)", "(#d - #u)", "(#d ?? #d)",
+    ]),
+    ('u', &["(1500 as duration)", "((-9223372036854775808) as duration)", "(i as duration)"], &[
+        "(#i as duration)", "(#d - #d)", "(#u + #u)", "(#u - #u)", "(#b ? #u : null)",
+    ]),
+    ('r', &["/[0-9]/", "/(a)|(?<n>\\w)/i", "/^|$/m", "/.*?/s"], &[]),
     // A `str`.
     ('s', &["s", "t", "o.s", "''", "'n'", "'12'", "'é.😀'", "(null as str)"], &[
-        "(#s + #s)", "toString(#n)", "(#v as str)", "(#o as str)", "`${#n}:${#b}`", "#s[#i]", "slice(#s, #i)", "toUpperCase(#s)",
+        "(#s + #s)", "toString(#n)", "(#v as str)", "(#c as str)", "#l[#i]", "(#o as str)", "`${#n}:${#b}`", "#s[#i]", "slice(#s, #i)", "toUpperCase(#s)",
         "join(#a, #s)", "join(keys(#o), '')", "(#s ?? #s)", "(#b ? #s : #s)", "twice(#s)",
     ]),
     // A `bool`.
     ('b', &["b", "true", "false", "(i > 0)", "(j == null)", "(null as bool)"], &[
-        "(#n < #n)", "(#n >= #n)", "(#n == #n)", "(#i != #i)", "(#s <= #s)", "(#s == #s)", "(#b != #b)", "(#v == null)", "isNull(#a)",
+        "(#n < #n)", "(#n > #n)", "(#d < #d)", "(#u >= #u)", "(#y == #y)", "(#n >= #n)", "(#n == #n)", "(#i != #i)", "(#s <= #s)", "(#s == #s)", "(#b != #b)", "(#v == null)", "isNull(#a)",
         "(!#b)", "(#b && #b)", "(#b || #b)", "(#b ?? #b)", "(#v as bool)", "includes(#a, #i)", "test(#s, /[0-9]/)",
     ]),
     // An `array<i64>`.
@@ -42,6 +57,14 @@ const GRAMMAR: &[(char, &[&str], &[&str])] = &[
         "[#i, #i]", "push(#a, #i)", "(#a + #a)", "sort(#a)", "slice(#a, #i)", "map(#a, k => #i)", "filter(#a, k => #b)",
         "map(#a, k => { j = #i; #i })", "(#v as array<i64>)", "(#a ?? #a)", "(#b ? #a : null)",
     ]),
+    // An `array<str>`, and an `array<f64>`.
+    ('l', &["['b', '', s]", "keys(o)"], &["[#s, #s]", "(#v as array<str>)", "(#l + #l)"]),
+    ('g', &["[f, -0.0, #x]"], &["[#f, #f]", "(#v as array<f64>)", "map(#a, k => #f)"]),
+    // A parser's call.
+    ('P', &[
+        "json(#s)", "json(#v as str, {splitDots: true})", "kv(#s)", "cef('CEF:0|a|b|c|d|e|f|' + #s)", "csv(#s, ['n', null, 's'])",
+        "grok(#s, ['(?<n>[0-9]+)(?<s>.?)'])", "lookup('t', #b ? 'ACME' : #s, {column: 'symbol', fields: {s: 'sector'}})",
+    ], &[]),
     // An open object with the fields of `o`.
     ('o', &["o"], &["({n: #i, s: #s, more: #v} as {n: i64, s: str, ...})", "(#v as {n: i64, s: str, ...})", "(#b ? #o : #o)", "({...#o, n: #i})"]),
     // A variant.
@@ -50,6 +73,7 @@ const GRAMMAR: &[(char, &[&str], &[&str])] = &[
     ('S', &[
         "i = #i;", "j = #i;", "k = #i;", "f = #n;", "s = #s;", "t = #s;", "b = #b;", "ns = #a;", "ns[#i] = #i;", "o = #o;", "o.n = #i;",
         "o[t + #s] = #v;", "Object.assign(o, {n: #s, other: #f});", "j = null;", "new@ = #n;", "new@ = #v;", "new@.inner = #s;",
+        "new@ = #c;", "new@ = #P;", "Object.assign(o, #P);", "(#i + #i);",
     ], &[
         "#S #S", "#S #S", "if (#b) { #S }", "if (#b) { #S } else { #S }", "if (#b) { new@ = #i; } else { new@ = #f; } f = new@;",
         "if (#b) { new@ = #s; } else if (#b) { new@ = #a; }", "{ let k = #i; #S }",
@@ -67,7 +91,7 @@ const GRAMMAR: &[(char, &[&str], &[&str])] = &[
     // What may stand only at the top level, and last.
     ('E', &[
         "", "", "", "if (#b) { drop(); }", "each = slice(#a, 0, 3); unroll(each, true); #S", "move(o, moved); delete(i, v);",
-        "i: str = #s;", "$ = {i, o: #o, v: #v};", "if (#b) { v = #i; }", "$[#s] = #v;",
+        "i: str = #s;", "new@: variant = #c;", "$ = {i, o: #o, v: #v};", "if (#b) { v = #i; }", "$[#s] = #v;",
     ], &[]),
 ];
 
@@ -75,11 +99,14 @@ const INTEGERS: &[&str] =
     &["0", "1", "2", "-1", "7", "null", "9223372036854775807", "-9223372036854775808", "\"x\""];
 const ANYTHING: &[&str] =
     &["1", "2.5", "\"3\"", "\"true\"", "null", "[4,\"5\"]", "{\"n\":\"6\",\"k\":[]}", "{}"];
+/// `LONG` and `INVALID` stand for text that is long, and text that is not UTF-8.
+const TEXTS: &[&str] =
+    &["\"\"", "\"n\"", "\"42\"", "\"\\u00e9\\n\"", "\"n=1 s=x,y\"", "\"LONG\"", "\"INVALID\""];
 const FIELDS: [(&str, &[&str]); 9] = [
     ("i", INTEGERS),
     ("j", INTEGERS),
-    ("f", &["0", "-0.0", "1.5", "-2.5", "1e308", "1e-320"]),
-    ("s", &["\"\"", "\"n\"", "\"42\"", "\"\\u00e9\\n\""]),
+    ("f", &["0", "-0.0", "1.5", "-2.5", "1e308", "1e-320", "NaN", "-1e999"]),
+    ("s", TEXTS),
     ("b", &["true", "true", "false"]),
     ("ns", &["[]", "[0]", "[3,null,-1]", "[9223372036854775807,1]"]),
     ("o", &["{}", "{\"n\":2,\"s\":\"s\"}", "{\"more\":[1],\"n\":0}"]),
@@ -90,11 +117,13 @@ const FIELDS: [(&str, &[&str]); 9] = [
 pub struct Generator {
     random: Rng,
     forms: usize,
+    callees: Vec<Callee>,
+    seed: usize,
 }
 
 impl Generator {
     pub fn new(seed: u64) -> Self {
-        Self { random: Rng::with_seed(seed), forms: 0 }
+        Self { random: Rng::with_seed(seed), forms: 0, callees: calls::all(), seed: seed as usize }
     }
 
     fn pick<T: Copy>(&mut self, items: &[T]) -> T {
@@ -113,21 +142,37 @@ impl Generator {
             let (mut depths, sort) = (depths, usize::from(hole.is_lowercase()));
             let grows = depths[sort] > 0 && !growing.is_empty() && self.random.u8(..4) > 0;
             depths[sort] -= u8::from(grows);
-            let form = self.pick(if grows { growing } else { ending });
-            text += &self.fill(form, depths);
+            let callees: Vec<_> = self.callees.iter().filter(|callee| calls::fills(callee, hole)).collect();
+            let form = match self.random.choice(callees) {
+                Some(&callee) if grows && self.random.u8(..4) == 0 => calls::form(callee, &mut self.random),
+                _ => self.pick(if grows { growing } else { ending }).to_owned(),
+            };
+            text += &self.fill(&form, depths);
             text += &piece[1..];
         }
         text
     }
 
+    /// Successive seeds work through all the overloads and parsers, whatever else they call.
     pub fn program(&mut self) -> String {
-        format!("{PRELUDE}\n{}", self.fill("#S\n#S\n#S\nlocals = {k, t};\n#E", [2, 2]))
+        let parsers = GRAMMAR.iter().find(|(hole, ..)| *hole == 'P').unwrap().1;
+        let calls = [0, 1].map(|turn| {
+            let position = (2 * self.seed + turn) % (self.callees.len() + parsers.len());
+            let call = match self.callees.get(position) {
+                Some(&callee) => calls::form(callee, &mut self.random),
+                None => parsers[position - self.callees.len()].to_owned(),
+            };
+            self.fill(&format!("called{turn} = {call};\n"), [0, 1])
+        });
+        format!("{PRELUDE}\n{}{}", calls.concat(), self.fill("#S\n#S\nlocals = {k, t};\n#E", [2, 2]))
     }
 
-    pub fn record(&mut self) -> String {
+    pub fn record(&mut self) -> Vec<u8> {
         let members = FIELDS.map(|(name, values)| {
             (self.random.u8(..6) > 0).then(|| format!("\"{name}\":{}", self.pick(values)))
         });
-        format!("{{{}}}", members.into_iter().flatten().collect::<Vec<_>>().join(","))
+        let record = format!("{{{}}}", members.into_iter().flatten().collect::<Vec<_>>().join(","));
+        let record = record.replace("LONG", &"aé 1".repeat(300));
+        record.split("INVALID").map(str::as_bytes).collect::<Vec<_>>().join(&b"\xff\xc3"[..])
     }
 }

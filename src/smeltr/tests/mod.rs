@@ -2,7 +2,9 @@
 
 mod agreement;
 mod behaviour;
+mod calls;
 mod cost;
+mod coverage;
 mod errors;
 mod generate;
 
@@ -10,8 +12,9 @@ use std::sync::Arc;
 
 use jackfield_runtime_abi::exception::Kind;
 
-use crate::engine::{CompiledRules, Engine, EngineChoice, Inbound, Incident, Now, Outlet, RuleSet};
+use crate::engine::{EngineChoice, Now, RuleSet};
 use crate::patchbay::Patchbay;
+use crate::trials::player::{Event, Player};
 
 const ENGINES: [EngineChoice; 2] = [EngineChoice::Jit, EngineChoice::Interp];
 
@@ -44,40 +47,29 @@ struct Outcome {
     counted: Vec<Kind>,
 }
 
-impl Outlet for Outcome {
-    type Audience = ();
-
-    fn listens(&mut self, _: &[u8], (): &mut ()) -> bool {
-        true
-    }
-
-    fn emit(&mut self, subject: &[u8], (): &mut (), payload: &[u8]) {
-        self.emissions.push([subject, payload].map(|bytes| str::from_utf8(bytes).unwrap().to_owned()).into());
-    }
-
-    fn report(&mut self, incident: &Incident<'_>) {
-        self.incidents.push(incident.to_string());
-    }
-}
-
-struct Simulation(Engine<Outcome>);
+struct Simulation(Player);
 
 impl Simulation {
     fn new(rules: &Arc<RuleSet>, engine: EngineChoice) -> Self {
-        let compiled = CompiledRules::new(Arc::clone(rules), engine).unwrap().counting_steps();
-        Self(Engine::new(&compiled, Outcome::default(), Now { steady_ms: 0, wall_ms: 1_800_000_000_000 }))
+        Self(Player::new(rules, engine, Now { steady_ms: 0, wall_ms: 1_800_000_000_000 }))
     }
 
-    fn publish(&mut self, payload: &str) -> Outcome {
-        let counts = |engine: &Engine<Outcome>| engine.counts().next().unwrap().exceptions;
-        let before = counts(&self.0);
-        self.0.publish(Inbound::plain(b"in", payload.as_bytes()), |_, ()| ()).unwrap();
+    fn publish(&mut self, payload: impl AsRef<[u8]>) -> Outcome {
+        let counts = |player: &Player| player.engine.counts().next().unwrap().exceptions;
+        let (before, mut outcome) = (counts(&self.0), Outcome::default());
+        for event in self.0.publish("in", payload) {
+            match event {
+                Event::Emission { subject, payload } => {
+                    outcome
+                        .emissions
+                        .push([subject, payload].map(|bytes| String::from_utf8(bytes).unwrap()).into());
+                }
+                Event::Report(line) => outcome.incidents.push(line),
+            }
+        }
         let after = counts(&self.0);
-        let counted = Kind::ALL
-            .iter()
-            .flat_map(|&kind| (before[kind as usize]..after[kind as usize]).map(move |_| kind))
-            .collect();
-        Outcome { counted, ..std::mem::take(self.0.outlet_mut()) }
+        let times = |kind: Kind| (before[kind as usize]..after[kind as usize]).map(move |_| kind);
+        Outcome { counted: Kind::ALL.iter().copied().flat_map(times).collect(), ..outcome }
     }
 }
 

@@ -12,7 +12,7 @@ fn at_the_limit_new_keys_are_refused_until_old_ones_are_freed() {
     run.engine.limit_state(run.engine.state_bytes());
     assert!(
         run.play("in.c|1")
-            .starts_with("rule \"sums\" refused the new key \"in.c\": rule state is at its limit")
+            .starts_with("! rule \"sums\" refused the new key \"in.c\": rule state is at its limit")
     );
     assert_eq!(run.play("+50 in.a|1"), "sum|2");
     assert_eq!(run.play("+50 in.c|5"), "sum|5");

@@ -7,32 +7,14 @@ mod limit;
 
 use super::contents;
 use super::frames::Refusal;
-use crate::engine::{CompiledRules, Engine, EngineChoice, Inbound, Incident, Now, Outlet};
+use crate::engine::{CompiledRules, Engine, EngineChoice, Inbound, Now};
 use crate::patchbay::Patchbay;
+use crate::trials::player::{Event, Events};
 
 const EVERY_FORM: &str = include_str!("../../../tests/fixtures/snapshot-1/rules.edn");
 
 /// The Unix time at which scripts begin.
 const EPOCH_MS: i64 = 1_700_000_000_000;
-
-#[derive(Default)]
-struct Recorder(Vec<String>);
-
-impl Outlet for Recorder {
-    type Audience = ();
-
-    fn listens(&mut self, _: &[u8], (): &mut ()) -> bool {
-        true
-    }
-
-    fn emit(&mut self, subject: &[u8], (): &mut (), payload: &[u8]) {
-        self.0.push(format!("{}|{}", subject.escape_ascii(), payload.escape_ascii()));
-    }
-
-    fn report(&mut self, incident: &Incident<'_>) {
-        self.0.push(incident.to_string());
-    }
-}
 
 #[track_caller]
 fn compile(rules: &str, engine: EngineChoice) -> CompiledRules {
@@ -41,14 +23,14 @@ fn compile(rules: &str, engine: EngineChoice) -> CompiledRules {
 }
 
 struct Run {
-    engine: Engine<Recorder>,
+    engine: Engine<Events>,
     now: Now,
 }
 
 impl Run {
     fn new(rules: &CompiledRules) -> Self {
         let now = Now { steady_ms: 5, wall_ms: EPOCH_MS };
-        Self { engine: Engine::new(rules, Recorder::default(), now), now }
+        Self { engine: Engine::new(rules, Events::default(), now), now }
     }
 
     /// On both engines, whose disagreements would show among the emissions.
@@ -60,7 +42,7 @@ impl Run {
     /// A new process at `wall_ms`, whose steady clock has nothing to do with the last one's.
     fn restored(rules: &CompiledRules, snapshot: &[u8], wall_ms: i64) -> Result<Self, Refusal> {
         let now = Now { steady_ms: wall_ms % 977, wall_ms };
-        let mut engine = Engine::new(rules, Recorder::default(), now);
+        let mut engine = Engine::new(rules, Events::default(), now);
         contents::restore(snapshot, &mut engine, now)?;
         engine.resume(now);
         Ok(Self { engine, now })
@@ -88,6 +70,6 @@ impl Run {
                 self.engine.advance(self.now);
             }
         }
-        std::mem::take(&mut self.engine.outlet_mut().0).join(" ")
+        self.engine.outlet_mut().take().iter().map(Event::to_string).collect::<Vec<_>>().join(" ")
     }
 }

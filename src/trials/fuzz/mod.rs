@@ -44,7 +44,7 @@ mod tests {
     use std::{fs, thread};
 
     use super::*;
-    use crate::limits::COMMAND_STACK_BYTES;
+    use jackfield_limits::COMMAND_STACK_BYTES;
 
     #[test]
     fn each_parser_passes_its_check_on_the_kept_inputs() {

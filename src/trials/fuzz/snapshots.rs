@@ -17,18 +17,18 @@ fn compile() -> CompiledRules {
 
 pub fn restore(input: &[u8]) {
     let [mut player, mut heir] = RULES.with(|rules| [(); 2].map(|()| Player::of(rules, START)));
-    if contents::restore(&*with_true_checksums(input), &mut player.0, START).is_err() {
+    if contents::restore(&*with_true_checksums(input), &mut player.engine, START).is_err() {
         return;
     }
-    player.0.resume(START);
+    player.engine.resume(START);
     for (subject, payload, ms) in [("in.a", "3", 20), ("in.b", "7", 90), ("in.a", "9", 300)] {
         player.publish(subject, payload);
         player.advance(after(ms));
     }
-    let (mark, mut saved) = (player.0.mark_snapshot(after(300)), Vec::new());
-    let batches = std::iter::from_fn(|| player.0.next_batch()).map(Ok);
+    let (mark, mut saved) = (player.engine.mark_snapshot(after(300)), Vec::new());
+    let batches = std::iter::from_fn(|| player.engine.next_batch()).map(Ok);
     contents::write(&mut saved, &mark, batches, std::iter::empty(), &[]).unwrap();
-    contents::restore(&*saved, &mut heir.0, after(300)).unwrap();
+    contents::restore(&*saved, &mut heir.engine, after(300)).unwrap();
 }
 
 /// Otherwise no change would get past them.

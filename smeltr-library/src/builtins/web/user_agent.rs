@@ -2,13 +2,13 @@
 
 use std::sync::LazyLock;
 
+use jackfield_limits::USER_AGENT_BYTES;
 use jackfield_runtime_abi::{Arena, ArenaFull, Context, Fault, Value};
 use ua_parser::{Extractor, Regexes, os};
 
 use super::{closed, packed};
 use crate::builtins::Specialised;
 use crate::convert::is_blank;
-use crate::limits::USER_AGENT_BYTES;
 use crate::types::Type;
 
 const FIELDS: [&str; 4] = ["name", "version", "os", "device"];

@@ -1,7 +1,8 @@
 //! Turns a grok pattern into a regular expression whose only groups are the fields it captures.
 
+use jackfield_limits::{GROK_EXPANSION_BYTES, GROK_NESTING};
+
 use super::library::LIBRARY;
-use crate::limits::{GROK_EXPANSION_BYTES, GROK_NESTING};
 use crate::parse::PlanError;
 
 /// The name of the group for a field. Fields have names that groups may not, and may repeat.

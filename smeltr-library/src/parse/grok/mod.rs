@@ -4,6 +4,8 @@ mod expand;
 mod library;
 mod scanner;
 
+use jackfield_limits::GROK_PATTERN_BYTES;
+use jackfield_runtime_abi::search::syntax_problem;
 use regex_automata::Input;
 use regex_automata::meta::Regex;
 use regex_automata::util::primitives::{NonMaxUsize, PatternID};
@@ -11,7 +13,6 @@ use regex_automata::util::primitives::{NonMaxUsize, PatternID};
 use super::Parser;
 use super::call::{Call, PlanError, Planned, Signature};
 use super::record::{Outputs, Parsed, Record, Shape, closed_type};
-use crate::limits::GROK_PATTERN_BYTES;
 use crate::types::Type;
 use expand::{Expansion, group_name};
 use scanner::Scanner;
@@ -118,15 +119,6 @@ impl Matcher {
             slots.fill(None);
             self.regex.search_slots(&Input::new(text), slots).is_some()
         })
-    }
-}
-
-/// What is wrong with a regular expression, in one line.
-pub fn syntax_problem(error: &regex_syntax::Error) -> String {
-    match error {
-        regex_syntax::Error::Parse(error) => error.kind().to_string(),
-        regex_syntax::Error::Translate(error) => error.kind().to_string(),
-        other => other.to_string(),
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod tokens;
 
+use jackfield_limits::JSON_DEPTH;
 use jackfield_runtime_abi::exception::Kind;
 use jackfield_runtime_abi::{Member, Quoted, Value, number};
 
@@ -12,7 +13,6 @@ use super::Parser;
 use super::call::{Call, Planned, Signature};
 use super::record::{Frame, Key, Leaf, Level, Parsed, Record, Shape, Stop, Target};
 use super::scan::JsonSpecials;
-use crate::limits::JSON_DEPTH;
 use crate::types::Type;
 use tokens::{Spelling, number_end, short_string_length, string_end, unescape};
 

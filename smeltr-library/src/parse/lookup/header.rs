@@ -2,8 +2,9 @@
 //!
 //! Where a file could be read in two ways, neither is chosen.
 
+use jackfield_limits::TABLE_HEADER_ROWS;
+
 use super::sheet::{Layout, Rows, line_at};
-use crate::limits::TABLE_HEADER_ROWS;
 
 const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
 

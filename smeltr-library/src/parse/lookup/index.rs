@@ -9,6 +9,8 @@ use std::net::IpAddr;
 use hashbrown::hash_table::Entry;
 use hashbrown::{DefaultHashBuilder, HashTable};
 use ipnet::{IpNet, Ipv4Net, Ipv6Net};
+use jackfield_limits::{TABLE_PATTERN_BYTES, TABLE_PATTERNS};
+use jackfield_runtime_abi::search::syntax_problem;
 use jackfield_runtime_abi::{Arena, ArenaFull, Quoted};
 use prefix_trie::PrefixMap;
 use regex_automata::meta::Regex;
@@ -18,9 +20,7 @@ use regex_automata::{Input, MatchKind, PatternSet};
 
 use super::Matching;
 use super::sheet::Sheet;
-use crate::limits::{TABLE_PATTERN_BYTES, TABLE_PATTERNS};
 use crate::list::List;
-use crate::parse::grok::syntax_problem;
 
 /// Room for the states that matching a table's patterns meets, on each thread.
 const PATTERN_CACHE_BYTES: usize = 32 << 20;

@@ -5,13 +5,13 @@
 
 use std::sync::Arc;
 
+use jackfield_limits::MAXMIND_PATH_PARTS;
 use jackfield_runtime_abi::exception::Kind;
 use jackfield_runtime_abi::{ArenaFull, Value};
 use maxminddb::{LookupResult, PathElement, Reader};
 use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use super::{Constant, Matching, Output, Pick};
-use crate::limits::MAXMIND_PATH_PARTS;
 use crate::list;
 use crate::parse::Parser;
 use crate::parse::call::{Call, PlanError};

@@ -6,9 +6,10 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use jackfield_limits::{TABLE_BYTES, TABLE_COLUMNS};
+
 use super::Matching;
 use super::index::Index;
-use crate::limits::{TABLE_BYTES, TABLE_COLUMNS};
 use crate::parse::delimited::Raw;
 use crate::parse::delimited::csv::{Dialect, Ending};
 use crate::parse::scan::{Mark, find_mark};

@@ -6,9 +6,10 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
+use jackfield_limits::TABLE_BYTES;
+
 use super::maxmind::Database;
 use super::sheet::Csv;
-use crate::limits::TABLE_BYTES;
 
 /// Opens the metadata, which lies in the last [`METADATA_BYTES`] of a MaxMind database.
 const METADATA_MARKER: &[u8] = b"\xab\xcd\xefMaxMind.com";

@@ -3,10 +3,10 @@
 //! Members are stacked as they arrive, and a bit filter tells whether a key may be a repeat. Only an
 //! object that has a repeat or a dotted key is *settled*, by sorting, so no choice of keys is slow.
 
+use jackfield_limits::JSON_DEPTH;
 use jackfield_runtime_abi::{ArenaFull, Member, Tag, Value};
 
 use super::{Parsed, Record};
-use crate::limits::JSON_DEPTH;
 
 /// Past this many members, sorting once is cheaper than a search at each hit of the filter.
 const SEARCHED_MEMBERS: usize = 128;

@@ -9,11 +9,11 @@ mod shape;
 
 use std::fmt;
 
+use jackfield_limits::EXCEPTIONS_PER_PARSE;
 use jackfield_runtime_abi::exception::Kind;
 use jackfield_runtime_abi::{ArenaFull, Context, Fault, Member, Quoted, Tag, Value};
 
 use crate::convert::{self, Refused};
-use crate::limits::EXCEPTIONS_PER_PARSE;
 use crate::spell::Shown;
 use crate::types::Type;
 use keys::Stack;

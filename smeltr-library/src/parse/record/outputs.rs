@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use jackfield_limits::JSON_DEPTH;
+
 use super::keys::{Key, split_first};
 use super::shape::{Leaf, Level, Shape, Target};
 use super::{Parsed, Record};
-use crate::limits::JSON_DEPTH;
 use crate::parse::call::{Call, PlanError};
 use crate::types::{ObjectType, Type};
 

@@ -1,8 +1,9 @@
+use jackfield_limits::EXCEPTIONS_PER_PARSE;
+
 use Kind::*;
 use proptest::prelude::*;
 
 use super::*;
-use crate::limits::EXCEPTIONS_PER_PARSE;
 use crate::testing::seeded;
 
 fn trade() -> ObjectType {

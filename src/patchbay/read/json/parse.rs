@@ -1,7 +1,8 @@
 //! Parses JSON text into a document with positions, reading on past the slips that people make by hand.
 
+use jackfield_limits::MAX_NESTING;
+
 use crate::diagnostics::{Diagnostic, FileId, Span};
-use crate::limits::MAX_NESTING;
 use crate::patchbay::read::cursor::{Cursor, Strings};
 use crate::patchbay::read::document::{self, Data, Entry, Value};
 use crate::patchbay::read::{number, too_deep};

@@ -3,11 +3,11 @@
 //! Rule files leave operators such as `*` and `-` unquoted where YAML reserves them. The parser is given a copy
 //! with those characters masked one for one, and scalars take their characters from the original.
 
+use jackfield_limits::MAX_NESTING;
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, StrInput};
 
 use super::scalar;
 use crate::diagnostics::{Diagnostic, FileId, Span};
-use crate::limits::MAX_NESTING;
 use crate::patchbay::read::document::{self, Data, Entry, Value};
 use crate::patchbay::read::{number, too_deep};
 use crate::patchbay::syntax::NodeKind;

@@ -3,9 +3,9 @@
 //! Code after a jump is still checked, and its path still takes part in merges. The IR drops it.
 
 use jackfield_jit::ir::{Label, Var};
+use jackfield_limits::MAX_LOOP_PASSES;
 
 use crate::diagnostics::{Diagnostic, Span};
-use crate::limits::MAX_LOOP_PASSES;
 use crate::smeltr::compile::Compiler;
 use crate::smeltr::compile::model::merge::{Moves, Sharing, have_one_shape};
 use crate::smeltr::compile::model::value::Val;

@@ -2,13 +2,13 @@
 
 use std::rc::Rc;
 
+use jackfield_limits::MAX_CALL_DEPTH;
 use jackfield_smeltr_library::types::Type;
 use jackfield_smeltr_library::{builtins, parse, record};
 
 use super::flow::{Edge, Enclosure, Jump};
 use super::statements::Ending;
 use crate::diagnostics::{Diagnostic, Span};
-use crate::limits::MAX_CALL_DEPTH;
 use crate::smeltr::compile::Compiler;
 use crate::smeltr::compile::model::types::{self, Variants};
 use crate::smeltr::compile::model::value::{Object, Openness, Val};

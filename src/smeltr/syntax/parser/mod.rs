@@ -10,11 +10,11 @@ mod statements;
 mod types;
 
 use hashbrown::HashMap;
+use jackfield_limits::{MAX_NESTING, MAX_TREE_DEPTH};
 
 use super::lexer::{Kind, Token};
 use super::{Block, Name};
 use crate::diagnostics::{Diagnostic, Span};
-use crate::limits::{MAX_NESTING, MAX_TREE_DEPTH};
 
 pub fn program(text: &str, tokens: Vec<Token<'_>>, problems: &mut Vec<Diagnostic>) -> Block {
     let mut parser = Parser {

@@ -1,11 +1,12 @@
 mod print;
 
+use jackfield_limits::{MAX_NESTING, MAX_TREE_DEPTH};
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::diagnostics::summarize;
-use crate::limits::{MAX_NESTING, MAX_TREE_DEPTH};
 
 /// The tree of `text` without its outer braces, and the problems found.
 fn outcome(text: &str) -> (String, Vec<String>) {

@@ -1,0 +1,72 @@
+//! Bounds on the work of regular expressions, for both languages.
+//!
+//! At worst one search takes time in proportion to its text times its pattern. A search for every match
+//! may read on to the end of the text for each, so only a clock can bound that.
+
+use std::fmt::Display;
+
+use jackfield_limits::{REPLACING_BUDGETS, SEARCH_STEPS};
+use regex_syntax::hir::{Hir, HirKind};
+
+use crate::{Context, Fault, Status};
+
+/// How many places a search may be at in a pattern, which is about its length with repetitions written out.
+#[derive(Clone, Copy)]
+pub struct PatternSize(usize);
+
+impl PatternSize {
+    pub fn of(pattern: &Hir) -> Self {
+        let size = |part| Self::of(part).0;
+        Self(match pattern.kind() {
+            HirKind::Empty | HirKind::Class(_) | HirKind::Look(_) => 1,
+            HirKind::Literal(literal) => literal.0.len(),
+            HirKind::Capture(group) => size(&group.sub).saturating_add(2),
+            HirKind::Repetition(each) => {
+                size(&each.sub).saturating_add(1).saturating_mul(each.max.unwrap_or(each.min).max(1) as usize)
+            }
+            HirKind::Concat(parts) | HirKind::Alternation(parts) => {
+                parts.iter().map(size).fold(1, usize::saturating_add)
+            }
+        })
+    }
+
+    /// Charges for a search of `length` bytes, or refuses one that might take too long.
+    #[inline]
+    pub fn admit(self, cx: &mut Context<'_>, pattern: &dyn Display, length: usize) -> Result<(), Fault> {
+        // Only a large pattern is likely to be too much for the lazy DFA, which takes a step a byte.
+        const PLACES_FOR_A_STEP: usize = 64;
+        if length.saturating_mul(self.0) > SEARCH_STEPS {
+            return Err(self.refusal(pattern, length));
+        }
+        cx.charge(length * self.0.div_ceil(PLACES_FOR_A_STEP));
+        Ok(())
+    }
+
+    #[cold]
+    fn refusal(self, pattern: &dyn Display, length: usize) -> Fault {
+        let most = SEARCH_STEPS / self.0;
+        let why = format_args!(
+            "the {pattern} is so large that it may search only {most} bytes, not {length}; simplify it"
+        );
+        Fault::new(Status::Limit, why)
+    }
+}
+
+/// To be called after each match of a search for all, of which this is number `count`.
+#[inline]
+pub fn check_pace(cx: &mut Context<'_>, pattern: &dyn Display, count: usize) -> Result<(), Fault> {
+    const MATCHES_BETWEEN_LOOKS: usize = 16;
+    if !count.is_multiple_of(MATCHES_BETWEEN_LOOKS) || cx.is_within(REPLACING_BUDGETS) {
+        return Ok(());
+    }
+    Err(Fault::new(Status::Limit, format_args!("finding every match of the {pattern} took too long")))
+}
+
+/// What is wrong with a regular expression, in one line.
+pub fn syntax_problem(error: &regex_syntax::Error) -> String {
+    match error {
+        regex_syntax::Error::Parse(error) => error.kind().to_string(),
+        regex_syntax::Error::Translate(error) => error.kind().to_string(),
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,74 @@
+//! Slow rules and crowds of timers, which must leave the clients their turns.
+
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+use super::*;
+use crate::engine::EngineChoice;
+use crate::patchbay::Patchbay;
+
+const SLOW: &str = r#"(smeltr :input "text" "let i = 0; while (i < 50000) { i = i + 1; } i")"#;
+
+fn rig(rules: &str) -> Rig {
+    let rules = Patchbay::parse("rules.edn", rules).unwrap().rules;
+    let mut rig = Rig::running(&CompiledRules::new(rules, EngineChoice::Both).unwrap(), Settings::default());
+    rig.broker.pace_timers_by(hasty_stopwatch);
+    rig
+}
+
+/// A tenth of a second goes by between any two looks.
+fn hasty_stopwatch() -> Instant {
+    thread_local! {
+        static TIME: Cell<Instant> = Cell::new(Instant::now());
+    }
+    TIME.replace(TIME.get() + Duration::from_millis(100))
+}
+
+#[test]
+fn work_of_any_kind_ends_the_turn_though_quick_messages_came_first() {
+    let search = r#"(on "slow" (matches? #"([ab]?){3000}c" payload))"#;
+    let cascade =
+        r#"(on "slow" :reentrant true (do (publish! "slow" 1) (publish! "slow" 2) (publish! "slow" 3)))"#;
+    let making = r#"(on "slow" (publish! "out" (smeltr :input "text" "toUpperCase(repeat(_raw, 500))")))"#;
+    for rules in [&format!(r#"(on "slow" {SLOW})"#), search, cascade, making] {
+        let mut rig = rig(rules);
+        let (client, slow) = (rig.client("", ""), publish("slow", &"a".repeat(500)));
+        let input = publish("quick", "").repeat(127) + &slow.repeat(40);
+        // The quick ones take seven strides.
+        let mut looks = 0;
+        let time_is_up = || {
+            looks += 1;
+            looks > 7
+        };
+        let rest = rig.broker.receive(client, input.as_bytes(), rig.now, time_is_up);
+        assert_eq!(rest.len(), 39 * slow.len(), "{rules}");
+    }
+}
+
+#[test]
+fn slow_timers_take_turns_with_clients_and_each_still_fires_once() {
+    let mut rig = rig(&format!(r#"(on "in.*" (on-silence :ms 10 (publish! (subject-append "x") {SLOW})))"#));
+    let subscriber = rig.client("", "SUB in.*.x 1\r\n");
+    let other = rig.client("", &(0..20).map(|key| publish(&format!("in.{key}"), "")).collect::<String>());
+    rig.now = Now::at(10);
+    assert_eq!(rig.ask(other, "PING\r\n"), "PONG\r\n");
+    assert_eq!(messages(&rig.read(subscriber)).len(), 4);
+    assert_eq!((rig.ask(other, "PING\r\n"), rig.read(subscriber)), ("PONG\r\n".into(), String::new()));
+    rig.wait_until(20);
+    let late: Vec<_> = (4..20).map(|key| format!("in.{key}.x=50000")).collect();
+    assert_eq!(messages(&rig.read(subscriber)), late);
+}
+
+#[test]
+fn repeating_timers_that_fall_behind_skip_periods_and_keep_their_phase() {
+    let mut rig = rig(r#"(on "in.*" (sample! :ms 10 "out" 1))"#);
+    let input: String = (0..100).map(|key| publish(&format!("in.{key}"), "")).collect();
+    let client = rig.client("", &format!("SUB out 1\r\n{input}"));
+    let now = Now::at(1005);
+    while rig.broker.next_deadline() <= Some(now.steady_ms) {
+        rig.broker.advance(now);
+    }
+    let (fired, counts) = (messages(&rig.read(client)).len(), rig.broker.engine().counts().next().unwrap());
+    assert_eq!((fired, fired as u64 + counts.skipped_firings), (4 * 64 + 100, 100 * 100));
+    assert_eq!(rig.broker.next_deadline(), Some(1010));
+}
