@@ -37,6 +37,9 @@ pub const MAX_LOWERING_DEPTH: usize = 4096;
 /// The stack of the thread that runs a command. Checking recurses as deeply as the source nests.
 pub const COMMAND_STACK_BYTES: usize = 256 << 20;
 
+/// The stack of a thread that only runs rules. The largest function and the deepest value need a few MiB.
+pub const RUNNING_STACK_BYTES: usize = 16 << 20;
+
 /// Rules in a file among which `check` looks for cycles and unheard outputs, since it compares every pair.
 pub const MAX_LINTED_RULES: usize = 2000;
 
@@ -90,7 +93,7 @@ pub const SUBJECT_BYTES: usize = 4000;
 /// Bytes in the compiled form of a rule's pattern.
 pub const PATTERN_BYTES: usize = 10 << 20;
 
-/// Bytes that a pattern or regex searches, times its length with its repetitions written out.
+/// Bytes that a pattern or regex searches, counting at most 1 MiB, times its length with its repetitions written out.
 pub const SEARCH_STEPS: usize = 250_000_000;
 
 /// Loop budgets that one `re-replace`, `replaceAll` or `split` may spend, since some patterns read on to the end for each match.

@@ -5,7 +5,7 @@
 
 use std::fmt::Display;
 
-use jackfield_limits::{REPLACING_BUDGETS, SEARCH_STEPS};
+use jackfield_limits::{MAX_PAYLOAD_BYTES, REPLACING_BUDGETS, SEARCH_STEPS};
 use regex_syntax::hir::{Hir, HirKind};
 
 use crate::{Context, Fault, Status};
@@ -35,7 +35,7 @@ impl PatternSize {
     pub fn admit(self, cx: &mut Context<'_>, pattern: &dyn Display, length: usize) -> Result<(), Fault> {
         // Only a large pattern is likely to be too much for the lazy DFA, which takes a step a byte.
         const PLACES_FOR_A_STEP: usize = 64;
-        if length.saturating_mul(self.0) > SEARCH_STEPS {
+        if length.min(MAX_PAYLOAD_BYTES).saturating_mul(self.0) > SEARCH_STEPS {
             return Err(self.refusal(pattern, length));
         }
         cx.charge(length * self.0.div_ceil(PLACES_FOR_A_STEP));

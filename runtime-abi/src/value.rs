@@ -177,7 +177,8 @@ impl<'m> Value<'m> {
     /// The value must have been made from a slice of `T`.
     #[inline]
     unsafe fn referent<T>(self) -> &'m [T] {
-        let start = ptr::with_exposed_provenance(self.words.0 as usize);
+        // Text that was unboxed from a null or a zero is empty, with a null address, which no slice may have.
+        let start = ptr::with_exposed_provenance((self.words.0 as usize).max(align_of::<T>()));
         // SAFETY: the caller's promise; the slice was borrowed for `'m`.
         unsafe { slice::from_raw_parts(start, (self.words.1 >> Self::LENGTH_SHIFT) as usize) }
     }

@@ -78,6 +78,23 @@ fn an_item_outside_an_array_reads_as_null_and_is_not_written() {
 }
 
 #[test]
+fn text_that_was_unboxed_from_a_zero_is_empty_when_boxed_again() {
+    for code in every_way(|ir| {
+        let (zero, empty) = (ir.load(Type::Int, 0), ir.bytes(""));
+        let (no_address, empty) = (ir.boxed(Tag::Int, zero), ir.boxed(Tag::Bytes, empty));
+        let text = ir.unbox(Tag::Bytes, no_address);
+        let text = ir.boxed(Tag::Bytes, text);
+        let is_empty = ir.call(&functions::VALUES_EQUAL, &[text, empty]);
+        let is_empty = ir.unary(Primitive::BoolToInt, is_empty);
+        ir.store(0, is_empty);
+    }) {
+        let mut words = [0];
+        run(&code, &mut words).unwrap();
+        assert_eq!(words, [1]);
+    }
+}
+
+#[test]
 fn a_value_of_another_tag_is_never_followed_as_an_address() {
     for code in every_way(|ir| {
         let (wild, text, zero) = (ir.load(Type::Int, 0), ir.bytes("long enough to hold an item"), ir.int(0));

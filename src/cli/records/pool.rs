@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::thread::{self, JoinHandle};
 
-use jackfield_limits::{COMMAND_STACK_BYTES, MAX_RECORD_LINE_BYTES};
+use jackfield_limits::{MAX_RECORD_LINE_BYTES, RUNNING_STACK_BYTES};
 
 use super::runner::{Output, Runner, Tally};
 use crate::cli::lines::Batch;
@@ -93,12 +93,13 @@ fn start_worker(
     jobs: Receiver<Job>,
 ) -> Result<(Receiver<Piece>, JoinHandle<impl Sized>), Failure> {
     let (sender, pieces) = mpsc::sync_channel(2 * QUEUED);
-    let worker = thread::Builder::new().stack_size(COMMAND_STACK_BYTES).spawn(move || {
+    let worker = thread::Builder::new().stack_size(RUNNING_STACK_BYTES).spawn(move || {
         let (mut runner, send) =
             (Runner::new(&rules), |piece| sender.send(piece).map_err(|_| Failure::ClosedPipe));
         jobs.into_iter().try_for_each(|job| {
             send(Piece::EndOfJob(work(&mut runner, job, |output| send(Piece::Output(Box::new(output))))))
         })
-    })?;
-    Ok((pieces, worker))
+    });
+    let refusal = |error| Failure::new(format!("cannot start a thread: {error}; lower --threads"));
+    Ok((pieces, worker.map_err(refusal)?))
 }

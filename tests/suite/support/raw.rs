@@ -11,15 +11,22 @@ pub struct RawClient {
 }
 
 impl RawClient {
-    /// Connects as a library would, and waits until `input` has taken effect.
+    /// Connects, and reads INFO.
     #[track_caller]
-    pub fn connect(address: &str, input: &str) -> Self {
+    pub fn greeted(address: &str) -> Self {
         let stream = TcpStream::connect(address).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         stream.set_write_timeout(Some(PATIENCE)).unwrap();
         stream.set_nodelay(true).unwrap();
         let mut client = Self { stream: BufReader::new(stream), info: serde_json::Value::Null };
         client.info = serde_json::from_str(client.line().unwrap().strip_prefix("INFO ").unwrap()).unwrap();
+        client
+    }
+
+    /// Connects as a library would, and waits until `input` has taken effect.
+    #[track_caller]
+    pub fn connect(address: &str, input: &str) -> Self {
+        let mut client = Self::greeted(address);
         client.send("CONNECT {\"verbose\":false,\"pedantic\":false,\"headers\":true}\r\n");
         assert_eq!(client.ask(input), "");
         client
