@@ -1,5 +1,6 @@
 """What the soak and the growth benchmark share: the binary, and servers that they start. It needs Linux."""
 
+import atexit
 import os
 import re
 import resource
@@ -40,13 +41,13 @@ class Server:
         environment = os.environ | {"PATH": os.environ["PATH"] + ":/usr/sbin"}
         address = ["-a", "127.0.0.1", "-p", str(port)]
         self.process = subprocess.Popen(command + address, cwd=folder, env=environment, stderr=subprocess.PIPE)
+        atexit.register(self.process.kill)
         # A pipe, so that a limit on the server's files does not reach its log.
         with self._log.open("wb") as log:
             self._scribe = subprocess.Popen(["cat"], stdin=self.process.stderr, stdout=log)
         deadline = time.monotonic() + PATIENCE_S
         while "Server is ready" not in self.log():
             if self.process.poll() is not None or time.monotonic() > deadline:
-                self.process.kill()
                 sys.exit(f"{command[0]} did not start:\n{self.log()}")
             time.sleep(0.02)
         self.port = self.port_for("client connections")

@@ -99,6 +99,7 @@ class Soak:
             client.writer.writelines(publish(f"passing.{turn}-{n}", n) for n in range(NEW_SUBJECTS_PER_BATCH))
             self.counts.update({"sent on each feed": BATCH, "passing subjects": NEW_SUBJECTS_PER_BATCH})
             await client.writer.drain()
+        assert not pongs.done(), "the feed was refused"
         pongs.cancel()
 
     async def follow(self, client: Client) -> None:
@@ -174,7 +175,7 @@ class Soak:
                 print(f"{turn // 60:3} min {self.memory_mib[-1]:7.1f} MiB {descriptors:6} descriptors", flush=True)
 
     async def check_exports(self) -> None:
-        """The stream must have each count of the first feed."""
+        """The stream must have each count of the first feed. Exports are at least once."""
         client = await Client.connect(self.remote.port, "SUB replay 1\r\n")
         consumer = {"stream_name": "S", "config": {"deliver_subject": "replay", "ack_policy": "none"}}
         client.writer.write(publish("$JS.API.CONSUMER.CREATE.S", json.dumps(consumer), "ignored"))

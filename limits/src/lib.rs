@@ -1,4 +1,4 @@
-//! Every size, depth and rate that jackfield bounds, each with its reason. `docs/limits.md` is made from this file.
+//! Every bound on size, depth or rate that a user can meet, each with its reason. `docs/limits.md` is made from this file.
 
 #![forbid(unsafe_code)]
 
@@ -96,7 +96,8 @@ pub const PATTERN_BYTES: usize = 10 << 20;
 /// Bytes that a pattern or regex searches, counting at most 1 MiB, times its length with its repetitions written out.
 pub const SEARCH_STEPS: usize = 250_000_000;
 
-/// Loop budgets that one `re-replace`, `replaceAll` or `split` may spend, since some patterns read on to the end for each match.
+/// Loop budgets that a rule may spend in `re-replace`, `replaceAll` and `split`, for each MiB of the text.
+/// Some patterns read on to the end for each match.
 pub const REPLACING_BUDGETS: u32 = 10;
 
 // == Smeltr
@@ -210,13 +211,16 @@ pub const PENDING_BYTES: usize = 64 << 20;
 /// Memory for cached routes: about 350,000 short subjects.
 pub const ROUTE_CACHE_BYTES: usize = 64 << 20;
 
-/// Bytes taken from one socket at a time: enough to spread the cost of the call, and still in cache.
+/// Subscribed filters that a route remembers. A subject that matches more is matched afresh for each message.
+pub const ROUTE_FILTERS: usize = 64;
+
+/// Bytes taken from one socket or file at a time: enough to spread the cost of the call, and still in cache.
 pub const READ_BYTES: usize = 256 << 10;
 
 /// How long one client's messages hold the server before the others get a turn.
 pub const TURN: Duration = Duration::from_millis(2);
 
-/// Steps that rules may take before the server looks at its clock, to see if a turn is over.
+/// Steps that rules and deliveries may take before the server looks at its clock, to see if a turn is over.
 pub const UNWATCHED_STEPS: u64 = 8192;
 
 /// How long timers that are due hold the server. The rest then take turns with the clients, and fire late.

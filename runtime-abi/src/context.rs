@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use std::mem::offset_of;
 
 use crate::abi::{Register, Type};
-use crate::budget::{Budget, FUEL_STEPS, Meter};
+use crate::budget::{FUEL_STEPS, Meter};
 use crate::exception::{Exception, Kind, Rescue};
 use crate::state::Block;
 use crate::{Arena, Fault, Host, Message, PayloadCache, Source, Status};
@@ -62,6 +62,8 @@ pub struct Context<'m> {
     headers: &'m [u8],
     source: &'m Source<'m>,
     meter: Meter,
+    /// What the searches for every match have taken, during this run.
+    pub(crate) swept_nanos: u64,
     pub(crate) state: Block<'m>,
     pub(crate) cache: &'m PayloadCache,
     arena: &'m Arena,
@@ -148,6 +150,7 @@ impl<'m> Context<'m> {
             headers: message.headers,
             source: message.source,
             meter: Meter::default(),
+            swept_nanos: 0,
             state,
             cache,
             arena,
@@ -276,13 +279,6 @@ impl<'m> Context<'m> {
         let may_go_on = self.meter.spend(FUEL_STEPS.abs_diff(self.fuel), self.host.budget(), budgets);
         self.set_fuel(if may_go_on { FUEL_STEPS } else { 0 });
         may_go_on
-    }
-
-    /// Whether less than that many `budgets` is spent by the clock, for work whose steps cannot be counted.
-    /// The caller will be noticed as having run long.
-    pub(crate) fn is_within(&mut self, budgets: u32) -> bool {
-        self.charge(1 << 10);
-        self.meter.spend(0, Budget { counts_steps: false, ..self.host.budget() }, budgets)
     }
 
     /// Counts work on `bytes` of input against the loop budget, so that a slow loop body cannot outrun it.

@@ -1,4 +1,4 @@
-//! A context with no engine behind it, for trying runtime functions on their own.
+//! A context with no engine behind it, for running runtime functions at load, and in tests.
 
 use crate::state::Block;
 use crate::{Arena, Context, Fault, Host, Invocation, Message, Now, Payload, PayloadCache, Schedule};

@@ -4,6 +4,7 @@
 //! may read on to the end of the text for each, so only a clock can bound that.
 
 use std::fmt::Display;
+use std::time::{Duration, Instant};
 
 use jackfield_limits::{MAX_PAYLOAD_BYTES, REPLACING_BUDGETS, SEARCH_STEPS};
 use regex_syntax::hir::{Hir, HirKind};
@@ -52,14 +53,41 @@ impl PatternSize {
     }
 }
 
-/// To be called after each match of a search for all, of which this is number `count`.
-#[inline]
-pub fn check_pace(cx: &mut Context<'_>, pattern: &dyn Display, count: usize) -> Result<(), Fault> {
-    const MATCHES_BETWEEN_LOOKS: usize = 16;
-    if !count.is_multiple_of(MATCHES_BETWEEN_LOOKS) || cx.is_within(REPLACING_BUDGETS) {
-        return Ok(());
+/// Times one search for every match. Its steps cannot be counted, so it reads the clock on every engine.
+pub struct Sweep {
+    /// Matches between two looks at the clock.
+    stride: usize,
+    matches: usize,
+    last_look: Option<Instant>,
+    budgets: u32,
+}
+
+impl Sweep {
+    pub fn new(size: PatternSize, length: usize) -> Self {
+        const UNTIMED_STEPS: usize = 16 << 20;
+        let stride = (UNTIMED_STEPS / length.saturating_mul(size.0).max(1)).clamp(1, 16);
+        let budgets = REPLACING_BUDGETS * length.div_ceil(MAX_PAYLOAD_BYTES).max(1) as u32;
+        Self { stride, matches: 0, last_look: None, budgets }
     }
-    Err(Fault::new(Status::Limit, format_args!("finding every match of the {pattern} took too long")))
+
+    /// Fails once the sweeps of this run have together taken too long.
+    #[inline]
+    pub fn note_match(&mut self, cx: &mut Context<'_>, pattern: &dyn Display) -> Result<(), Fault> {
+        self.matches += 1;
+        if self.matches < self.stride { Ok(()) } else { self.look(cx, pattern) }
+    }
+
+    fn look(&mut self, cx: &mut Context<'_>, pattern: &dyn Display) -> Result<(), Fault> {
+        let now = Instant::now();
+        let spent = now - self.last_look.replace(now).unwrap_or(now);
+        // Enough that a slow sweep is noticed by whoever counts steps.
+        cx.charge(1 << 10);
+        (self.matches, cx.swept_nanos) = (0, cx.swept_nanos + spent.as_nanos() as u64);
+        if Duration::from_nanos(cx.swept_nanos) < cx.host.budget().time * self.budgets {
+            return Ok(());
+        }
+        Err(Fault::new(Status::Limit, format_args!("finding every match of the {pattern} took too long")))
+    }
 }
 
 /// What is wrong with a regular expression, in one line.

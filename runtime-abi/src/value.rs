@@ -174,7 +174,7 @@ impl<'m> Value<'m> {
     }
 
     /// # Safety
-    /// The value must have been made from a slice of `T`.
+    /// The value must have been made from a slice of `T`, or have a length of zero.
     #[inline]
     unsafe fn referent<T>(self) -> &'m [T] {
         // Text that was unboxed from a null or a zero is empty, with a null address, which no slice may have.
@@ -183,7 +183,7 @@ impl<'m> Value<'m> {
         unsafe { slice::from_raw_parts(start, (self.words.1 >> Self::LENGTH_SHIFT) as usize) }
     }
 
-    /// Wraps items that [`Arena`](crate::Arena) allocated, and which are therefore writable.
+    /// Wraps items that [`Arena`](crate::Arena) allocated, so that generated code cannot fault on writing to them.
     pub(crate) fn arena_array(items: &'m [Value<'m>]) -> Self {
         Self::borrowing(Tag::Array, items)
     }

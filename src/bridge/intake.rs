@@ -163,8 +163,8 @@ async fn take_stream(bridge: Rc<Bridge>, mut feed: Feed, host: impl Host) {
 /// Takes steps until one says that it was the last, or others are due a turn.
 async fn take_live_turn(host: &impl Host, mut step: impl FnMut(&mut Broker) -> bool) {
     lend(host, |broker, now| {
-        let started = Instant::now();
         broker.advance(now);
+        let started = Instant::now();
         while step(broker) && started.elapsed() < TURN {}
     })
     .await;

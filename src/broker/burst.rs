@@ -3,6 +3,7 @@
 //! The effect is that of taking them one by one. But their routes are looked up together, and a
 //! train of them for one topic, with no rule among them, is queued in one step.
 
+use jackfield_limits::UNWATCHED_STEPS;
 use smallvec::SmallVec;
 
 use super::fanout::SHARED_PAYLOAD_BYTES;
@@ -40,8 +41,9 @@ impl Session<'_> {
         self.broker.engine.foresee(burst.iter().map(|message| message.subject), hints);
         let (mut train_start, mut train_topic) = (0, None);
         for (index, (message, &hint)) in burst.iter().zip(&*hints).enumerate() {
-            let topic = self.sole_topic(message, hint);
+            let mut topic = self.sole_topic(message, hint);
             if topic != train_topic {
+                topic = topic.filter(|&topic| self.suits_trains(topic));
                 self.send_train(&burst[train_start..index], train_topic);
                 (train_start, train_topic) = (index, topic);
             }
@@ -62,6 +64,13 @@ impl Session<'_> {
         let epoch = self.broker.engine.outlet().subscriptions.epoch();
         let topic = self.broker.engine.audience_without_rules(message.subject, hint)?.sole_topic(epoch)?;
         (message.reply.is_empty() && message.payload.len() < SHARED_PAYLOAD_BYTES).then_some(topic)
+    }
+
+    /// A turn cannot end within a train, so the work of one must be small.
+    #[inline(always)]
+    fn suits_trains(&self, topic: u32) -> bool {
+        let topic = &self.broker.engine.outlet().subscriptions.topics[topic as usize];
+        topic.queues.is_empty() && topic.plain.len() < UNWATCHED_STEPS as usize
     }
 
     #[inline(always)]

@@ -6,6 +6,7 @@
 
 mod access;
 mod admission;
+mod audience;
 mod burst;
 mod cache;
 mod clients;
@@ -38,6 +39,7 @@ use access::Gate;
 pub use access::{Credentials, Grant, Login, Logins, NKey, Password, Permissions, Responses, Rights, User};
 pub use admission::PasswordCheck;
 use admission::PasswordChecks;
+use audience::Audience;
 pub use cache::CachedValue;
 pub use clients::ClientId;
 use clients::Clients;
@@ -51,7 +53,7 @@ pub use report::{ConnectionOrder, ConnectionReport, Overview, Page, Subscription
 pub use sampler::{Sample, Samples};
 use session::Session;
 pub use settings::Settings;
-use subscriptions::{Audience, Subscriptions};
+use subscriptions::Subscriptions;
 pub use switchboard::Switchboard;
 pub use uplink::{Figure, Imported, Uplink};
 pub use visitors::{Reception, VisitError, Visitor};
@@ -106,7 +108,7 @@ impl Broker {
         &mut self.engine
     }
 
-    /// As [`Engine::reload`]. What is due by `now` belongs to the old rules.
+    /// As [`Engine::reload`]. What is due by `now` belongs to the old rules, unless timers are behind.
     pub fn reload(&mut self, rules: &CompiledRules, now: Now) -> (Changes, impl Send + use<>) {
         self.advance(now);
         self.engine.reload(rules)

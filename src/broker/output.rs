@@ -64,6 +64,11 @@ impl Output {
         &slices[..count]
     }
 
+    /// A copy of the oldest bytes, as many as lie in `pieces` places.
+    pub fn copy_front(&self, pieces: usize) -> Vec<u8> {
+        self.pieces().take(pieces).collect::<Vec<_>>().concat()
+    }
+
     /// The chunks, cut where a loan comes between.
     fn pieces(&self) -> impl Iterator<Item = &[u8]> {
         let mut chunks = self.sealed.iter().chain([&self.tail]).map(Chunk::unsent);

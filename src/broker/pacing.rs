@@ -54,8 +54,8 @@ impl Broker {
                 self.pace.overruns += u64::from(!was_behind);
                 if !was_behind && self.pace.overruns.is_power_of_two() {
                     warn!(
-                        "The rules' timers held the server for {TIMERS_TURN:?}, so the rest fire late and may skip \
-                         periods ({} so far); use longer periods, fewer keys or quicker rules",
+                        "The rules' timers held the server for {TIMERS_TURN:?}, so the rest fire late and some may \
+                         be skipped ({} so far); use longer periods, fewer keys or quicker rules",
                         self.pace.overruns
                     );
                 }

@@ -20,7 +20,7 @@ use crate::engine::RouteHint;
 use crate::subject;
 
 /// The most operations between two looks at the caller's clock. The gaps double up to this, so that
-/// fast rules pay almost nothing. Rules that run long end the gap at once.
+/// fast rules pay almost nothing. Rules or deliveries that run long end the gap at once.
 pub const LONGEST_STRIDE: usize = 64;
 
 pub struct Session<'b> {
@@ -31,7 +31,7 @@ pub struct Session<'b> {
     /// Whether its publishes need no answer, trace, mapping or permission.
     is_plain: bool,
     pub(super) published: Flow,
-    /// The engine's count of steps at which the stride ends early.
+    /// The count of steps at which the stride ends early.
     last_step: u64,
 }
 
@@ -130,7 +130,7 @@ impl<'b> Session<'b> {
         let mut stride = 1;
         loop {
             let mut left = stride;
-            self.last_step = self.broker.engine.steps() + UNWATCHED_STEPS;
+            self.last_step = self.steps() + UNWATCHED_STEPS;
             while left > 0 {
                 if self.is_plain
                     && let routed @ 1.. = self.route_burst(&mut input, left)
@@ -165,7 +165,12 @@ impl<'b> Session<'b> {
 
     #[inline(always)]
     pub(super) fn has_run_long(&self) -> bool {
-        self.broker.engine.steps() > self.last_step
+        self.steps() > self.last_step
+    }
+
+    #[inline(always)]
+    fn steps(&self) -> u64 {
+        self.broker.engine.steps() + self.broker.engine.outlet().steps
     }
 
     /// A publish that needs checks is still most often in the usual form.

@@ -1,8 +1,8 @@
 //! The totals that are published under `$STATS` at each tick. Rules never see them.
 
 use super::Broker;
+use super::audience::Audience;
 use super::message::Message;
-use super::subscriptions::Audience;
 
 pub const PREFIX: &[u8] = b"$STATS.";
 

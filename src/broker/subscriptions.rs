@@ -12,85 +12,11 @@ use hashbrown::HashMap;
 use jackfield_limits::SUBSCRIPTION_BYTES;
 use slab::Slab;
 
+use super::audience::{Audience, CachedRoute, ManyTopics};
 use super::clients::Care;
-use super::sampler::{Probe, Sampler};
+use super::sampler::Sampler;
 use super::{ClientId, cache};
 use crate::subject::{self, EntryId, Filter, FilterTree};
-
-/// The topics that matched one subject in some epoch.
-#[derive(Default)]
-pub enum Audience {
-    #[default]
-    Unknown,
-    Nobody {
-        epoch: u64,
-    },
-    One {
-        epoch: u64,
-        topic: u32,
-    },
-    /// Several topics, or any number for a subject that is cached, sampled or exported.
-    Many(Box<ManyTopics>),
-}
-
-const _: () = assert!(size_of::<Audience>() == 16, "every route holds one");
-
-pub struct ManyTopics {
-    epoch: u64,
-    topics: Vec<u32>,
-    pub cached: Option<CachedRoute>,
-    pub probe: Option<Probe>,
-    pub is_exported: bool,
-}
-
-pub struct CachedRoute {
-    /// The subject's place in the cache, once it has one.
-    pub slot: Option<u32>,
-    /// The topics that want its copies.
-    pub topics: Vec<u32>,
-}
-
-impl Audience {
-    /// Whether the cache, sampler or uplink wants the subject. Only right after [`Subscriptions::matching`].
-    #[inline(always)]
-    pub fn has_onlookers(&self) -> bool {
-        matches!(self, Self::Many(many) if many.cached.is_some() || many.probe.is_some() || many.is_exported)
-    }
-
-    /// Goes back to what it would have been without a probe.
-    pub fn drop_probe(&mut self) {
-        let Self::Many(many) = self else { return };
-        many.probe = None;
-        match (many.epoch, &many.topics[..], many.cached.is_some() || many.is_exported) {
-            (epoch, [], false) => *self = Self::Nobody { epoch },
-            (epoch, &[topic], false) => *self = Self::One { epoch, topic },
-            _ => {}
-        }
-    }
-
-    #[inline(always)]
-    pub fn sole_topic(&self, current: u64) -> Option<u32> {
-        if let &Self::One { epoch, topic } = self { (epoch == current).then_some(topic) } else { None }
-    }
-
-    #[inline(always)]
-    fn is_from(&self, current: u64) -> bool {
-        match self {
-            Self::Unknown => false,
-            Self::Nobody { epoch } | Self::One { epoch, .. } => *epoch == current,
-            Self::Many(many) => many.epoch == current,
-        }
-    }
-
-    #[inline(always)]
-    fn topics(&self) -> &[u32] {
-        match self {
-            Self::Unknown | Self::Nobody { .. } => &[],
-            Self::One { topic, .. } => std::slice::from_ref(topic),
-            Self::Many(many) => &many.topics,
-        }
-    }
-}
 
 pub struct Subscription {
     pub client: ClientId,
@@ -108,8 +34,9 @@ pub struct Subscription {
 /// The subscriptions that share a filter, as keys of [`Subscriptions::all`].
 pub struct Topic {
     pub plain: Vec<usize>,
-    /// Sorted by name. None is empty.
+    /// None is empty.
     pub queues: Vec<Queue>,
+    queue_places: HashMap<Box<[u8]>, usize>,
     filter: Filter,
     entry: EntryId,
 }
@@ -124,18 +51,22 @@ impl Topic {
         self.plain.len() + self.queues.iter().map(|queue| queue.members.len()).sum::<usize>()
     }
 
-    fn find_queue(&self, name: &[u8]) -> Result<usize, usize> {
-        self.queues.binary_search_by(|queue| (*queue.name).cmp(name))
+    fn remove_queue(&mut self, name: &[u8]) {
+        let Some(place) = self.queue_places.remove(name) else { return };
+        self.queues.swap_remove(place);
+        if let Some(moved) = self.queues.get(place) {
+            self.queue_places.insert(moved.name.clone(), place);
+        }
     }
 
     /// The list for subscriptions in `queue`, which is made if it is missing.
     fn list(&mut self, queue: Option<&[u8]>) -> &mut Vec<usize> {
         let Some(name) = queue else { return &mut self.plain };
-        let index = self.find_queue(name).unwrap_or_else(|index| {
-            self.queues.insert(index, Queue { name: name.into(), members: Vec::new() });
-            index
+        let place = *self.queue_places.entry(name.into()).or_insert_with(|| {
+            self.queues.push(Queue { name: name.into(), members: Vec::new() });
+            self.queues.len() - 1
         });
-        &mut self.queues[index].members
+        &mut self.queues[place].members
     }
 }
 
@@ -308,9 +239,9 @@ impl Subscriptions {
             self.all[moved].position = position;
         }
         if list.is_empty()
-            && let Some(Ok(index)) = queue.map(|name| topic.find_queue(&name))
+            && let Some(name) = queue
         {
-            topic.queues.remove(index);
+            topic.remove_queue(&name);
         }
         if topic.plain.is_empty() && topic.queues.is_empty() {
             self.remove_topic(topic_key);
@@ -326,7 +257,8 @@ impl Subscriptions {
         let key = self.topics.vacant_key() as u32;
         let (tree, subjects) = self.shelf(&filter);
         let entry = tree.insert(&subjects, key);
-        self.topics.insert(Topic { plain: Vec::new(), queues: Vec::new(), filter: filter.clone(), entry });
+        let (plain, queues, queue_places) = Default::default();
+        self.topics.insert(Topic { plain, queues, queue_places, filter: filter.clone(), entry });
         self.by_filter.insert(filter, key);
         self.outdate_routes(subjects);
         key

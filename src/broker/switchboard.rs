@@ -7,12 +7,13 @@ use jackfield_limits::{CACHE_BYTES, CACHE_SUBJECTS};
 use jackfield_runtime_abi::Question;
 use tracing::{info, warn};
 
+use super::audience::{Audience, CachedRoute};
 use super::cache::{self, Cache};
 use super::clients::Clients;
 use super::fanout::{Recipients, Siding};
 use super::message::{Message, PUNCTUATION, Train};
 use super::request::Request;
-use super::subscriptions::{Audience, CachedRoute, Subscriptions, Topic};
+use super::subscriptions::Subscriptions;
 use super::{ClientId, Settings, Uplink};
 use crate::engine::{Firing, Inbound, Incident, Outlet};
 use crate::subject::is_routable;
@@ -25,6 +26,8 @@ pub struct Switchboard {
     pub(super) cache: Cache,
     pub(super) request: Request,
     pub(super) rule_failures: u64,
+    /// A rough measure of the work of wide deliveries, like the engine's of rules.
+    pub(super) steps: u64,
     /// Seeded alike on every run, so that a simulation repeats.
     pub(super) random: fastrand::Rng,
     pub(super) uplink: Option<Box<dyn Uplink>>,
@@ -46,6 +49,7 @@ impl Switchboard {
             cache: Cache::default(),
             request: Request::default(),
             rule_failures: 0,
+            steps: 0,
             random: fastrand::Rng::with_seed(0),
             uplink: None,
             importer: 0,
@@ -73,13 +77,12 @@ impl Switchboard {
         taken
     }
 
-    /// As [`Self::deliver`] for each message, when `topic` is all the audience that they have.
+    /// As [`Self::deliver`] for each message, when `topic` is all the audience that they have, and has no queue.
     #[inline(never)]
     pub(super) fn deliver_train(&mut self, train: &Train<'_, '_>, topic: u32, except: Option<ClientId>) {
         let Subscriptions { all, topics, .. } = &mut self.subscriptions;
-        let Topic { plain, queues, .. } = &topics[topic as usize];
+        let plain = &topics[topic as usize].plain;
         let is_sent = train.messages.len() > 1
-            && queues.is_empty()
             && Recipients::new(all, &mut self.clients, &mut self.spent).send_train(
                 train,
                 plain,
@@ -106,9 +109,13 @@ impl Switchboard {
         if let Some(route) = &mut many.cached {
             self.deliver_to_cache(message, route, except);
         }
-        if let Some(probe) = &mut many.probe
-            && !self.subscriptions.sampler.take(probe, message.subject, message.payload, self.clients.now_ms)
-        {
+        let (sampler, now_ms) = (&mut self.subscriptions.sampler, self.clients.now_ms);
+        let is_sampled = |probe| sampler.take(probe, message.subject, message.payload, now_ms);
+        let is_probe_spent = many.probe.as_mut().map(is_sampled) == Some(false);
+        if many.is_crowd() {
+            self.steps += many.count() as u64;
+            *audience = Audience::Unknown;
+        } else if is_probe_spent {
             audience.drop_probe();
         }
     }
@@ -172,7 +179,10 @@ impl Switchboard {
             taken |= match topic.plain[..] {
                 [] => false,
                 [key] => recipients.offer(message, key, except),
-                _ => recipients.fan_out(*message, &topic.plain, except),
+                _ => {
+                    self.steps += topic.plain.len() as u64;
+                    recipients.fan_out(*message, &topic.plain, except)
+                }
             };
         }
         if has_queues {
@@ -203,10 +213,10 @@ impl Switchboard {
             let first =
                 self.random.usize(..group.iter().map(|place| queue(place).members.len()).sum::<usize>());
             let mut recipients = Recipients::new(all, &mut self.clients, &mut self.spent);
-            taken |= members()
-                .skip(first)
-                .chain(members().take(first))
-                .any(|&key| recipients.offer(message, key, except));
+            taken |= members().skip(first).chain(members().take(first)).any(|&key| {
+                self.steps += 1;
+                recipients.offer(message, key, except)
+            });
         }
         taken
     }

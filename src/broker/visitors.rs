@@ -3,7 +3,6 @@
 //! Only a subscription outlives its request. It is a client like any other, but with no pings, and
 //! it rings a bell for attention, since its socket is on another thread.
 
-use std::io::IoSlice;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
@@ -157,7 +156,7 @@ impl Broker {
 
     /// The front of a visitor's output, or `None` once it has had all that it will get.
     pub fn take_output(&mut self, id: ClientId, now: Now) -> Option<Vec<u8>> {
-        let bytes = self.output(id).front(&mut [IoSlice::new(&[])])[0].to_vec();
+        let bytes = self.output(id).copy_front(1);
         self.note_written(id, bytes.len(), now);
         let is_subscribed = self.is_open(id) && self.engine.outlet().subscriptions.count(id) > 0;
         (is_subscribed || !bytes.is_empty()).then_some(bytes)

@@ -13,8 +13,8 @@ use super::incident::Kind;
 use super::machine::World;
 use super::page::Lease;
 use super::routes::{Binding, RouteId};
-use super::timers::on_steady_clock;
-use super::{Outlet, Rule, Trigger};
+use super::timers::{Timers, on_steady_clock};
+use super::{Clock, Outlet, Rule, Trigger};
 
 pub(super) struct Run<'a, O: Outlet> {
     pub cascade: Cascade<'a, O>,
@@ -161,7 +161,14 @@ impl<O: Outlet> Host for Run<'_, O> {
             }
             Schedule::Never => None,
         };
-        let World { timers, downtime, now, horizon_ms, .. } = self.cascade.world;
+        let World { timers, downtime, now, horizon_ms, rules, history, .. } = self.cascade.world;
+        if Timers::deadline(lease, layout, timer).is_some_and(|due| due < now.steady_ms)
+            && layout.timers[timer].clock == Clock::Steady
+            && history.is_none()
+        {
+            // The clock left this timer behind, and a message has reached it first.
+            rules[self.matched.rule].counts.skipped_firings += 1;
+        }
         if let (Some(downtime), Some(due)) = (downtime, &mut due) {
             let delay_ms = on_steady_clock(layout.timers[timer].clock, *due, *now) - now.steady_ms;
             let timer = (self.matched.rule, lease.handle, timer);

@@ -38,7 +38,7 @@ pub struct RuleCounts {
     pub errors: u64,
     /// Emissions past the re-entry cap.
     pub dropped: u64,
-    /// Firings of repeating timers given up after a jump of the clock.
+    /// Firings given up after a jump of the clock, or because timers fell behind.
     pub skipped_firings: u64,
     /// Messages skipped because there was no room for their key's state.
     pub refused_keys: u64,

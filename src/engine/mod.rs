@@ -176,6 +176,11 @@ impl<O: Outlet> Engine<O> {
         self.shadow.iter_mut().for_each(|shadow| shadow.machine.world.is_time_real = true);
     }
 
+    #[cfg(test)]
+    pub fn disagreements(&self) -> u64 {
+        self.shadow.as_ref().map_or(0, |shadow| shadow.differences)
+    }
+
     pub fn rule_set(&self) -> std::sync::Arc<RuleSet> {
         self.machine.tools.set.clone()
     }

@@ -76,7 +76,7 @@ impl Outlet for Nowhere {
 
 pub(super) struct Shadow {
     pub machine: Machine<Nowhere>,
-    differences: u64,
+    pub differences: u64,
 }
 
 impl Shadow {

@@ -38,9 +38,11 @@ const RULE_SERIES: &[RuleSeries] = &[
     ("rule_errors_total", "Runs that ended in an error.", |rule| rule.counts.errors),
     ("rule_exceptions_total", "Uncaught exceptions.", |rule| rule.counts.exceptions.iter().sum()),
     ("rule_dropped_total", "Emissions past the re-entry cap.", |rule| rule.counts.dropped),
-    ("rule_skipped_firings_total", "Firings given up after a jump of the clock.", |rule| {
-        rule.counts.skipped_firings
-    }),
+    (
+        "rule_skipped_firings_total",
+        "Firings given up after a jump of the clock, or for being late.",
+        |rule| rule.counts.skipped_firings,
+    ),
     ("rule_refused_keys_total", "Messages skipped at --max-state.", |rule| rule.counts.refused_keys),
     ("rule_state_keys", "Keys that have state.", |rule| rule.keys as u64),
     ("rule_state_slots", "State slots, over all keys.", |rule| rule.slots as u64),

@@ -89,10 +89,7 @@ impl Hub {
 
     /// Takes what is queued for a client that is not attached, to be written before its TLS handshake.
     pub fn take_greeting(&mut self, id: ClientId) -> Vec<u8> {
-        let mut greeting = Vec::new();
-        for slice in self.broker.output(id).front(&mut [IoSlice::new(&[]); CHUNKS_PER_WRITE]) {
-            greeting.extend_from_slice(slice);
-        }
+        let greeting = self.broker.output(id).copy_front(usize::MAX);
         self.broker.note_written(id, greeting.len(), self.clock.now());
         greeting
     }

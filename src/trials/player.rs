@@ -54,6 +54,7 @@ impl Outlet for Events {
     fn report(&mut self, incident: &Incident<'_>) {
         let line = incident.to_string();
         assert!(incident.is_print() || !line.contains("report this as a bug"), "{line}");
+        assert!(!incident.is_disagreement(), "{line}");
         self.0.extend((!incident.is_step()).then_some(Event::Report(line)));
     }
 }

@@ -32,7 +32,7 @@ fn a_file_past_a_limit_does_not_load() {
         ("rules.yml", deep("- "), "nested too deeply"),
         ("rules.yml", format!("a0: &a0 x\n{laughs}"), "no YAML anchors"),
         ("program.smeltr", format!("x = {}", deep("(")), "nested too deeply"),
-        ("program.smeltr", format!("x = 1{};", deep(" + 1")), "too"),
+        ("program.smeltr", format!("x = 1{};", deep(" + 1")), "this chain is too long"),
         ("program.smeltr", format!("n: i64; function f0(x) {{ x }}\n{doubling}n = f59(n);"), "instructions"),
         ("rules.edn", format!(r#"(on "a" (median {window} 1))"#), "10000000"),
         ("rules.edn", r#"(on "a" (matches? #"((a{999}){999}){999}" payload))"#.into(), "too large"),
@@ -83,6 +83,11 @@ fn a_message_past_a_limit_fails_alone() {
             &format!("a|{}", "y".repeat(900_000)),
             "may search only",
         ),
+        (
+            r#"(on "a" (smeltr! "out" :input "text" "x = grok(_raw, ['([ab]?){500}c']);"))"#.into(),
+            &format!("a|{}", "b".repeat(900_000)),
+            "may search only",
+        ),
     ] {
         let files = Scratch::with("rules.edn", format!(r#"{rule} (on "b" (publish! "alive" payload))"#));
         for engine in ENGINES {
@@ -99,9 +104,14 @@ fn a_message_past_a_limit_fails_alone() {
 fn a_line_past_its_limit_is_refused_by_number() {
     let files = Scratch::with("rules.edn", r#"(on "a" (count!))"#).and("program.smeltr", "n = 1;");
     let input = format!("\n{}\n", "x".repeat(limits::MAX_RECORD_LINE_BYTES + 1));
-    for args in [&["soundcheck", "rules.edn"][..], &["smeltr", "program.smeltr", "--threads", "2"]] {
+    for (args, expected) in
+        [(&["soundcheck", "rules.edn"][..], 1), (&["smeltr", "program.smeltr", "--threads", "2"], 0)]
+    {
         let Finished { status, stderr, .. } = Process::run(&mut capped(&files, args), &input);
-        assert!(status.is_some() && stderr.contains("is over") && stderr.contains("line 2"), "{stderr:.900}");
+        assert!(
+            status == Some(expected) && stderr.contains("is over") && stderr.contains("line 2"),
+            "{stderr:.900}"
+        );
     }
 }
 
@@ -160,7 +170,7 @@ fn a_client_that_sets_off_slow_rules_keeps_no_other_from_its_pong() {
                 .send((0..MESSAGES).map(|key| format!("PUB slow.{key} 2\r\n{{}}\r\n")).collect::<String>());
             assert_eq!(bystander.line().unwrap(), "MSG done 1 1\r\n");
             let done: usize = (0..3).map(|_| bystander.ask("").matches("MSG").count()).sum();
-            assert!(done < MESSAGES / 4, "{done} runs came before three PONGs");
+            assert!(done < 100, "{done} runs came before three PONGs");
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{ENGINES, Scratch};
+use crate::support::{ENGINES, RawClient, Scratch, Server};
 
 type Saving = fn(&str) -> String;
 
@@ -51,6 +51,7 @@ fn rules_and_rows() {
         check(name, &example(name), true, &format!("soundcheck FILE --clock input --engine {engine}"));
     }
     let play = |rows: &str| examples().run(&["soundcheck", "market.edn", "--clock", "input"], rows).stdout;
+    assert!(play(&example("market.rows")).contains("stable"));
     for (saving, save) in SAVINGS {
         assert_eq!(play(&save(&example("market.rows"))), play(&example("market.rows")), "rows with {saving}");
     }
@@ -65,16 +66,22 @@ fn programs_records_and_tables() {
 }
 
 #[test]
-fn tests_and_configuration() {
+fn tests() {
     let test =
         "rules: market.edn\ntests:\n- name: one\n  send:\n  - price.A|1\n  expect: [price.A.stable|1.00]\n";
     check("saved.test.yml", test, true, "test .");
-    check(
-        "server.conf",
-        "port: 4999\nauthorization {\n  user: a # why\n  password: b\n}\n",
-        true,
-        "-t -c FILE",
-    );
+}
+
+#[test]
+fn configuration() {
+    let text = "max_payload: 999\nauthorization {\n  user: a # why\n  password: b\n}\n";
+    for (saving, save) in SAVINGS.into_iter().chain([TRAILING_SPACE]) {
+        let files = Scratch::with("server.CONF", save(text));
+        let server = Server::from_command(&mut files.command(&["-c", "server.CONF", "-p", "-1"]));
+        let mut client = RawClient::greeted(&server.address);
+        let answer = client.ask("CONNECT {\"user\":\"a\",\"pass\":\"b\"}\r\n");
+        assert!(answer == "+OK\r\n" && client.info["max_payload"] == 999, "{answer} with {saving}");
+    }
 }
 
 #[test]

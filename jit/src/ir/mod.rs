@@ -119,7 +119,8 @@ pub(crate) enum Operation {
     Length,
     /// `(array, index)`, or null if there is no such item.
     Item,
-    /// `(array, index, any)`, in place. Does nothing if there is no such item.
+    /// `(array, index, any)`, in place. Does nothing if there is no such item. Arrays can share their items, so
+    /// a front end writes only to one that it has just made or copied.
     SetItem,
     Get(Field),
     /// `(amount)`

@@ -6,6 +6,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use super::types::{Abi, Register, Returned, Type, Word};
 use crate::{Context, Fault, Status};
 
+#[cfg(not(all(unix, any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64"))))]
+compile_error!(
+    "the shims need a C convention that gives `()` no argument slot, and returns two words in registers"
+);
+
 /// What the optimiser may assume of a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {

@@ -152,6 +152,7 @@ fn get<'m, 'k>(
     let is_payload = std::ptr::eq(document, cx.payload());
     let mut index = if is_payload { &cx.cache.json } else { &cx.cache.other_json }.borrow_mut();
     if !is_payload || !cx.cache.is_indexed.replace(true) {
+        cx.charge(document.len());
         index.rebuild(document);
     }
     Ok(match index.find(keys, document) {

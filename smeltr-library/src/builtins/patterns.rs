@@ -4,7 +4,7 @@ use std::fmt;
 
 use jackfield_limits::{ARENA_BYTES, REGEX_LITERAL_BYTES};
 use jackfield_runtime_abi::abi::{Any, Bool, Prepared, Str};
-use jackfield_runtime_abi::search::{self, PatternSize, syntax_problem};
+use jackfield_runtime_abi::search::{PatternSize, Sweep, syntax_problem};
 use jackfield_runtime_abi::{ArenaFull, Context, Fault, Value, Writer};
 use regex_automata::util::iter::Searcher;
 use regex_automata::util::primitives::NonMaxUsize;
@@ -208,13 +208,14 @@ fn replace<'m>(
         return Ok(text);
     }
     // A template counts against the arena even where it expands to nothing, which bounds the time too.
-    let (mut copied, mut expanded, mut count, mut pace) = (0, 0, 0, Ok(()));
+    let (mut copied, mut expanded, mut pace) = (0, 0, Ok(()));
+    let mut sweep = Sweep::new(regex.size, text.len());
     let replaced = cx.arena().write(|out| {
         while let Some(found) = next.filter(|_| pace.is_ok() && expanded <= ARENA_BYTES && !out.is_full()) {
             out.push_str(&text[copied..found.start()]);
             groups.expand(out, found, template);
-            (copied, expanded, count) = (found.end(), expanded + template.len(), count + 1);
-            pace = search::check_pace(cx, &format_args!("regex {regex}"), count);
+            (copied, expanded) = (found.end(), expanded + template.len());
+            pace = sweep.note_match(cx, &format_args!("regex {regex}"));
             next = if is_global { searcher.advance(|input| Ok(groups.search(input))) } else { None };
         }
         out.push_str(&text[copied..]);
@@ -236,8 +237,9 @@ fn split<'m>(cx: &mut Context<'m>, text: &'m str, separator: &str) -> Result<Val
 
 fn regex_split<'m>(cx: &mut Context<'m>, text: &'m str, regex: &Regex) -> Result<Value<'m>, Fault> {
     let (mut pieces, mut start) = (List::new(cx.arena()), 0);
-    for (count, found) in (1..).zip(regex.for_searching(cx, text)?.find_iter(text)) {
-        search::check_pace(cx, &format_args!("regex {regex}"), count)?;
+    let mut sweep = Sweep::new(regex.size, text.len());
+    for found in regex.for_searching(cx, text)?.find_iter(text) {
+        sweep.note_match(cx, &format_args!("regex {regex}"))?;
         // An empty match separates only where there is text on both sides of it.
         if found.end() > start && found.start() < text.len() {
             pieces.push(Value::str(&text[start..found.start()]))?;

@@ -24,7 +24,7 @@ pub const DAY: i64 = 24 * HOUR;
 pub const EARLIEST: i64 = -719_528 * DAY;
 /// The last microsecond of the year 9999.
 pub const LATEST: i64 = 2_932_897 * DAY - 1;
-pub const RANGE: RangeInclusive<i64> = EARLIEST..=LATEST;
+const RANGE: RangeInclusive<i64> = EARLIEST..=LATEST;
 
 #[inline]
 pub fn in_range(micros: i64) -> Option<i64> {

@@ -8,8 +8,6 @@ mod pacing;
 mod permissions;
 mod requests;
 
-use std::io::IoSlice;
-
 use super::*;
 
 struct Rig {
@@ -50,9 +48,7 @@ impl Rig {
     }
 
     fn read(&mut self, id: ClientId) -> String {
-        let mut slices = [IoSlice::new(&[]); 64];
-        let bytes: Vec<u8> =
-            self.broker.output(id).front(&mut slices).iter().flat_map(|part| part.to_vec()).collect();
+        let bytes = self.broker.output(id).copy_front(usize::MAX);
         self.broker.note_written(id, bytes.len(), self.now);
         String::from_utf8(bytes).unwrap()
     }

@@ -3,6 +3,8 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
+use jackfield_limits::{ROUTE_FILTERS, UNWATCHED_STEPS};
+
 use super::*;
 use crate::engine::EngineChoice;
 use crate::patchbay::Patchbay;
@@ -24,6 +26,18 @@ fn hasty_stopwatch() -> Instant {
     TIME.replace(TIME.get() + Duration::from_millis(100))
 }
 
+/// Of 40 that follow quick ones, if time is up as soon as those are done.
+fn slow_messages_left(rig: &mut Rig, client: ClientId, slow: &str) -> usize {
+    let input = publish("quick", "").repeat(127) + &slow.repeat(40);
+    // The quick ones take seven strides.
+    let mut looks = 0;
+    let time_is_up = || {
+        looks += 1;
+        looks > 7
+    };
+    rig.broker.receive(client, input.as_bytes(), rig.now, time_is_up).len() / slow.len()
+}
+
 #[test]
 fn work_of_any_kind_ends_the_turn_though_quick_messages_came_first() {
     let search = r#"(on "slow" (matches? #"([ab]?){3000}c" payload))"#;
@@ -32,16 +46,8 @@ fn work_of_any_kind_ends_the_turn_though_quick_messages_came_first() {
     let making = r#"(on "slow" (publish! "out" (smeltr :input "text" "toUpperCase(repeat(_raw, 500))")))"#;
     for rules in [&format!(r#"(on "slow" {SLOW})"#), search, cascade, making] {
         let mut rig = rig(rules);
-        let (client, slow) = (rig.client("", ""), publish("slow", &"a".repeat(500)));
-        let input = publish("quick", "").repeat(127) + &slow.repeat(40);
-        // The quick ones take seven strides.
-        let mut looks = 0;
-        let time_is_up = || {
-            looks += 1;
-            looks > 7
-        };
-        let rest = rig.broker.receive(client, input.as_bytes(), rig.now, time_is_up);
-        assert_eq!(rest.len(), 39 * slow.len(), "{rules}");
+        let client = rig.client("", "");
+        assert_eq!(slow_messages_left(&mut rig, client, &publish("slow", &"a".repeat(500))), 39, "{rules}");
     }
 }
 
@@ -71,4 +77,36 @@ fn repeating_timers_that_fall_behind_skip_periods_and_keep_their_phase() {
     let (fired, counts) = (messages(&rig.read(client)).len(), rig.broker.engine().counts().next().unwrap());
     assert_eq!((fired, fired as u64 + counts.skipped_firings), (4 * 64 + 100, 100 * 100));
     assert_eq!(rig.broker.next_deadline(), Some(1010));
+}
+
+#[test]
+fn a_late_timer_that_a_message_puts_off_is_counted() {
+    let mut rig = rig(r#"(on "in.*" (debounce! :ms 10 "out" payload))"#);
+    let client = rig.client("", &(0..300).map(|key| publish(&format!("in.{key}"), "")).collect::<String>());
+    rig.now = Now::at(20);
+    rig.send(client, &(publish("in.0", "") + &publish("in.299", "")));
+    assert_eq!(rig.broker.engine().counts().next().unwrap().skipped_firings, 1);
+}
+
+#[test]
+fn a_wide_delivery_ends_the_turn_too() {
+    for queue in ["", "q"] {
+        let mut rig = rig("");
+        let subscriptions: String =
+            (0..=UNWATCHED_STEPS).map(|sid| format!("SUB wide {queue} {sid}\r\n")).collect();
+        let client = rig.client(r#","echo":false"#, &(subscriptions + &publish("wide", "")));
+        assert_eq!(slow_messages_left(&mut rig, client, &publish("wide", "")), 39);
+    }
+}
+
+#[test]
+fn a_route_does_not_remember_a_crowd_of_filters() {
+    let filter =
+        |bits: usize| (0..7).map(|bit| if bits >> bit & 1 == 1 { "a" } else { "*" }).collect::<Vec<_>>();
+    let mut rig = rig("");
+    let input: String =
+        (0..=ROUTE_FILTERS).map(|bits| format!("SUB {} {bits}\r\n", filter(bits).join("."))).collect();
+    let (client, subject) = (rig.client("", &input), "a.a.a.a.a.a.a");
+    assert_eq!(messages(&rig.ask(client, &publish(subject, "").repeat(2))).len(), 2 * (ROUTE_FILTERS + 1));
+    assert!(matches!(rig.broker.engine.cached_audience(subject.as_bytes()), Some(Audience::Unknown)));
 }

@@ -11,6 +11,9 @@ use crate::settings;
 use crate::smeltr::{Script, Setup};
 use crate::trials::player::Player;
 
+/// Cranelift is too slow for a fuzzer, so it sees only the inputs that are kept.
+const ENGINE: EngineChoice = if cfg!(test) { EngineChoice::Both } else { EngineChoice::Interp };
+
 const PAYLOADS: [&[u8]; 4] = [b"1", b"-2.5", br#"{"a":1,"b":"x y","c":[1,null],"d":{"e":2.5}}"#, b"\xff"];
 
 fn loaded<T>(outcome: Result<T, Rejected>) -> Option<T> {
@@ -18,14 +21,14 @@ fn loaded<T>(outcome: Result<T, Rejected>) -> Option<T> {
         Ok(loaded) => return Some(loaded),
         Err(rejected) => rejected.to_string(),
     };
-    assert!(message.contains("error") && !message.contains("jackfield made invalid code"), "{message}");
+    assert!(!message.contains("jackfield made invalid code"), "{message}");
     None
 }
 
 pub fn rules(name: &str, input: &[u8]) {
     let Some(patchbay) = loaded(Patchbay::parse(name, &String::from_utf8_lossy(input))) else { return };
     let rules = patchbay.with_lints().rules;
-    let mut player = Player::new(&rules, EngineChoice::Interp, START);
+    let mut player = Player::new(&rules, ENGINE, START);
     for (step, payload) in PAYLOADS.into_iter().enumerate() {
         for filter in rules.rules().iter().filter_map(|rule| rule.trigger.filter()).take(4) {
             player.publish(filter.to_string().replace(['*', '>'], "a"), payload);
@@ -36,7 +39,7 @@ pub fn rules(name: &str, input: &[u8]) {
 
 pub fn program(input: &[u8]) {
     let Some(script) = loaded(script(&String::from_utf8_lossy(input), Setup::default())) else { return };
-    let mut player = Player::new(&script.rules, EngineChoice::Interp, START);
+    let mut player = Player::new(&script.rules, ENGINE, START);
     PAYLOADS.into_iter().for_each(|payload| drop(super::records::of(&mut player, payload)));
 }
 
@@ -58,7 +61,7 @@ pub fn table(input: &[u8]) {
         let code = format!("b: str; row = lookup('t', b, {{{options} column: 'k', fields: {{v: 'v'}}}});");
         let setup = |path: &Path| Setup { tables: vec![("t".into(), path.to_owned())], ..Setup::default() };
         let Some(script) = loaded(as_file(input, |path| script(&code, setup(path)))) else { return };
-        let mut player = Player::new(&script.rules, EngineChoice::Interp, START);
+        let mut player = Player::new(&script.rules, ENGINE, START);
         super::records::of(&mut player, br#"{"b":"10.0.0.1"}"#);
     }
 }

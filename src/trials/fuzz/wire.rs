@@ -1,9 +1,7 @@
 //! A client's bytes mean the same however they are cut.
 
-use std::io::IoSlice;
-
 use super::START;
-use crate::broker::{Broker, ClientId, Identity, Settings, Transport};
+use crate::broker::{Broker, Identity, Settings, Transport};
 use crate::engine::{CompiledRules, EngineChoice};
 use crate::patchbay::Patchbay;
 use crate::server::websocket::frames::{Control, Decoder};
@@ -45,21 +43,11 @@ fn converse<'i>(pieces: impl Iterator<Item = &'i [u8]>) -> [String; 2] {
     send(onlooker, b"CONNECT {\"headers\":true,\"verbose\":false}\r\nSUB > 1\r\nSUB * q 2\r\n");
     pieces.for_each(|piece| send(sender, piece));
     send(onlooker, b"PING\r\n");
-    let outputs = [sender, onlooker].map(|id| take_output(&mut broker, id).escape_ascii().to_string());
+    let outputs =
+        [sender, onlooker].map(|id| broker.output(id).copy_front(usize::MAX).escape_ascii().to_string());
     assert!(outputs[1].ends_with(r"PONG\r\n"), "the onlooker was cut off");
     broker.disconnect(sender);
     outputs
-}
-
-fn take_output(broker: &mut Broker, id: ClientId) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    while let [piece] = broker.output(id).front(&mut [IoSlice::new(&[])])
-        && !piece.is_empty()
-    {
-        bytes.extend_from_slice(piece);
-        broker.note_written(id, piece.len(), START);
-    }
-    bytes
 }
 
 pub fn websocket(input: &[u8]) {

@@ -2,7 +2,8 @@
 //!
 //! The driver is no kinder than the server: it wakes the broker only at a deadline that it named, writes only to
 //! clients that it named, and leaves a paused client alone until it is named again. The [`Model`] is told of each
-//! operation as the broker takes it, and says what each client may be sent next.
+//! operation as the broker takes it, and says what each client may be sent next. Rules take no time here, so
+//! timers never fall behind.
 
 mod client;
 mod model;

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hasher};
-use std::io::IoSlice;
 
 use fastrand::Rng;
 
@@ -165,18 +164,11 @@ impl<'v> World<'v> {
 
     /// One write to the client's socket, which takes all, some or none.
     fn read(&mut self, client: usize) {
-        let (client, mut slices) = (&mut self.clients[client], [IoSlice::new(&[]); 8]);
+        let client = &mut self.clients[client];
         if !client.is_owed_output {
             return;
         }
-        let mut bytes = self
-            .broker
-            .output(client.id)
-            .front(&mut slices)
-            .iter()
-            .map(|slice| &**slice)
-            .collect::<Vec<_>>()
-            .concat();
+        let mut bytes = self.broker.output(client.id).copy_front(8);
         if client.is_stalled || self.random.u8(..4) == 0 {
             bytes.truncate(if client.is_stalled { 0 } else { self.random.usize(..=bytes.len()) });
         }
@@ -205,6 +197,9 @@ impl<'v> World<'v> {
 
     /// Notes whom the broker names, and lets go of those that it has closed, if it was right to.
     fn follow_up(&mut self) {
+        let engine = self.broker.engine();
+        assert!(engine.counts().all(|counts| counts.errors == 0), "a rule failed");
+        assert_eq!(engine.disagreements(), 0, "the engines disagree");
         while let Some(id) = self.broker.next_needing_attention() {
             self.clients.iter_mut().for_each(|client| client.is_owed_output |= client.id == id);
         }
@@ -305,9 +300,8 @@ impl<'v> World<'v> {
             self.follow_up();
         }
         self.model.check_queues();
-        let (overview, engine) = (self.broker.overview(self.now), self.broker.engine());
+        let overview = self.broker.overview(self.now);
         assert_eq!((overview.connections, overview.subscriptions), (0, 0));
-        assert!(engine.counts().all(|counts| counts.errors == 0));
 
         // The first wait may be spent on what a reload left to do.
         (0..2).for_each(|_| self.wait(IDLE_MS, 0));

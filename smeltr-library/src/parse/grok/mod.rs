@@ -5,7 +5,8 @@ mod library;
 mod scanner;
 
 use jackfield_limits::GROK_PATTERN_BYTES;
-use jackfield_runtime_abi::search::syntax_problem;
+use jackfield_runtime_abi::search::{PatternSize, syntax_problem};
+use jackfield_runtime_abi::{Context, Fault};
 use regex_automata::Input;
 use regex_automata::meta::Regex;
 use regex_automata::util::primitives::{NonMaxUsize, PatternID};
@@ -78,7 +79,7 @@ impl Parser for Grok {
     fn read<'m>(&'m self, record: &mut Record<'_, 'm>, text: &'m str) -> Parsed {
         for Pattern { matcher, groups, outputs } in &self.patterns {
             let slots = record.cx.arena().filled(matcher.slot_count, None)?;
-            if !matcher.search(text, slots) {
+            if !matcher.search(record.cx, text, slots)? {
                 record.cx.charge(text.len());
                 continue;
             }
@@ -98,6 +99,7 @@ struct Matcher {
     regex: Regex,
     scanner: Option<Scanner>,
     slot_count: usize,
+    size: PatternSize,
 }
 
 impl Matcher {
@@ -109,16 +111,19 @@ impl Matcher {
         let regex = Regex::builder().configure(config).build_from_hir(&tree).map_err(|_| {
             format!("the pattern compiles to more than the limit of {} MiB", GROK_PATTERN_BYTES >> 20)
         })?;
-        Ok(Self { slot_count: regex.group_info().slot_len(), regex, scanner: Scanner::new(&tree) })
+        let (slot_count, size) = (regex.group_info().slot_len(), PatternSize::of(&tree));
+        Ok(Self { regex, scanner: Scanner::new(&tree), slot_count, size })
     }
 
     /// Whether the pattern is found in `text`. If so, `slots`, which start empty, hold its groups.
     #[inline]
-    fn search(&self, text: &str, slots: &mut Slots) -> bool {
-        self.scanner.as_ref().and_then(|scanner| scanner.search(text, slots)).unwrap_or_else(|| {
-            slots.fill(None);
-            self.regex.search_slots(&Input::new(text), slots).is_some()
-        })
+    fn search(&self, cx: &mut Context<'_>, text: &str, slots: &mut Slots) -> Result<bool, Fault> {
+        if let Some(is_match) = self.scanner.as_ref().and_then(|scanner| scanner.search(text, slots)) {
+            return Ok(is_match);
+        }
+        self.size.admit(cx, &"grok pattern", text.len())?;
+        slots.fill(None);
+        Ok(self.regex.search_slots(&Input::new(text), slots).is_some())
     }
 }
 
