@@ -64,3 +64,13 @@ fn a_shared_payload_comes_whole_with_or_without_its_headers() {
     assert_eq!(rig.read(clients[0]), format!("HMSG a 7 {with_headers}PONG\r\n"));
     assert_eq!(rig.read(clients[1]), format!("MSG a 7 {}\r\n{payload}\r\n", payload.len()));
 }
+
+#[test]
+fn a_subscription_that_ends_with_a_train_frees_its_sid() {
+    for most in 1..20 {
+        let mut rig = Rig::new();
+        let client = rig.client("", &format!("SUB a 1\r\nUNSUB 1 {most}\r\n"));
+        assert_eq!(messages(&rig.ask(client, &publish("a", "").repeat(most))).len(), most);
+        assert_eq!(messages(&rig.ask(client, &format!("SUB b 1\r\n{}", publish("b", "")))), ["b="]);
+    }
+}
