@@ -70,7 +70,10 @@ fn a_subscription_that_ends_with_a_train_frees_its_sid() {
     for most in 1..20 {
         let mut rig = Rig::new();
         let client = rig.client("", &format!("SUB a 1\r\nUNSUB 1 {most}\r\n"));
-        assert_eq!(messages(&rig.ask(client, &publish("a", "").repeat(most))).len(), most);
+        assert_eq!(
+            messages(&rig.ask(client, &(publish("a", "").repeat(most) + &"PING\r\n".repeat(9)))).len(),
+            most
+        );
         assert_eq!(messages(&rig.ask(client, &format!("SUB b 1\r\n{}", publish("b", "")))), ["b="]);
     }
 }
