@@ -28,10 +28,10 @@ pub(super) fn assemble(function: &Verified) -> Program {
     let numbers = vec![0; function.variables.len()];
     let mut assembler =
         Assembler { function, program, registers: vec![Register::default()], numbers, jumps: Vec::new() };
-    let mut starts = Vec::new();
-    for (block, live) in function.blocks.iter().zip(Liveness::of(function).at_exit) {
+    let (mut starts, liveness) = (Vec::new(), Liveness::of(function));
+    for (index, block) in function.blocks.iter().enumerate() {
         starts.push(assembler.program.steps.len() as u32);
-        assembler.block(block, &live, Label(starts.len() as u32));
+        assembler.block(block, |var| liveness.is_live_after(index, var), Label(starts.len() as u32));
     }
     let Assembler { mut program, registers, jumps, .. } = assembler;
     for index in jumps {
@@ -51,7 +51,7 @@ impl Assembler<'_> {
         self.numbers[var.index()]
     }
 
-    fn block(&mut self, block: &Block, live_at_exit: &[Var], next: Label) {
+    fn block(&mut self, block: &Block, is_live_after: impl Fn(Var) -> bool, next: Label) {
         for instruction in &block.instructions {
             let step = self.step(instruction);
             self.program.steps.push(step);
@@ -63,9 +63,8 @@ impl Assembler<'_> {
             Exit::Jump(label) if label == next => return,
             Exit::Jump(label) => Step { opcode: opcode::JUMP, to: label.0, ..Step::default() },
             Exit::Branch(condition, [then, otherwise]) => {
-                let only_tested = |last: &&Instruction| {
-                    last.result == Some(condition) && !live_at_exit.contains(&condition)
-                };
+                let only_tested =
+                    |last: &&Instruction| last.result == Some(condition) && !is_live_after(condition);
                 let fused = match block.instructions.last().filter(only_tested).map(|last| last.operation) {
                     Some(Operation::Primitive(primitive)) => Some(primitive as u8 + opcode::BRANCHING),
                     Some(Operation::HasTag(_)) => Some(opcode::BRANCH_ON_TAG),

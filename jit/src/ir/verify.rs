@@ -55,7 +55,7 @@ impl Verified {
         if let Some(condition) = conditions.find(|&condition| function.ty(condition) != Type::Bool) {
             return Err(invalid(format_args!("the condition {condition} is not a bool")));
         }
-        if let Some(var) = Liveness::of(&function).at_start.first() {
+        if let Some(var) = Liveness::of(&function).unassigned {
             return Err(invalid(format_args!("{var} may be read before it is assigned")));
         }
         Ok(Self { function, state_words })

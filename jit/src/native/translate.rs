@@ -1,26 +1,24 @@
 //! One verified function as Cranelift IR.
 //!
-//! A two-word variable becomes two Cranelift variables. A bool is a byte here and a word in calls.
+//! A two-word value becomes two Cranelift values. A bool is a byte here and a word in calls.
 
 use std::collections::HashMap;
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F64, I8, I32, I64};
 use cranelift_codegen::ir::{self as clif, AbiParam, FuncRef, InstBuilder, MemFlagsData, Signature, Value};
-use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable};
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_jit::JITModule;
 use cranelift_module::{FuncId, Module};
 use jackfield_runtime_abi::{self as runtime, Context, Field, Tag, abi};
 
+use super::homes::{Homes, Pair};
 use super::primitives;
 use crate::ir::{Exit, Instruction, Operation, Primitive, Site, Type, Var, Verified, Words};
 
 /// The IR's checks keep every access in bounds, and everything is word-aligned.
 const IN_BOUNDS: MemFlagsData = MemFlagsData::trusted();
 const LENGTH_SHIFT: i64 = runtime::Value::LENGTH_SHIFT as i64;
-
-/// A value's words. A one-word value has its word twice.
-type Pair = [Value; 2];
 
 fn words_in_a_call(ty: Type) -> &'static [clif::Type] {
     match ty {
@@ -61,14 +59,14 @@ pub(super) fn translate(
     let context = out.block_params(start)[0];
     // Read before any call, so that it is the block whose size the caller checked.
     let state = out.ins().load(I64, IN_BOUNDS, context, Context::WORDS_OFFSET as i32);
+    let homes = Homes::new(function, &mut out);
     out.ins().jump(blocks[0], &[]);
-    let variables = vec![None; function.variables.len()];
     let mut translator = Translator {
         function,
         out,
         context,
         state,
-        variables,
+        homes,
         callees,
         failures: Vec::new(),
         is_cold: false,
@@ -96,7 +94,7 @@ struct Translator<'a> {
     context: Value,
     /// The address of the state block's words.
     state: Value,
-    variables: Vec<Option<[Variable; 2]>>,
+    homes: Homes<'a>,
     callees: HashMap<*const u8, FuncRef>,
     /// Where to go when a call fails.
     failures: Vec<(Site, clif::Block)>,
@@ -141,17 +139,9 @@ impl Translator<'_> {
         }
     }
 
-    fn variables_of(&mut self, var: Var) -> [Variable; 2] {
-        let ty = self.function.ty(var);
-        *self.variables[var.index()].get_or_insert_with(|| {
-            let first = self.out.declare_var(if ty == Type::Bool { I8 } else { words_in_a_call(ty)[0] });
-            [first, if ty.is_pair() { self.out.declare_var(I64) } else { first }]
-        })
-    }
-
     fn read(&mut self, var: Var) -> Pair {
         let Some(constant) = self.function.constant(var) else {
-            return self.variables_of(var).map(|variable| self.out.use_var(variable));
+            return self.homes.read(&mut self.out, var);
         };
         let abi::Register(first, second) = constant.register();
         match constant.ty() {
@@ -209,9 +199,7 @@ impl Translator<'_> {
             },
         };
         if let Some(result) = instruction.result {
-            let [first, second] = self.variables_of(result);
-            self.out.def_var(second, words[1]);
-            self.out.def_var(first, words[0]);
+            self.homes.write(&mut self.out, result, words);
         }
     }
 

@@ -1,17 +1,20 @@
 //! Drops work whose result is never read, and computes straight into a variable instead of copying.
 
 use crate::ir::liveness::Liveness;
-use crate::ir::{Function, Instruction, Operation};
+use crate::ir::{Function, Instruction, Operation, Var};
 
 pub(super) fn remove(function: &mut Function) {
     let liveness = Liveness::of(function);
-    // A variable is live if it is marked with the index of the block being swept.
-    let mut live_in_block = vec![usize::MAX; function.variables.len()];
-    for (index, (block, at_exit)) in function.blocks.iter_mut().zip(liveness.at_exit).enumerate() {
-        at_exit.into_iter().chain(block.exit.condition()).for_each(|var| live_in_block[var.index()] = index);
+    // By variable: the last block whose sweep met it, and whether it is live at the point reached there.
+    let mut met = vec![(usize::MAX, false); function.variables.len()];
+    for (index, block) in function.blocks.iter_mut().enumerate() {
+        block.exit.condition().inspect(|condition| met[condition.index()] = (index, true));
         let mut kept: Vec<Instruction> = Vec::with_capacity(block.instructions.len());
         while let Some(mut instruction) = block.instructions.pop() {
-            let is_live = |var: crate::ir::Var| live_in_block[var.index()] == index;
+            let is_live = |var: Var| match met[var.index()] {
+                (block, is_live) if block == index => is_live,
+                _ => liveness.is_live_after(index, var),
+            };
             if instruction.operation.is_pure() && !instruction.result.is_some_and(is_live) {
                 continue;
             }
@@ -28,8 +31,8 @@ pub(super) fn remove(function: &mut Function) {
                 }
             }
             instruction.result = instruction.result.filter(|&result| is_live(result));
-            instruction.result.inspect(|result| live_in_block[result.index()] = usize::MAX);
-            instruction.operands.iter().for_each(|operand| live_in_block[operand.index()] = index);
+            instruction.result.inspect(|result| met[result.index()] = (index, false));
+            instruction.operands.iter().for_each(|operand| met[operand.index()] = (index, true));
             kept.push(instruction);
         }
         kept.reverse();

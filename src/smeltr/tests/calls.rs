@@ -30,9 +30,10 @@ pub fn fills((_, overload): &Callee, wanted: char) -> bool {
 }
 
 pub fn form((builtin, overload): Callee, random: &mut Rng) -> String {
-    // These two need more of their arguments than their signatures say.
+    // These need more of their arguments than their signatures say.
     match builtin.name {
         "omit" => return "omit(#o, 'n', 'more')".into(),
+        "at" if matches!(overload.parameters[0].pattern, Pattern::Object) => return "at(#o, 'n')".into(),
         "fromEntries" => return "fromEntries(entries(#o))".into(),
         _ => {}
     }
