@@ -16,7 +16,7 @@ pub const MAX_NESTING: usize = 256;
 /// A pass that recurses over such a tree fits in a stack of 64 MiB.
 pub const MAX_TREE_DEPTH: usize = 2000;
 
-/// Errors and warnings printed for one load. The rest are counted.
+/// Errors and warnings printed for one load. The rest of those held are counted.
 pub const MAX_DIAGNOSTICS_SHOWN: usize = 100;
 
 /// Errors and warnings held for one load, so that a file of garbage cannot fill memory with them.
@@ -63,11 +63,17 @@ pub const REENTRY_DEPTH: usize = 8;
 /// Re-entries that one message or firing may lead to. Depth alone would allow a fan-out to the 8th power.
 pub const CASCADE_REENTRIES: usize = 100_000;
 
+/// Emissions past the deepest level that are each reported, for one rule. After them, only those at powers of two are.
+pub const DROPS_REPORTED: u64 = 1000;
+
 /// Loop steps after which one message or firing re-enters the rules no more, since each run has a budget of its own.
 pub const CASCADE_STEPS: u64 = 100_000_000;
 
 /// Periods that a repeating timer makes up for after the clock jumps. Past it, it fires once and goes on.
 pub const OWED_FIRINGS: i64 = 1_000_000;
+
+/// Periods that all timers together make up for after one jump. Past it, each does likewise.
+pub const OWED_FIRINGS_IN_ALL: u64 = 20_000_000;
 
 /// The longest window, interval or idle time: about 31 years, so that no deadline can overflow.
 pub const MAX_INTERVAL_MS: i64 = 1_000_000_000_000;

@@ -61,6 +61,7 @@ pub struct Envelope {
 impl<'a> Row<'a> {
     /// On failure, says what is wrong and how a row is written.
     pub fn parse(line: &'a [u8]) -> Result<Self, String> {
+        let line = tidy(line);
         if is_json(line) {
             let envelope: Envelope = serde_json::from_slice(line)
                 .map_err(|error| format!("this JSON row is not a message: {error}"))?;
@@ -69,12 +70,7 @@ impl<'a> Row<'a> {
         if line.len() > LONGEST_PLAIN_ROW {
             return Err(too_long());
         }
-        if line.starts_with(b"\xff\xfe") || line.starts_with(b"\xfe\xff") {
-            return Err("this is UTF-16: save the rows as UTF-8".into());
-        }
-        if memchr::memchr(b'\r', line).is_some_and(|end| line[end..].contains(&b'|')) {
-            return Err("these rows end in a bare CR: end them with LF or CRLF".into());
-        }
+        check_saving(line)?;
         if let Some(bar) = memchr::memchr(b'|', line) {
             let (subject, payload) = (&line[..bar], &line[bar + 1..]);
             return check_subject(subject)
@@ -86,6 +82,26 @@ impl<'a> Row<'a> {
             _ => Err(format!("{} has no `|`: write a row as SUBJECT|payload", Quoted(line))),
         }
     }
+}
+
+/// Files that were joined have a byte-order mark where each began.
+pub fn tidy(line: &[u8]) -> &[u8] {
+    line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line)
+}
+
+/// Refuses a file that would otherwise be read as other rows than were meant.
+pub fn check_saving(line: &[u8]) -> Result<(), &'static str> {
+    if is_utf16(line) {
+        return Err("this is UTF-16: save the rows as UTF-8");
+    }
+    if memchr::memchr(b'\r', line).is_some_and(|end| line[end..].contains(&b'|')) {
+        return Err("these rows end in a bare CR: end them with LF or CRLF");
+    }
+    Ok(())
+}
+
+pub fn is_utf16(line: &[u8]) -> bool {
+    line.starts_with(b"\xff\xfe") || line.starts_with(b"\xfe\xff")
 }
 
 pub fn is_json(line: &[u8]) -> bool {

@@ -3,7 +3,9 @@
 //! An emission is delivered at the moment it is made. If its rule is re-entrant, every rule that
 //! matches it runs to completion before the emitting rule takes its next step.
 
-use jackfield_limits::{CASCADE_REENTRIES, CASCADE_STEPS, OWED_FIRINGS, REENTRY_DEPTH};
+use jackfield_limits::{
+    CASCADE_REENTRIES, CASCADE_STEPS, DROPS_REPORTED, OWED_FIRINGS, OWED_FIRINGS_IN_ALL, REENTRY_DEPTH,
+};
 use jackfield_runtime_abi::exception::{Category, Exception};
 use jackfield_runtime_abi::number::NumberBuffer;
 use jackfield_runtime_abi::{Budget, Fault, Host, Message, Payload, Question, Schedule, Source, Status};
@@ -77,7 +79,9 @@ impl<O: Outlet> Run<'_, O> {
             let counts = &mut self.cascade.world.rules[rule].counts;
             counts.dropped += 1;
             let ordinal = counts.dropped;
-            self.cascade.report(Kind::TooDeep { rule, subject }, ordinal);
+            if ordinal <= DROPS_REPORTED || ordinal.is_power_of_two() {
+                self.cascade.report(Kind::TooDeep { rule, subject }, ordinal);
+            }
             return Ok(());
         }
         if self.cascade.world.reentries == CASCADE_REENTRIES {
@@ -91,6 +95,9 @@ impl<O: Outlet> Run<'_, O> {
             return Err(Fault::new(Status::Limit, message));
         }
         self.cascade.world.reentries += 1;
+        // Each rule that it reaches may read all of the payload.
+        self.cascade.world.steps +=
+            if let Payload::Bytes(bytes) = payload { bytes.len() as u64 / 16 } else { 0 };
 
         // The canonical form reads back as the same number, but for the sign of zero.
         let number = if let Payload::Number(number) = payload { Some(number + 0.0) } else { None };
@@ -118,7 +125,8 @@ impl<O: Outlet> Run<'_, O> {
             world.rules[self.matched.rule].counts.skipped_firings += owed as u64 + 1;
             return next + (owed + 1) * period_ms;
         }
-        if owed <= OWED_FIRINGS {
+        world.periods_made_up += 1;
+        if owed <= 0 || owed <= OWED_FIRINGS && world.periods_made_up <= OWED_FIRINGS_IN_ALL {
             return next;
         }
         world.rules[self.matched.rule].counts.skipped_firings += owed as u64;

@@ -84,6 +84,8 @@ pub(super) struct World<O: Outlet> {
     pub now: Now,
     /// Where the steady clock is heading while timers catch up.
     pub horizon_ms: i64,
+    /// By all repeating timers, on the way there.
+    pub periods_made_up: u64,
     /// Set while they catch up after a restart.
     pub downtime: Option<Downtime>,
     /// Set while stored messages drive the clock.
@@ -131,6 +133,7 @@ impl<O: Outlet> Machine<O> {
             timers: Timers::default(),
             now,
             horizon_ms: now.steady_ms,
+            periods_made_up: 0,
             downtime: None,
             history: None,
             blocks: 0,
@@ -210,7 +213,7 @@ impl<O: Outlet> Machine<O> {
                 return false;
             }
         }
-        self.world.now = now;
+        (self.world.now, self.world.periods_made_up) = (now, 0);
         true
     }
 
@@ -262,6 +265,18 @@ mod tests {
     use crate::engine::EngineChoice;
     use crate::engine::witness::Nowhere;
     use crate::patchbay::Patchbay;
+
+    #[test]
+    fn timers_that_together_owe_too_many_periods_skip_the_rest() {
+        let rules = Patchbay::parse("rules.edn", r#"(on "*" (sample! :ms 1 "a.b" ""))"#).unwrap();
+        let rules = CompiledRules::new(rules.rules, EngineChoice::Interp).unwrap();
+        let mut machine = Machine::new(&rules, &rules.code, Nowhere::default(), Now::default());
+        machine.publish(RouteHint::NONE, &Message::plain(b"a", b""), |_, ()| ());
+        machine.world.periods_made_up = jackfield_limits::OWED_FIRINGS_IN_ALL - 10;
+        [100, 200].into_iter().for_each(|ms| machine.advance(Now::at(ms)));
+        let counts = machine.world.rules[0].counts;
+        assert_eq!((counts.emitted, counts.skipped_firings), (112, 88));
+    }
 
     #[test]
     fn keys_that_come_and_go_leave_no_pile_of_distant_deadlines() {

@@ -174,3 +174,13 @@ fn a_client_that_sets_off_slow_rules_keeps_no_other_from_its_pong() {
         }
     }
 }
+
+#[test]
+fn a_long_line_is_no_trouble_to_a_built_in_pattern() {
+    let files = Scratch::with("program.smeltr", r#"$ = grok(_raw, ["from %{IP:ip}"]);"#);
+    let line = format!("login from 192.0.2.7 {}", "x".repeat(1 << 20));
+    assert_eq!(
+        files.run(&["smeltr", "program.smeltr", "--input", "text"], &line).stdout,
+        "{\"ip\":\"192.0.2.7\"}\n"
+    );
+}

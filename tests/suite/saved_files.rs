@@ -93,3 +93,30 @@ fn trailing_space_is_data_in_a_payload_and_in_a_line_of_text() {
         files.run(&["smeltr", "program.smeltr", "--input", "text"], "x \r\n").stdout.contains(r#""size":2"#)
     );
 }
+
+#[test]
+fn rows_from_joined_files_all_count_and_a_bare_cr_is_named() {
+    let (files, rows) =
+        (Scratch::with("rules.edn", r#"(on "a" (count!))"#), "\u{feff}a|1\n \t\n\u{feff}a|2\n");
+    assert_eq!(
+        files.run(&["soundcheck", "--label", "rules.edn"], rows).emissions(),
+        "a.count|1\na.count|2\n"
+    );
+    let server = Server::start(&[]);
+    let (mut subscriber, publish) = (server.raw("SUB a 1\r\n"), ["pub", "-s", &server.address]);
+    assert_eq!(files.run(&publish, rows).status, Some(0));
+    assert!(files.run(&publish, "a|3\ra|4\r").stderr.contains("bare CR"));
+    assert_eq!(subscriber.ask(""), "MSG a 1 1\r\n1\r\nMSG a 1 1\r\n2\r\n");
+}
+
+#[test]
+fn a_spreadsheets_booleans_are_read_and_a_title_is_not_taken_for_the_header() {
+    let look_up = |table: &str, fields: &str| {
+        let program =
+            format!("k: str; on: bool; Object.assign($, lookup('t', k, {{column: 'k', fields: {fields}}}));");
+        let files = Scratch::with("program.smeltr", program).and("t.csv", table);
+        files.run(&["smeltr", "program.smeltr", "--table", "t=t.csv"], r#"{"k":"a"}"#)
+    };
+    assert_eq!(look_up("K;On\na;TRUE\n", "{on: 'on'}").stdout, "{\"k\":\"a\",\"on\":true}\n");
+    assert!(look_up("K\nk;on\na;1\n", "{same: 'k'}").stderr.contains("line 1 or line 2 could be the header"));
+}

@@ -4,7 +4,8 @@ use crate::number::{self, Canonical, NumberBuffer};
 use crate::{Context, Fault, Quoted, Status};
 
 #[inline(always)]
-pub fn parse_number(_: &mut Context<'_>, text: &[u8]) -> Result<f64, Fault> {
+pub fn parse_number(cx: &mut Context<'_>, text: &[u8]) -> Result<f64, Fault> {
+    cx.charge(text.len());
     number::parse(text).ok_or_else(|| not_a_number(text))
 }
 

@@ -43,8 +43,9 @@ fn work_of_any_kind_ends_the_turn_though_quick_messages_came_first() {
     let search = r#"(on "slow" (matches? #"([ab]?){3000}c" payload))"#;
     let cascade =
         r#"(on "slow" :reentrant true (do (publish! "slow" 1) (publish! "slow" 2) (publish! "slow" 3)))"#;
+    let scan = format!(r#"(on "slow" (do {}))"#, r#"(count! (contains? payload "b"))"#.repeat(70));
     let making = r#"(on "slow" (publish! "out" (smeltr :input "text" "toUpperCase(repeat(_raw, 500))")))"#;
-    for rules in [&format!(r#"(on "slow" {SLOW})"#), search, cascade, making] {
+    for rules in [&format!(r#"(on "slow" {SLOW})"#), search, cascade, making, &scan] {
         let mut rig = rig(rules);
         let client = rig.client("", "");
         assert_eq!(slow_messages_left(&mut rig, client, &publish("slow", &"a".repeat(500))), 39, "{rules}");

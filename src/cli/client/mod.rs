@@ -21,7 +21,7 @@ use tokio::time::timeout;
 
 use self::recording::Recording;
 use self::server::Server;
-use super::{Failure, note};
+use super::{Failure, note, rows};
 use crate::subject::{self, Filter};
 
 /// Lines read ahead of the connection.
@@ -113,7 +113,11 @@ async fn send_all(client: &Client, args: PubArgs) -> Result<(), Failure> {
         let sent = async {
             let line = line.map_err(|error| error.to_string())?;
             match &args.subject {
+                Some(_) if number == 1 && rows::is_utf16(&line) => {
+                    Err("this is UTF-16: save it as UTF-8".into())
+                }
                 Some(subject) => send(subject, &line).await,
+                None if line.trim_ascii().is_empty() => Ok(()),
                 None => {
                     let (subject, payload) = row(&line)?;
                     send(&subject, payload).await
@@ -159,7 +163,9 @@ fn stdin_lines() -> mpsc::Receiver<(u64, io::Result<Vec<u8>>)> {
 }
 
 fn row(line: &[u8]) -> Result<(String, &[u8]), &'static str> {
-    if super::rows::is_json(line) || line.starts_with(super::rows::START.as_bytes()) {
+    let line = rows::tidy(line);
+    rows::check_saving(line)?;
+    if rows::is_json(line) || line.starts_with(rows::START.as_bytes()) {
         return Err("`pub` takes no JSON rows or recordings; write SUBJECT|payload, or name a subject");
     }
     let bar =

@@ -1,5 +1,7 @@
 //! Turns a grok pattern into a regular expression whose only groups are the fields it captures.
 
+use std::ops::Range;
+
 use jackfield_limits::{GROK_EXPANSION_BYTES, GROK_NESTING};
 
 use super::library::LIBRARY;
@@ -13,15 +15,24 @@ pub fn group_name(field: usize) -> String {
 pub struct Expansion<'a> {
     pub regex: String,
     pub fields: Vec<String>,
+    /// The stretches of `regex` that built-in patterns gave, in order.
+    built_in: Vec<Range<usize>>,
     /// The author's own patterns: a name, a pattern and its place.
     custom: &'a [(&'a str, &'a str, u32)],
 }
 
 impl<'a> Expansion<'a> {
     pub fn new(pattern: &str, place: u32, custom: &'a [(&'a str, &'a str, u32)]) -> Result<Self, PlanError> {
-        let mut expansion = Self { regex: String::new(), fields: Vec::new(), custom };
+        let mut expansion = Self { regex: String::new(), fields: Vec::new(), built_in: Vec::new(), custom };
         expansion.append(pattern, place, 0)?;
         Ok(expansion)
+    }
+
+    /// The regex with one character in place of each built-in pattern.
+    pub fn own_part(&self) -> String {
+        let mut own = self.regex.clone();
+        self.built_in.iter().rev().for_each(|stretch| own.replace_range(stretch.clone(), "."));
+        own
     }
 
     fn append(&mut self, mut rest: &str, place: u32, depth: usize) -> Result<(), PlanError> {
@@ -84,7 +95,12 @@ impl<'a> Expansion<'a> {
             return Err(error.help("the option `patterns` defines your own").suggest(name, names));
         };
         self.open_group(field);
+        let (start, earlier) = (self.regex.len(), self.built_in.len());
         self.append(body, body_place, depth + 1)?;
+        if custom.iter().all(|(own, ..)| *own != name) {
+            self.built_in.truncate(earlier);
+            self.built_in.push(start..self.regex.len());
+        }
         self.regex.push(')');
         Ok(())
     }

@@ -38,7 +38,8 @@ fn plan(call: &mut Call<'_>) -> Planned {
     for literal in call.list(&call.arguments[0], "the patterns", r#"["%{IP:client} %{WORD:verb}"]"#) {
         let Some(pattern) = call.text(literal, "a pattern") else { continue };
         let matcher = Expansion::new(pattern, literal.place, &custom).and_then(|expansion| {
-            let matcher = Matcher::new(&expansion.regex).map_err(|why| PlanError::new(literal.place, why))?;
+            let matcher = Matcher::new(&expansion.regex, &expansion.own_part())
+                .map_err(|why| PlanError::new(literal.place, why))?;
             Ok((matcher, expansion.fields, literal.place))
         });
         match matcher {
@@ -99,19 +100,23 @@ struct Matcher {
     regex: Regex,
     scanner: Option<Scanner>,
     slot_count: usize,
+    /// Without the built-in patterns, which are long, but of which a search is in few places at once.
     size: PatternSize,
 }
 
 impl Matcher {
-    fn new(pattern: &str) -> Result<Self, String> {
-        let parsed = regex_syntax::ParserBuilder::new().dot_matches_new_line(true).build().parse(pattern);
-        // The whole error would quote the expansion, which the author never wrote.
-        let tree = parsed.map_err(|error| format!("the pattern is not valid: {}", syntax_problem(&error)))?;
+    fn new(pattern: &str, own_part: &str) -> Result<Self, String> {
+        let parse = |pattern| {
+            let parsed = regex_syntax::ParserBuilder::new().dot_matches_new_line(true).build().parse(pattern);
+            // The whole error would quote the expansion, which the author never wrote.
+            parsed.map_err(|error| format!("the pattern is not valid: {}", syntax_problem(&error)))
+        };
+        let tree = parse(pattern)?;
         let config = Regex::config().nfa_size_limit(Some(GROK_PATTERN_BYTES));
         let regex = Regex::builder().configure(config).build_from_hir(&tree).map_err(|_| {
             format!("the pattern compiles to more than the limit of {} MiB", GROK_PATTERN_BYTES >> 20)
         })?;
-        let (slot_count, size) = (regex.group_info().slot_len(), PatternSize::of(&tree));
+        let (slot_count, size) = (regex.group_info().slot_len(), PatternSize::of(&parse(own_part)?));
         Ok(Self { regex, scanner: Scanner::new(&tree), slot_count, size })
     }
 
@@ -159,7 +164,7 @@ mod tests {
         for (pattern, is_match) in
             [(r#"^([^ ]+) (.*?) \[([^\]]+)\] "(.*)"$"#, true), ("^([0-9]+) ", false), (&library, true)]
         {
-            let answer = scanned(&Matcher::new(pattern).unwrap(), line);
+            let answer = scanned(&Matcher::new(pattern, "").unwrap(), line);
             assert_eq!(answer.map(|groups| groups.is_some()), Some(is_match), "{pattern}");
         }
     }
@@ -172,7 +177,7 @@ mod tests {
             pattern in pattern(),
             texts in prop::collection::vec("[aab é日]{0,8}", 30),
         ) {
-            let matcher = Matcher::new(&pattern).unwrap();
+            let matcher = Matcher::new(&pattern, "").unwrap();
             let regex = regex::RegexBuilder::new(&pattern).dot_matches_new_line(true).build().unwrap();
             for text in texts {
                 let Some(answer) = scanned(&matcher, &text) else { continue };

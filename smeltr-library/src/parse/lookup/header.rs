@@ -47,10 +47,11 @@ pub fn find(text: &str, wanted: &[&str]) -> Result<(Layout, Vec<usize>), NoHeade
     if let Some((name, _)) = wanted.iter().zip(&header.places).find(|(_, places)| places.len() > 1) {
         return Err(NoHeader::Other(format!("the header on line {line} has `{name}` twice; rename one")));
     }
-    // A later row with a cell that spells the only wanted column is just data.
+    // A later row with a cell that spells the only wanted column is just data, unless this one looks like its title.
     let has_several = header.places.iter().any(|places| *places != header.places[0]);
     let is_rival = |row: &&Candidate| match row.start == header.start {
         true => row.names != header.names,
+        false if header.names.len() == 1 => row.names.len() > 1,
         false => has_several && (row.separator, &row.places) != (header.separator, &header.places),
     };
     if let Some(rival) = complete.find(is_rival) {

@@ -86,10 +86,14 @@ impl Cells {
         let mut converter = Converter::new();
         let cells = (0..sheet.row_count()).map(|row| {
             let cell = sheet.cell(row, column);
-            converter.constant(cell, leaf).ok_or_else(|| {
-                let (line, cell) = (sheet.line(row), Quoted(cell.as_bytes()));
-                format!("on line {line}, {cell} does not convert to `{}` for `{}`", leaf.ty, leaf.path)
-            })
+            // Spreadsheets write `TRUE` and `FALSE`.
+            let truth = ["true", "false"].into_iter().find(|truth| truth.eq_ignore_ascii_case(cell));
+            converter.constant(truth.filter(|_| leaf.ty == Type::Bool).unwrap_or(cell), leaf).ok_or_else(
+                || {
+                    let (line, cell) = (sheet.line(row), Quoted(cell.as_bytes()));
+                    format!("on line {line}, {cell} does not convert to `{}` for `{}`", leaf.ty, leaf.path)
+                },
+            )
         });
         cells.collect::<Result<_, _>>().map(Self::Converted)
     }
