@@ -132,17 +132,21 @@ impl<'a> Compiler<'a> {
         is_named_so && self.raw_text.is_some() && self.binding(path).is_none()
     }
 
+    /// Whether `path` starts with a name that a closed record lacks.
+    fn is_unknown(&self, path: &Path) -> bool {
+        let (Val::Object(object), Some(key)) = (&self.env.slots[path.slot].value, path.keys.first()) else {
+            return false;
+        };
+        path.slot <= METADATA && !object.is_open() && object.field(&key.text).is_none()
+    }
+
     pub fn read(&mut self, path: &Path, access: Access) -> Val<'a> {
         if let Some(raw) = self.raw_text.clone().filter(|_| self.is_raw_text(path)) {
             return raw;
         }
         let mut root = self.env.slots[path.slot].value.clone();
-        let value = match (&root, path.keys.first()) {
-            (Val::Object(object), Some(key))
-                if path.slot <= METADATA && !object.is_open() && object.field(&key.text).is_none() =>
-            {
-                self.unknown_name(object, key)
-            }
+        let value = match &root {
+            Val::Object(object) if self.is_unknown(path) => self.unknown_name(object, &path.keys[0]),
             _ => self.read_within(&mut root, &path.keys, access),
         };
         self.env.slots[path.slot].value = root;
@@ -151,6 +155,10 @@ impl<'a> Compiler<'a> {
 
     /// What is at `path`: its value if it is bound, a variant if it may be an undeclared key, and else null.
     pub fn undeclared_or_bound(&mut self, path: &Path) -> Val<'a> {
+        // Reading would look among all the fields for one to suggest.
+        if self.is_unknown(path) && !self.is_raw_text(path) {
+            return Val::Null;
+        }
         let reported = self.problems.len();
         let value = self.read(path, Access::Whole);
         self.problems.truncate(reported);
