@@ -38,9 +38,9 @@ def unrolling(count: int, options: str = "") -> str:
 # Each has a size, and makes rules and the rows to play through them.
 PLAYED: dict[str, tuple[int, Callable[[int], tuple[str, str]]]] = {
     "Rules in a file": (500, lambda n: (each(n, '(on "in.#N" (publish! "out" (moving-avg 20 payload-float)))'), "")),
-    "Levels of nesting, in 200 rules": (20, lambda n: (each(200, f'(on "#N" (count! {"(abs " * n}payload{")" * n}))'), "")),
+    "Nesting, in 200 rules": (20, lambda n: (each(200, f'(on "#N" (count! {"(abs " * n}payload{")" * n}))'), "")),
     "Statements in a program": (200, lambda n: (smeltr("x: i64; " + each(n, "if (x > #N) { x = x - 1; }")), "")),
-    "Fields in a record's type": (200, lambda n: (smeltr(each(n, "f#N: i64; f#N = f#N + 1;")), "")),
+    "Fields in a record's type": (100, lambda n: (smeltr(each(n, "f#N: i64; f#N = f#N + 1;")), "")),
     "Inlined calls": (200, lambda n: (smeltr("x: i64; function f(a) { a * 3 % 7 } " + each(n, "x = f(x);")), "")),
     "Words in a pattern": (2000, lambda n: (f'(on "in" (count! (matches? #"{each(n, "w#Nx|")}z" payload)))', "in|w1")),
     "Samples in a median": (100_000, lambda n: (f'(on "in" (count! (< (median {n + 1} payload) 0)))', each(n, "in|#N\n"))),

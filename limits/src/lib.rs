@@ -22,7 +22,7 @@ pub const MAX_DIAGNOSTICS_SHOWN: usize = 100;
 /// Errors and warnings held for one load, so that a file of garbage cannot fill memory with them.
 pub const MAX_DIAGNOSTICS_KEPT: usize = 10_000;
 
-/// IR instructions and blocks in one rule or program, so that compiling it takes seconds at most.
+/// IR instructions and blocks in one rule or program, which bounds the time to compile it.
 pub const MAX_FUNCTION_SIZE: usize = 200_000;
 
 /// Blocks in a rule, times the values that pass among them. Past it those are kept on the stack, so that it compiles in time.
