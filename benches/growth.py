@@ -44,7 +44,7 @@ PLAYED: dict[str, tuple[int, Callable[[int], tuple[str, str]]]] = {
     "Inlined calls": (200, lambda n: (smeltr("x: i64; function f(a) { a * 3 % 7 } " + each(n, "x = f(x);")), "")),
     "Words in a pattern": (2000, lambda n: (f'(on "in" (count! (matches? #"{each(n, "w#Nx|")}z" payload)))', "in|w1")),
     "Samples in a median": (100_000, lambda n: (f'(on "in" (count! (< (median {n + 1} payload) 0)))', each(n, "in|#N\n"))),
-    "Bytes in a row, of 100": (100_000, lambda n: (smeltr("x = length(v);"), f'in|{{"v":[{"1," * (n // 2)}1]}}\n' * 100)),
+    "Bytes in a row, of 100": (100_000, lambda n: (smeltr("v: array<i64>; $ = {x: length(v)};"), f'in|{{"v":[{"1," * (n // 2)}1]}}\n' * 100)),
     "Bytes built in the arena": (2_000_000, lambda n: (smeltr(f"x = length(toUpperCase(repeat('é', {n // 4})));"), "in|{}")),
     "Records from `unroll`": (50_000, lambda n: (unrolling(n), "in|{}")),
     "Re-entries in a cascade": (9000, lambda n: (unrolling(n, ":reentrant true") + '(on "out" (count!))', "in|{}\n" * 10)),
@@ -69,7 +69,7 @@ def ping(client: socket.socket) -> None:
 def post(server: Server, size: int) -> None:
     connection = http.client.HTTPConnection("127.0.0.1", server.port_for("HTTP data"))
     for _ in range(200 if size else 0):
-        connection.request("POST", "/pub/in", bytes(size), {"Content-Type": "text/plain"})
+        connection.request("POST", "/pub/in", b"x" * size, {"Content-Type": "text/plain"})
         response = connection.getresponse()
         assert response.status < 300, response.read()
         response.read()
