@@ -10,7 +10,10 @@ use jackfield_limits::READ_BYTES;
 
 use super::Failure;
 
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+/// `text` less the byte-order mark that it starts with, if it does.
+pub fn without_mark(text: &[u8]) -> &[u8] {
+    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
+}
 
 pub enum Batch {
     Lines(Lines),
@@ -95,8 +98,8 @@ impl<R: Read> Batches<R> {
         let rest = self.partial.split_off(length);
         let mut bytes = std::mem::replace(&mut self.partial, rest);
         let first_number = self.next_number;
-        if first_number == 1 && bytes.starts_with(BYTE_ORDER_MARK) {
-            bytes.drain(..BYTE_ORDER_MARK.len());
+        if first_number == 1 {
+            bytes.drain(..bytes.len() - without_mark(&bytes).len());
         }
         self.next_number += memchr::memchr_iter(b'\n', &bytes).count() as u64;
         Lines { first_number, bytes }

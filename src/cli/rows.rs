@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
+use super::lines::without_mark;
 use crate::engine::{Engine, Inbound, Outlet};
 
 const LONGEST_PLAIN_ROW: usize = SUBJECT_BYTES + MAX_PAYLOAD_BYTES + "|\r".len();
@@ -61,7 +62,8 @@ pub struct Envelope {
 impl<'a> Row<'a> {
     /// On failure, says what is wrong and how a row is written.
     pub fn parse(line: &'a [u8]) -> Result<Self, String> {
-        let line = tidy(line);
+        // Files that were joined have a mark where each began.
+        let line = without_mark(line);
         if is_json(line) {
             let envelope: Envelope = serde_json::from_slice(line)
                 .map_err(|error| format!("this JSON row is not a message: {error}"))?;
@@ -82,11 +84,6 @@ impl<'a> Row<'a> {
             _ => Err(format!("{} has no `|`: write a row as SUBJECT|payload", Quoted(line))),
         }
     }
-}
-
-/// Files that were joined have a byte-order mark where each began.
-pub fn tidy(line: &[u8]) -> &[u8] {
-    line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line)
 }
 
 /// Refuses a file that would otherwise be read as other rows than were meant.

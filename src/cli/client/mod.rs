@@ -21,6 +21,7 @@ use tokio::time::timeout;
 
 use self::recording::Recording;
 use self::server::Server;
+use super::lines::without_mark;
 use super::{Failure, note, rows};
 use crate::subject::{self, Filter};
 
@@ -143,8 +144,7 @@ fn stdin_lines() -> mpsc::Receiver<(u64, io::Result<Vec<u8>>)> {
                 Ok(0) => return,
                 Ok(MAX_PUB_LINE_BYTES) => Err(io::Error::other("the line is longer than any message can be")),
                 Ok(_) => {
-                    let text =
-                        line.strip_prefix("\u{feff}".as_bytes()).filter(|_| number == 1).unwrap_or(&line);
+                    let text = if number == 1 { without_mark(&line) } else { &line };
                     let text = text.strip_suffix(b"\n").unwrap_or(text);
                     match text.strip_suffix(b"\r").unwrap_or(text) {
                         [] => continue,
@@ -163,7 +163,7 @@ fn stdin_lines() -> mpsc::Receiver<(u64, io::Result<Vec<u8>>)> {
 }
 
 fn row(line: &[u8]) -> Result<(String, &[u8]), &'static str> {
-    let line = rows::tidy(line);
+    let line = without_mark(line);
     rows::check_saving(line)?;
     if rows::is_json(line) || line.starts_with(rows::START.as_bytes()) {
         return Err("`pub` takes no JSON rows or recordings; write SUBJECT|payload, or name a subject");
