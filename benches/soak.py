@@ -67,14 +67,14 @@ class Client:
 
 
 class Soak:
-    def __init__(self, binary: str, folder: Path, disk: Path | None, seconds: float) -> None:
+    def __init__(self, binary: str, folder: Path, disk: Path | None, seconds: float, threads: int) -> None:
         self.folder, self.disk, self.seconds = folder, disk, seconds
         self.counts: Counter[str] = Counter()
         self.memory_mib: list[float] = []
         self.remote = self.start_remote(-1)
         self.write_rules(0)
         snapshot = ["--snapshot", str((disk or folder) / "state"), "--snapshot-every", "2"]
-        self.server = Server([binary, "rules.edn", *snapshot], folder)
+        self.server = Server([binary, "rules.edn", "--threads", str(threads), *snapshot], folder)
         self.started = time.monotonic()
 
     def start_remote(self, port: int) -> Server:
@@ -223,6 +223,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", nargs="?", help="a jackfield binary; without one, the release one is built")
     parser.add_argument("--minutes", type=float, default=20)
+    parser.add_argument("--threads", type=int, default=1, help="the server's --threads")
     parser.add_argument("--disk", type=Path, help="a small, empty file system to fill; otherwise file size is limited")
     options = parser.parse_args()
     if options.disk and shutil.disk_usage(options.disk).total > SMALL_DISK_BYTES:
@@ -230,7 +231,7 @@ def main() -> None:
     allow_many_files()
     with tempfile.TemporaryDirectory() as folder:
         disk = options.disk and options.disk.resolve()
-        soak = Soak(find_binary(options.binary), Path(folder), disk, options.minutes * 60)
+        soak = Soak(find_binary(options.binary), Path(folder), disk, options.minutes * 60, options.threads)
         try:
             asyncio.run(soak.run())
         except BaseException:

@@ -8,7 +8,7 @@ use jackfield_limits::COMMAND_STACK_BYTES;
 use crate::diagnostics::Rejected;
 use crate::engine::{self, CompiledRules, EngineChoice, Incident, Now, Standalone};
 use crate::message::Message;
-use crate::patchbay::{NativeCode, Patchbay};
+use crate::patchbay::{LoadOptions, Patchbay};
 
 /// Why rules could not be loaded, compiled or fed. It displays as a message for a person.
 #[derive(Debug)]
@@ -35,7 +35,7 @@ impl Rules {
     /// Reads an EDN, JSON or YAML file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        Self::on_deep_stack(|| Patchbay::load(path, NativeCode::Refused))
+        Self::on_deep_stack(|| Patchbay::load(path, LoadOptions::default()))
     }
 
     /// Reads `text` as if it were the file `name`, whose extension picks the format.

@@ -6,13 +6,16 @@
 
 mod bridge;
 mod broker;
+mod child;
 mod cli;
 mod clock;
 mod diagnostics;
 mod embed;
 mod engine;
+mod formatter;
 mod handle;
 mod http;
+mod lsp;
 mod message;
 mod patchbay;
 mod program;
@@ -26,6 +29,7 @@ mod snapshot;
 mod subject;
 #[cfg(any(test, fuzzing))]
 mod testing;
+mod units;
 
 #[doc(hidden)]
 pub use cli::main as cli_main;

@@ -2,6 +2,8 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 /// A lost message shows as a read that takes this long.
@@ -75,6 +77,19 @@ impl Client {
         self.send(b"PING\r\n");
         self.read_line();
         assert_eq!(self.line.escape_ascii().to_string(), r"PONG\r\n");
+    }
+
+    /// Waits until this client's server knows what `other` has subscribed to at another.
+    pub fn wait_for_interest(&mut self, other: &mut Self) {
+        other.send(b"SUB probe 2\r\nUNSUB 2 1\r\n");
+        let has_arrived = AtomicBool::new(false);
+        std::thread::scope(|scope| {
+            scope.spawn(|| has_arrived.store(other.receive().0 == b"probe", Relaxed));
+            while !has_arrived.load(Relaxed) {
+                self.send(b"PUB probe 0\r\n\r\n");
+                std::thread::sleep(Duration::from_millis(10));
+            }
+        });
     }
 
     /// Whether the next read would wait for the server.

@@ -1,25 +1,34 @@
 //! Prints the tables of `docs/performance.md`. Things that are compared take turns.
 //!
-//! `cargo bench --bench compare [-- SECTION...]`. It needs Linux, two cores, `taskset`, `cc` and `nats-server`.
+//! `cargo bench --bench compare [-- SECTION...]`. It needs Linux, two cores, `taskset`, `cc`, and the servers that
+//! `tests/run` installs.
 
 mod book;
 mod client;
+mod debs;
 mod externs;
 mod latency;
+mod leaf;
+mod mqtt;
 mod rules;
 mod scale;
 mod servers;
 mod sidecar;
+mod threads;
 mod throughput;
 #[path = "../workloads/mod.rs"]
 mod workloads;
 
 use std::process::ExitCode;
 
-const SECTIONS: [(&str, fn()); 6] = [
+const SECTIONS: [(&str, fn()); 10] = [
     ("throughput", throughput::report),
+    ("leaf", leaf::report),
+    ("mqtt", mqtt::report),
+    ("threads", threads::report),
     ("latency", latency::report),
     ("rules", rules::report),
+    ("debs", debs::report),
     ("book", book::report),
     ("extern", externs::report),
     ("scale", scale::report),

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
@@ -39,24 +39,46 @@ impl Drop for Server {
 
 impl Server {
     pub fn nats() -> Self {
-        // Debian puts it in /usr/sbin.
-        let path = format!("{}:/usr/sbin", std::env::var("PATH").unwrap_or_default());
-        Self::start(Command::new("nats-server").env("PATH", path), TempDir::new().unwrap())
+        Self::nats_configured("debug: false")
     }
 
-    /// With a client that applies the `ticks` rule.
-    pub fn nats_with_sidecar() -> Self {
-        let mut server = Self::nats();
+    pub fn newest_nats() -> Self {
+        let program = concat!(env!("CARGO_MANIFEST_DIR"), "/target/nats/nats-server");
+        Self::start(&mut Command::new(program), TempDir::new().unwrap())
+    }
+
+    pub fn nats_configured(config: &str) -> Self {
+        let folder = TempDir::new().unwrap();
+        fs::write(folder.path().join("conf"), config).unwrap();
+        Self::start(system_command("nats-server").args(["-c", "conf"]), folder)
+    }
+
+    /// Adds a client that applies the `ticks` rule.
+    pub fn with_sidecar(mut self) -> Self {
         let mut command = Command::new(std::env::current_exe().unwrap());
-        command.args([sidecar::ROLE, &server.port.to_string()]).stdout(Stdio::piped());
+        command.args([sidecar::ROLE, &self.port.to_string()]).stdout(Stdio::piped());
         let mut sidecar = Process(command.spawn().unwrap());
         BufReader::new(sidecar.0.stdout.take().unwrap())
             .lines()
             .next()
             .expect("the sidecar did not start")
             .unwrap();
-        server.processes.push(sidecar);
-        server
+        self.processes.push(sidecar);
+        self
+    }
+
+    pub fn mosquitto() -> Self {
+        let port = free_address().port();
+        let mut command = system_command("mosquitto");
+        let mut process = Process(
+            command
+                .args(["-p", &port.to_string()])
+                .stderr(Stdio::piped())
+                .spawn()
+                .expect("`tests/run` installs mosquitto"),
+        );
+        wait_for_log(&mut process, "running");
+        Self { port, processes: vec![process], _folder: TempDir::new().unwrap() }
     }
 
     pub fn jackfield(rules: &str, flags: &[&str]) -> Self {
@@ -70,10 +92,7 @@ impl Server {
         let mut process = Process(command.spawn().unwrap_or_else(|error| {
             panic!("cannot start {:?}: {error}; `tests/run` installs nats-server", command.get_program())
         }));
-        let mut log = BufReader::new(process.0.stderr.take().unwrap()).lines().map_while(Result::ok);
-        let announcement =
-            log.find(|line| line.contains("Listening for client connections")).expect("it did not start");
-        std::thread::spawn(move || log.count());
+        let announcement = wait_for_log(&mut process, "Listening for client connections");
         let port = announcement.rsplit(':').next().unwrap().parse().unwrap();
         Self { port, processes: vec![process], _folder: folder }
     }
@@ -86,7 +105,7 @@ impl Server {
 
     /// With a console that asks for what its busiest page does, until the server ends.
     pub fn jackfield_watched(rules: &str) -> Self {
-        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        let address = free_address();
         let server = Self::jackfield(rules, &["--http-port", &address.port().to_string()]);
         let refresh = move || {
             for path in ["pulse", "subjects?filter=%3E"] {
@@ -115,19 +134,41 @@ impl Server {
 
     /// Of all its threads, in the kernel and out of it.
     pub fn cpu_nanos(&self) -> f64 {
+        self.cpu_nanos_by_thread().sum()
+    }
+
+    pub fn cpu_nanos_by_thread(&self) -> impl Iterator<Item = f64> {
         let threads = self
             .processes
             .iter()
             .flat_map(|process| fs::read_dir(format!("/proc/{}/task", process.0.id())).unwrap());
         let figures =
             threads.filter_map(|thread| fs::read_to_string(thread.ok()?.path().join("schedstat")).ok());
-        figures.map(|figures| first_number(&figures)).sum()
+        figures.map(|figures| first_number(&figures))
     }
 
     pub fn peak_bytes(&self) -> f64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.processes[0].0.id())).unwrap();
         first_number(status.split_once("VmHWM:").unwrap().1) * 1024.0
     }
+}
+
+/// Debian puts servers in /usr/sbin.
+fn system_command(program: &str) -> Command {
+    let mut command = Command::new(program);
+    command.env("PATH", format!("{}:/usr/sbin", std::env::var("PATH").unwrap_or_default()));
+    command
+}
+
+fn wait_for_log(process: &mut Process, text: &str) -> String {
+    let mut log = BufReader::new(process.0.stderr.take().unwrap()).lines().map_while(Result::ok);
+    let line = log.find(|line| line.contains(text)).expect("it did not start");
+    std::thread::spawn(move || log.count());
+    line
+}
+
+pub fn free_address() -> SocketAddr {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
 }
 
 fn first_number(text: &str) -> f64 {

@@ -6,7 +6,7 @@ use crate::workloads::plain::{BySubject, Ticks};
 use crate::workloads::{self, Listener, Message, TICKS};
 use crate::{alternate, heading};
 
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 5;
 const BATCH_BYTES: usize = 256 << 10;
 /// Batches that are sent before the first is awaited.
 const IN_FLIGHT: usize = 4;
@@ -45,7 +45,7 @@ impl Load {
         load
     }
 
-    fn plain(count: usize, size: usize, subjects: usize, subscribers: usize) -> Self {
+    pub fn plain(count: usize, size: usize, subjects: usize, subscribers: usize) -> Self {
         let message =
             |number| Message::new(format!("feed.{}", number % subjects), format!("{number:0size$}"));
         Self::new((0..count).map(message), ("feed.*", subscribers), |message| vec![message])
@@ -62,9 +62,18 @@ impl Load {
     }
 
     pub fn cpu_nanos_each(&self, server: &Server) -> f64 {
+        self.cpu_nanos_between(server, [server; 2])
+    }
+
+    /// What `server` uses, when messages are published at one server and received at another.
+    pub fn cpu_nanos_between(&self, server: &Server, [from, to]: [&Server; 2]) -> f64 {
         let mut subscribers: Vec<_> =
-            (0..self.subscribers).map(|_| Client::subscribed(server.port, self.filter)).collect();
-        let (mut publisher, before) = (Client::connect(server.port), server.cpu_nanos());
+            (0..self.subscribers).map(|_| Client::subscribed(to.port, self.filter)).collect();
+        let mut publisher = Client::connect(from.port);
+        if from.port != to.port {
+            publisher.wait_for_interest(&mut subscribers[0]);
+        }
+        let before = server.cpu_nanos();
         let mut unsent = self.batches.iter();
         unsent.by_ref().take(IN_FLIGHT).for_each(|batch| publisher.send(&batch.frames));
         for batch in &self.batches {
@@ -81,19 +90,46 @@ impl Load {
 }
 
 pub fn report() {
-    heading(&["Load", "nats-server, ns", "jackfield, ns", "Ratio"]);
-    let row = |name: &str, load: Load, peer: fn() -> Server, rules: &str| {
-        let mut starts: [&dyn Fn() -> Server; 2] = [&peer, &|| Server::jackfield(rules, &[])];
+    heading(&[
+        "Load",
+        "nats-server 2.9, ns",
+        "The newest, ns",
+        "jackfield, ns",
+        "Ratio to 2.9",
+        "To the newest",
+    ]);
+    let row = |name: &str, load: Load, rules: &str| {
+        let peer = |server: Server| if rules.is_empty() { server } else { server.with_sidecar() };
+        let mut starts: [&dyn Fn() -> Server; 3] =
+            [&|| peer(Server::nats()), &|| peer(Server::newest_nats()), &|| Server::jackfield(rules, &[])];
         let cpu = alternate(&mut starts, ROUNDS, |start| load.cpu_nanos_each(&start()));
-        println!("| {name} | {:.0} | {:.0} | {:.1} |", cpu[0], cpu[1], cpu[0] / cpu[1]);
+        let [old, newest, ours] = cpu[..] else { unreachable!() };
+        println!(
+            "| {name} | {old:.0} | {newest:.0} | {ours:.0} | {:.1} | {:.1} |",
+            old / ours,
+            newest / ours
+        );
     };
-    row("One to one: 16 bytes, 1,000 subjects", Load::plain(2_000_000, 16, 1000, 1), Server::nats, "");
-    row("One to one: 300 bytes, 50,000 subjects", Load::plain(1_000_000, 300, 50_000, 1), Server::nats, "");
-    row("One to one: 64 KiB", Load::plain(5000, 65_535, 1000, 1), Server::nats, "");
-    row("One to 50: 16 bytes", Load::plain(200_000, 16, 1000, 50), Server::nats, "");
-    row("One to 50: 64 KiB", Load::plain(300, 65_535, 1000, 50), Server::nats, "");
-    let ticks = Load::through_the_rule(workloads::ticks(1000, 2_000_000));
-    row("Ticks through a rule, or a sidecar", ticks, Server::nats_with_sidecar, TICKS);
+    row("One to one: 16 bytes, 1,000 subjects", Load::plain(2_000_000, 16, 1000, 1), "");
+    row("One to one: 300 bytes, 50,000 subjects", Load::plain(1_000_000, 300, 50_000, 1), "");
+    row("One to one: 64 KiB", Load::plain(5000, 65_535, 1000, 1), "");
+    row("One to 50: 16 bytes", Load::plain(200_000, 16, 1000, 50), "");
+    row("One to 50: 64 KiB", Load::plain(300, 65_535, 1000, 50), "");
+    row(
+        "Ticks through a rule, or a sidecar",
+        Load::through_the_rule(workloads::ticks(1000, 2_000_000)),
+        TICKS,
+    );
+
+    let mut loads =
+        [1000, 1_000_000].map(|symbols| Load::through_the_rule(workloads::ticks(symbols, 8_000_000)));
+    let cpu = alternate(&mut loads, ROUNDS, |load| load.cpu_nanos_each(&Server::jackfield(TICKS, &[])));
+    println!(
+        "\nOn a million subjects a tick takes {:.0} ns, {:.1} times as long as on 1,000.",
+        cpu[1],
+        cpu[1] / cpu[0]
+    );
+    drop(loads);
 
     // Long enough for several of the console's rounds.
     let ticks = Load::through_the_rule(workloads::ticks(1000, 12_000_000));

@@ -72,6 +72,13 @@ impl Sink for Listener {
 pub trait Contender {
     fn play(&mut self, messages: &[Message]);
     fn listener(&mut self) -> &mut Listener;
+
+    /// Plays the messages, and gives the subject and the payload of all that they led to.
+    fn emissions(&mut self, messages: &[Message]) -> Vec<[Box<[u8]>; 2]> {
+        self.listener().heard = Some(Vec::new());
+        self.play(messages);
+        self.listener().heard.take().into_iter().flatten().map(|each| [each.subject, each.payload]).collect()
+    }
 }
 
 /// Rules, on a clock that gains a millisecond for every so many messages.
@@ -130,10 +137,7 @@ impl Workload {
         all.extend(self.plain.map(|start| ("rust", start())));
         let mut expected = None;
         for (name, contender) in &mut all {
-            contender.listener().heard = Some(Vec::new());
-            contender.play(&self.messages);
-            let heard = contender.listener().heard.take().into_iter().flatten();
-            let heard: Vec<_> = heard.map(|message| (message.subject, message.payload)).collect();
+            let heard = contender.emissions(&self.messages);
             assert!(!heard.is_empty(), "{} emits nothing", self.name);
             assert!(
                 *expected.get_or_insert_with(|| heard.clone()) == heard,

@@ -106,9 +106,14 @@ impl Rule for Ticks {
 
 /// Rounds the decimal that a positive `number` is written as, with halves going up.
 #[inline]
+pub fn rounded(number: f64, scale: f64) -> f64 {
+    let below = (number * scale) as i64;
+    (below + i64::from(number >= (below as f64 + 0.5) / scale)) as f64 / scale
+}
+
+#[inline]
 fn to_cents(number: f64) -> f64 {
-    let below = (number * 100.0) as i64;
-    (below + i64::from(number >= (below as f64 + 0.5) / 100.0)) as f64 / 100.0
+    rounded(number, 100.0)
 }
 
 pub struct Deadband {
@@ -139,7 +144,7 @@ impl Rule for Deadband {
 
 /// The numbers under `keys`, if the whole document is valid.
 #[inline]
-fn numbers<const N: usize>(document: &[u8], keys: [&str; N]) -> Option<[Option<f64>; N]> {
+pub fn numbers<const N: usize>(document: &[u8], keys: [&str; N]) -> Option<[Option<f64>; N]> {
     let (mut reader, mut found) = (Jiter::new(document), [None; N]);
     let mut key = reader.next_object().ok()?;
     while let Some(wanted) = key.map(|key| keys.iter().position(|&each| each == key)) {
@@ -192,7 +197,8 @@ impl Rule for Arithmetic {
         let curve =
             ((x - 500.0) / 8.0).clamp(-50.0, 50.0) * (x * 0.001 + 1.5) + (x - 480.0) * (x - 520.0) * 0.01;
         let scaled = (curve.abs() + 100.0 / (x + 1.0)).min(9000.0) * (x / 512.0).max(0.5);
-        self.0.publish(to_cents((500.0 - x).abs() - scaled), sink);
+        let result = (500.0 - x).abs() - scaled;
+        self.0.publish(to_cents(result.abs()).copysign(result), sink);
         Some(())
     }
 }

@@ -23,23 +23,23 @@ pub struct Cursor<'d> {
 }
 
 impl<'d> Cursor<'d> {
-    #[inline(always)]
+    #[inline]
     pub fn new(bytes: &'d [u8]) -> Self {
         Self { bytes, position: 0 }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn rest(&self) -> &'d [u8] {
         self.bytes.get(self.position..).unwrap_or_default()
     }
 
     /// What has been taken since this was `earlier`.
-    #[inline(always)]
+    #[inline]
     pub fn since(&self, earlier: Self) -> &'d [u8] {
         self.bytes.get(earlier.position..self.position).unwrap_or_default()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn flaw(&self, what: impl fmt::Display) -> Flaw {
         #[cold]
         fn describe(what: &dyn fmt::Display, position: usize) -> Flaw {
@@ -55,7 +55,7 @@ impl<'d> Cursor<'d> {
     }
 
     /// Takes so many bytes, as a cursor of their own.
-    #[inline(always)]
+    #[inline]
     pub fn split(&mut self, length: u64) -> Outcome<Self> {
         let position = self.position;
         self.take(length).map(|_| Self { bytes: &self.bytes[..self.position], position })
@@ -67,7 +67,7 @@ impl<'d> Cursor<'d> {
         taken.inspect(|_| self.position += N).ok_or_else(|| self.flaw("it is cut short"))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn byte(&mut self) -> Outcome<u8> {
         self.array().map(|[byte]| byte)
     }
@@ -94,7 +94,7 @@ impl<'d> Cursor<'d> {
     }
 
     /// The depth of what is within a value at `depth`.
-    #[inline(always)]
+    #[inline]
     pub fn deeper(&self, depth: usize) -> Outcome<usize> {
         if depth < JSON_DEPTH {
             Ok(depth + 1)
@@ -103,7 +103,7 @@ impl<'d> Cursor<'d> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn finish(&self) -> Outcome {
         if self.rest().is_empty() { Ok(()) } else { Err(self.flaw("more follows its end")) }
     }

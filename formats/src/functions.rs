@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use jackfield_limits::SPARE_ITEM_BYTES;
-use jackfield_runtime_abi::abi::{Any, Bytes, Prepared, Unit};
+use jackfield_runtime_abi::abi::{Any, Bytes, Prepared, Str, Unit};
 use jackfield_runtime_abi::{Context, Fault, Value};
 
 use crate::sbe::FixedField;
@@ -19,7 +19,7 @@ jackfield_runtime_abi::runtime_functions! {
         /// One field of a payload that has been checked.
         READ_FIXED = self::read_fixed(field: Prepared<FixedField>, payload: Bytes) -> Any, Pure;
         /// The JSON of a payload that has been checked.
-        DOCUMENT_AS_JSON = self::document_as_json(format: Prepared<Format>, payload: Bytes) -> Bytes, Pure;
+        DOCUMENT_AS_JSON = self::document_as_json(format: Prepared<Format>, payload: Bytes) -> Str, Pure;
         /// Fails unless `json` is JSON that the format can hold.
         ENCODE = self::encode(format: Prepared<Format>, json: Bytes) -> Bytes, Impure;
     }
@@ -43,11 +43,11 @@ fn read_fixed<'m>(
     Ok(field.read(payload).to_value(cx.arena())?)
 }
 
-fn document_as_json<'m>(cx: &mut Context<'m>, format: &Format, payload: &[u8]) -> Result<&'m [u8], Fault> {
+fn document_as_json<'m>(cx: &mut Context<'m>, format: &Format, payload: &[u8]) -> Result<&'m str, Fault> {
     let mut outcome = Ok(());
     let text = cx.arena().write(|out| outcome = json::write(format, payload, None, out))?;
     cx.charge(text.len());
-    outcome.map(|()| text.as_bytes())
+    outcome.map(|()| text)
 }
 
 fn encode<'m>(cx: &mut Context<'m>, format: &Format, json: &[u8]) -> Result<&'m [u8], Fault> {

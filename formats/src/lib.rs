@@ -1,7 +1,8 @@
 //! Binary payloads as documents, which rules read as they read JSON.
 //!
 //! A format has one reader. It checks the whole payload, and shows each value to a sink: one keeps the fields that a
-//! rule uses, one cuts out the items for `:each`, and one writes JSON. This crate knows no syntax and no code generator.
+//! rule uses, one cuts out the items for `:each`, one fills the document that Smeltr reads, and one writes JSON.
+//! This crate knows no syntax and no code generator.
 
 #![forbid(unsafe_code)]
 

@@ -7,7 +7,7 @@ use data_encoding::BASE64;
 use encoding_rs::Encoding;
 use jackfield_runtime_abi::json_string::write_string;
 use jackfield_runtime_abi::number::{self, NumberBuffer, long};
-use jackfield_runtime_abi::{Arena, ArenaFull, EventTime, Value};
+use jackfield_runtime_abi::{Arena, ArenaFull, EventTime, Value, as_text};
 
 #[derive(Clone, Copy)]
 pub enum Scalar<'d> {
@@ -33,7 +33,7 @@ pub enum Scalar<'d> {
 impl<'d> Scalar<'d> {
     /// The double that it stands for, if it is a number and not an integer.
     #[inline]
-    fn as_double(self) -> Option<f64> {
+    pub fn as_double(self) -> Option<f64> {
         match self {
             Self::Double(number) => Some(number),
             Self::Single(number) => Some(number::widen(number)),
@@ -45,7 +45,7 @@ impl<'d> Scalar<'d> {
     /// What it is as text, or else as JSON. That is also what it is as a key.
     pub fn spelt(self) -> Cow<'d, str> {
         match self {
-            Self::Text(text) => String::from_utf8_lossy(text),
+            Self::Text(text) => as_text(text).map_or_else(|| String::from_utf8_lossy(text), Cow::from),
             Self::Encoded(encoding, text) => encoding.decode(text).0,
             Self::Bytes(bytes) => BASE64.encode(bytes).into(),
             Self::Time(time) => time.to_string().into(),

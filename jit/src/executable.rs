@@ -67,9 +67,9 @@ pub fn compile(functions: &[&Verified], backend: Backend) -> Result<Vec<Executab
 
 impl Executable {
     /// Values in the context may borrow the function's constants, hence the lifetime.
-    #[inline(always)]
+    #[inline]
     pub fn run<'m>(&'m self, cx: &mut Context<'m>) -> Result<(), Failure> {
-        let words = cx.state().words.len();
+        let words = cx.words().len();
         // SAFETY: a function runs only if the state block has all the words that it touches. No block is as long
         // as the `native_words` of interpreted code.
         let stopped_at = unsafe {

@@ -110,6 +110,17 @@ impl Arena {
         self.copy_with_room(items, &[], 0)
     }
 
+    /// The same, and quicker for a few bytes.
+    #[inline]
+    pub fn copy_bytes(&self, bytes: &[u8]) -> Result<&[u8], ArenaFull> {
+        let start = self.claim::<u8>(bytes.len())?;
+        // SAFETY: the claim is fresh, and has room for the bytes.
+        unsafe {
+            copy_bytes(bytes, start);
+            Ok(slice::from_raw_parts(start, bytes.len()))
+        }
+    }
+
     #[inline]
     pub fn copy_str(&self, text: &str) -> Result<&str, ArenaFull> {
         // SAFETY: a copy of a `str`.
@@ -202,6 +213,52 @@ impl Arena {
     }
 }
 
+/// Copies with no call at the lengths that most keys and values have.
+///
+/// # Safety
+/// `to` must have room for `bytes`, and not overlap them.
+#[inline]
+unsafe fn copy_bytes(bytes: &[u8], to: *mut u8) {
+    let (from, length) = (bytes.as_ptr(), bytes.len());
+    // SAFETY: each copy is of `count` bytes from `at`, and its arm shows that these are within `length`.
+    let copy = |at: usize, count: usize| unsafe { to.add(at).copy_from_nonoverlapping(from.add(at), count) };
+    if length < 4 {
+        if length > 0 {
+            copy(0, 1);
+            copy(length / 2, 1);
+            copy(length - 1, 1);
+        }
+    } else if length <= 8 {
+        copy(0, 4);
+        copy(length - 4, 4);
+    } else if length <= 16 {
+        copy(0, 8);
+        copy(length - 8, 8);
+    } else {
+        copy(0, length);
+    }
+}
+
+/// As [`str::from_utf8`], and several times as quick on short ASCII.
+#[inline]
+pub fn as_text(bytes: &[u8]) -> Option<&str> {
+    const HIGH_BITS: u128 = u128::from_ne_bytes([0x80; 16]);
+    // The last chunk may overlap the others.
+    let is_ascii = match bytes.last_chunk() {
+        Some(&last) => {
+            let chunks = bytes.as_chunks().0.iter().map(|&chunk| u128::from_ne_bytes(chunk));
+            (chunks.fold(u128::from_ne_bytes(last), |all, chunk| all | chunk)) & HIGH_BITS == 0
+        }
+        None => bytes.is_ascii(),
+    };
+    if is_ascii {
+        // SAFETY: ASCII is UTF-8.
+        Some(unsafe { str::from_utf8_unchecked(bytes) })
+    } else {
+        str::from_utf8(bytes).ok()
+    }
+}
+
 /// Text under construction at the top of an [`Arena`]. Running out of room is reported at the end.
 pub struct Writer<'a> {
     first: NonNull<u8>,
@@ -214,13 +271,34 @@ pub struct Writer<'a> {
 impl Writer<'_> {
     #[inline]
     pub fn push_str(&mut self, text: &str) {
-        if text.len() > self.room - self.length {
+        self.push_all([text]);
+    }
+
+    /// With one test for room.
+    #[inline(always)]
+    pub fn push_all<const N: usize>(&mut self, parts: [&str; N]) {
+        // No `str` in memory is so long that a few could overflow.
+        const { assert!(N <= 8) };
+        if parts.iter().map(|part| part.len()).sum::<usize>() > self.room - self.length {
             self.full = true;
             return;
         }
-        // SAFETY: the writer holds the rest of the region alone, and `text` fits in it.
-        unsafe { self.first.as_ptr().add(self.length).copy_from_nonoverlapping(text.as_ptr(), text.len()) };
-        self.length += text.len();
+        let (first, mut length) = (self.first.as_ptr(), self.length);
+        for part in parts {
+            // SAFETY: the writer holds the rest of the region alone, and all the parts fit in it.
+            unsafe { copy_bytes(part.as_bytes(), first.add(length)) };
+            length += part.len();
+        }
+        self.length = length;
+    }
+
+    /// Bytes that are not UTF-8 become U+FFFD.
+    #[inline]
+    pub fn push_lossy(&mut self, bytes: &[u8]) {
+        match as_text(bytes) {
+            Some(text) => self.push_str(text),
+            None => self.push_str(&String::from_utf8_lossy(bytes)),
+        }
     }
 
     #[inline]
@@ -251,6 +329,7 @@ impl Writer<'_> {
 }
 
 impl fmt::Write for Writer<'_> {
+    #[inline(always)]
     fn write_str(&mut self, text: &str) -> fmt::Result {
         self.push_str(text);
         Ok(())
@@ -270,6 +349,20 @@ mod tests {
         assert_eq!(arena.write(|out| out.push_str("abc")), Err(ArenaFull));
         arena.reset();
         assert_eq!(arena.write(|out| out.push_str("abc")), Ok("abc"));
+    }
+
+    #[test]
+    fn text_of_any_length_is_copied_whole_and_known_for_what_it_is() {
+        let (arena, digits) = (Arena::default(), "0123456789".repeat(7));
+        for text in (0..digits.len()).map(|length| &digits[..length]) {
+            assert_eq!(arena.write(|out| out.push_all(["<", text, ">"])), Ok(&*format!("<{text}>")));
+            assert_eq!(as_text(arena.copy_bytes(text.as_bytes()).unwrap()), Some(text));
+            for at in 0..text.len() {
+                let mut bytes = text.as_bytes().to_vec();
+                bytes[at] = 0x80;
+                assert_eq!(as_text(&bytes), None);
+            }
+        }
     }
 
     #[test]

@@ -20,6 +20,34 @@ pub struct EventTime {
     pub ns: i64,
 }
 
+/// The times from one on, up to the start of a millisecond.
+#[derive(Clone, Copy)]
+pub struct TimeRange {
+    pub from: EventTime,
+    pub(crate) until_ms: i64,
+}
+
+impl TimeRange {
+    pub const EMPTY: Self = Self { from: EventTime { ms: 0, ns: 0 }, until_ms: 0 };
+
+    /// All the valid times from one on.
+    #[inline]
+    pub fn starting_at(from: EventTime) -> Self {
+        Self { from, until_ms: VALID_MS.end() + 1 }
+    }
+
+    /// Leaves out the times from this millisecond on.
+    #[inline]
+    pub fn end_by(&mut self, ms: i64) {
+        self.until_ms = self.until_ms.min(ms);
+    }
+
+    #[inline]
+    pub fn contains(&self, time: EventTime) -> bool {
+        time.ms < self.until_ms && time >= self.from
+    }
+}
+
 /// What a number counts. Its code is the power of ten that makes nanoseconds of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TimeUnit {
@@ -45,17 +73,15 @@ impl EventTime {
     /// Reads a decimal number of the unit with the code `unit`, or RFC 3339 text.
     #[inline]
     pub fn parse(text: &[u8], unit: i64) -> Option<Self> {
-        let add = |sum: u64, byte: &u8| byte.is_ascii_digit().then(|| sum * 10 + u64::from(byte - b'0'));
-        let count = (1..=19).contains(&text.len()).then(|| text.iter().try_fold(0, add)).flatten();
         let spelt = || Self::parse_any(text, unit).filter(|time| VALID_MS.contains(&time.ms));
-        count.map_or_else(spelt, |count| Self::of_count(count, unit))
+        number::parse_digits(text).map_or_else(spelt, |count| Self::of_count(count, unit))
     }
 
     #[inline]
     pub(crate) fn of_count(count: u64, unit: i64) -> Option<Self> {
         let (ms, ns) = match unit {
+            _ if unit == TimeUnit::Milliseconds as i64 => (count, 0),
             9 => (count.checked_mul(1000)?, 0),
-            6 => (count, 0),
             3 => (count / 1000, count % 1000 * 1000),
             _ => (count / NANOS_IN_A_MS as u64, count % NANOS_IN_A_MS as u64),
         };
@@ -72,18 +98,6 @@ impl EventTime {
         }
         let (nanos, per_ms) = (scaled_down(trimmed, unit)?, NANOS_IN_A_MS.into());
         Some(Self { ms: nanos.div_euclid(per_ms).try_into().ok()?, ns: nanos.rem_euclid(per_ms) as i64 })
-    }
-
-    /// How a run gives it as its result.
-    #[inline]
-    pub(crate) fn to_bytes(self) -> [u8; 16] {
-        (i128::from(self.ms) << 64 | i128::from(self.ns)).to_ne_bytes()
-    }
-
-    #[inline]
-    pub fn from_result(bytes: &[u8]) -> Option<Self> {
-        let both = i128::from_ne_bytes(bytes.try_into().ok()?);
-        Some(Self { ms: (both >> 64) as i64, ns: both as i64 })
     }
 }
 
@@ -140,7 +154,6 @@ mod tests {
         ] {
             let time = EventTime::parse(text.as_bytes(), unit as i64);
             assert_eq!(time.map(|time| (time.ms, time.ns)), expected, "{text:?}");
-            assert_eq!(time.and_then(|time| EventTime::from_result(&time.to_bytes())), time);
         }
     }
 

@@ -59,4 +59,6 @@ kinds! {
 pub struct Exception<'m> {
     pub kind: Kind,
     pub message: &'m str,
+    /// The rule's number for the statement that raised it. It is 0, the rule itself, unless the code notes its statements.
+    pub site: u32,
 }

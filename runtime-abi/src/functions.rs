@@ -127,8 +127,8 @@ crate::runtime_functions! {
         PERIOD_START = dates::period_start(calendar: Prepared<Calendar>, unix_ms: Int) -> Int, Pure;
         /// The first millisecond after that period.
         PERIOD_END = dates::period_end(calendar: Prepared<Calendar>, unix_ms: Int) -> Int, Pure;
-        /// Gives the host a message's time as the result of this run. `unit` is a `TimeUnit`'s code.
-        SET_TIME = dates::set_time(time: Any, unit: Int) -> Unit, Impure;
+        /// Gives the host a message's time, and says whether the run may go on at that time. `unit` is a `TimeUnit`'s code.
+        SET_TIME = dates::set_time(time: Any, unit: Int) -> Bool, Impure;
 
         PATTERN_MATCHES = patterns::pattern_matches(pattern: Prepared<Pattern>, text: Bytes) -> Bool, Impure;
         /// The first group of the first match, or all of it if the pattern has no group.

@@ -65,6 +65,11 @@ pub trait Host {
         self.publish(None, subject, payload)
     }
 
+    /// Whether the port is remembered, in which case its subject is publishable.
+    fn knows_port(&mut self, _port: usize) -> bool {
+        false
+    }
+
     /// Publishes to a remembered port. Returns false, having done nothing, if it is not remembered.
     fn publish_to_port(&mut self, _port: usize, _payload: Payload<'_>) -> Result<bool, Fault> {
         Ok(false)
@@ -74,6 +79,9 @@ pub trait Host {
     fn offer_number(&mut self, _port: usize, _number: f64) -> bool {
         false
     }
+
+    /// In a function of several rules, so many have ended, and what is asked from now on is for a later one.
+    fn pass_rules(&mut self, _count: usize) {}
 
     /// Replaces the deadline of one of the current key's timers.
     fn schedule(&mut self, timer: usize, schedule: Schedule) -> Result<(), Fault>;

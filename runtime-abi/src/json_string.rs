@@ -48,9 +48,9 @@ fn is_special(byte: u8) -> bool {
     byte < b' ' || byte == b'"' || byte == b'\\'
 }
 
-/// Whether any byte [`is_special`], looking at eight at a time. The last word may overlap the others.
-#[inline]
-fn needs_escapes(bytes: &[u8]) -> bool {
+/// Whether any byte is special in a string, looking at eight at a time. The last word may overlap the others.
+#[inline(always)]
+pub fn needs_escapes(bytes: &[u8]) -> bool {
     const ONES: u64 = u64::from_le_bytes([1; 8]);
     let special = |word: u64| {
         let below = |word: u64, bound: u8| word.wrapping_sub(ONES * u64::from(bound)) & !word;

@@ -7,6 +7,7 @@ mod arena;
 mod budget;
 pub mod calendar;
 mod context;
+pub mod document;
 mod event_time;
 pub mod exception;
 mod fault;
@@ -28,14 +29,16 @@ pub mod subject;
 mod value;
 pub mod zone;
 
-pub use arena::{Arena, ArenaFull, Writer};
+pub use arena::{Arena, ArenaFull, Writer, as_text};
 pub use budget::Budget;
-pub use context::{Context, Entry, Extension, Field, Invocation, MessageContext, Now, ReusableContext};
-pub use event_time::{EventTime, TimeUnit};
+pub use context::{
+    BatchContext, Context, Entry, Extension, Field, Invocation, MessageContext, Now, ReusableContext, Timed,
+};
+pub use document::{JsonPath, position_of};
+pub use event_time::{EventTime, TimeRange, TimeUnit};
 pub use fault::{Fault, Quoted, Status};
 pub use host::{Host, Payload, Question, Schedule};
 pub use library::headers::{self, is_header_name};
-pub use library::json::{JsonIndex, JsonPath, position_of};
 pub use library::patterns::Pattern;
 pub use library::records::RecordTemplate;
 pub use library::sets::ScalarSet;

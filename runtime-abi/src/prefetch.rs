@@ -1,7 +1,7 @@
 //! A hint to the processor, for memory that will be needed a few messages from now.
 
 /// Starts loading `value`, or its first three cache lines, without waiting.
-#[inline(always)]
+#[inline]
 pub fn prefetch<T: ?Sized>(value: &T) {
     #[cfg(target_arch = "x86_64")]
     for offset in [0, 64, 128] {

@@ -79,12 +79,14 @@ impl SearchTimer {
     }
 
     fn check_clock(&mut self, cx: &mut Context<'_>, pattern: &dyn Display) -> Result<(), Fault> {
+        // First, since it starts the count afresh for another rule of the same function.
+        let allowed = cx.host().budget().time * self.budgets;
         let (stopwatch, earlier) =
             self.stopwatch.get_or_insert_with(|| (Stopwatch::start(), cx.search_nanos));
         // Enough that a slow search is noticed by whoever counts steps.
         cx.charge(1 << 10);
         (self.matches, cx.search_nanos) = (0, *earlier + stopwatch.elapsed().as_nanos() as u64);
-        if Duration::from_nanos(cx.search_nanos) < cx.host().budget().time * self.budgets {
+        if Duration::from_nanos(cx.search_nanos) < allowed {
             return Ok(());
         }
         Err(Fault::new(Status::Limit, format_args!("finding every match of the {pattern} took too long")))

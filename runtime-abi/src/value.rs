@@ -160,7 +160,7 @@ impl<'m> Value<'m> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn as_float(self) -> Option<f64> {
         (self.tag() == Tag::Float).then(|| f64::from_bits(self.words.0))
     }

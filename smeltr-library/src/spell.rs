@@ -3,6 +3,7 @@
 use std::fmt;
 
 use data_encoding::BASE64;
+use jackfield_runtime_abi::number::NumberBuffer;
 use jackfield_runtime_abi::{Quoted, Value, View, Writer};
 
 use crate::time;
@@ -30,23 +31,9 @@ pub fn int(out: &mut Writer<'_>, number: i64) {
 #[inline]
 pub fn float(out: &mut Writer<'_>, number: f64) {
     // Prices and readings mostly have up to four decimals, which whole-number arithmetic finds.
-    let magnitude = number.abs();
-    let scaled = (magnitude * 1e4 + 0.5) as u64;
-    if !(magnitude < 1e8 && scaled as f64 / 1e4 == magnitude) {
-        return any_float(out, number);
-    }
-    if number.is_sign_negative() {
-        out.push('-');
-    }
-    out.push_str(itoa::Buffer::new().format((scaled / 10_000) as u32));
-    out.push('.');
-    let mut fraction = (scaled % 10_000) as u32;
-    loop {
-        out.push(char::from(b'0' | (fraction / 1000) as u8 & 0xf));
-        fraction = fraction % 1000 * 10;
-        if fraction == 0 {
-            break;
-        }
+    match NumberBuffer::default().with_point(number) {
+        Some(text) => out.push_str(text),
+        None => any_float(out, number),
     }
 }
 

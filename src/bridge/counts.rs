@@ -7,6 +7,7 @@ use jackfield_runtime_abi::Quoted;
 use tracing::warn;
 
 use super::Plan;
+use super::spool::Levels;
 use crate::broker::Figure;
 
 #[derive(Default)]
@@ -42,6 +43,13 @@ pub struct Counts {
     pub slow_consumer_events: Count,
     pub blocked: Count,
     pub gaps: Count,
+    spool_damage: Count,
+    pub spool_errors: Count,
+    fenced: Count,
+    pub leases_taken: Count,
+    pub leases_lost: Count,
+    pub lease_writes: Count,
+    pub lease_errors: Count,
 }
 
 impl Counts {
@@ -53,6 +61,16 @@ impl Counts {
         }
     }
 
+    pub fn fence_export(&self, subject: &[u8]) {
+        self.fenced.add(1);
+        self.drop_export(subject, "this node's lease ended before it was confirmed");
+    }
+
+    pub fn note_spool_damage(&self, lost: u64) {
+        self.spool_damage.add(lost);
+        self.export_drops.add(lost);
+    }
+
     /// Logs each time that the total doubles.
     pub fn drop_imports(&self, count: u64, why: &str) {
         let total = self.import_drops.add(count);
@@ -61,8 +79,9 @@ impl Counts {
         }
     }
 
-    pub fn figures(&self, plan: &Plan, unconfirmed: u64, is_given_up: bool) -> Vec<Figure> {
-        let (pending, stranded) = if is_given_up { (0, unconfirmed) } else { (unconfirmed, 0) };
+    pub fn figures(&self, plan: &Plan, unconfirmed: u64, is_given_up: bool, levels: Levels) -> Vec<Figure> {
+        let (pending, stranded) =
+            if is_given_up && plan.spool().is_none() { (0, unconfirmed) } else { (unconfirmed, 0) };
         let figure = |(statistic, metric, help, value): (&'static str, _, _, _)| Figure {
             statistic: Some(statistic).filter(|subject| !subject.is_empty()),
             metric,
@@ -99,8 +118,23 @@ impl Counts {
                 self.slow_consumer_events.get(),
             ),
         ];
+        let spool = [
+            ("", "spool_messages", "Unconfirmed exports on disk.", levels.stored),
+            ("", "spool_bytes", "The size of the spool's files.", levels.bytes),
+            ("", "spool_damaged_total", "Exports lost to damage in the spool.", self.spool_damage.get()),
+            ("", "spool_errors_total", "Failed writes, syncs and reads.", self.spool_errors.get()),
+        ];
+        let standby = [
+            ("", "lease_taken_total", "Times that this node became active.", self.leases_taken.get()),
+            ("", "lease_lost_total", "Times that it then fell silent.", self.leases_lost.get()),
+            ("", "lease_writes_total", "Claims and renewals that were stored.", self.lease_writes.get()),
+            ("", "lease_errors_total", "Requests to the bucket that failed.", self.lease_errors.get()),
+            ("", "export_fenced_total", "Exports dropped because the lease ended.", self.fenced.get()),
+        ];
+        let spool = spool.into_iter().filter(|_| plan.spool().is_some());
+        let standby = standby.into_iter().filter(|_| plan.standby.is_some());
         let export = export.into_iter().filter(|_| plan.export.is_some());
         let import = import.into_iter().filter(|_| plan.has_imports());
-        links.into_iter().chain(export).chain(import).map(figure).collect()
+        links.into_iter().chain(export).chain(spool).chain(import).chain(standby).map(figure).collect()
     }
 }

@@ -1,8 +1,8 @@
-//! `import` and `export`: the rules' connection to other NATS servers and to JetStream.
+//! `import`, `export` and `standby`: the rules' connection to other NATS servers and to JetStream.
 //!
 //! Each link has a thread of its own, and trades batches with the engine's thread, which never
 //! waits for one. `decide/` settles what is applied, confirmed and acknowledged, and does no I/O.
-//! `links/` speaks to the remote through async-nats.
+//! `links/` speaks to the remote through async-nats, and `spool/` keeps exports on disk.
 
 mod catch_up;
 mod counts;
@@ -10,8 +10,11 @@ mod decide;
 mod feed;
 mod headers;
 mod intake;
+mod lease;
 mod links;
 mod plan;
+mod spool;
+mod standby;
 mod uplink;
 
 use std::cell::{Cell, RefCell};
@@ -23,15 +26,19 @@ use std::time::Duration;
 use counts::Counts;
 use decide::{Outbox, Outgoing, Settled, SharedLedger};
 pub use intake::Intake;
-use links::LoopCheck;
-pub use links::{disconnect_layer, url_login, user_seed};
+use links::{ExportEnds, LoopCheck};
+pub use links::{disconnect_layer, url_login};
 pub use plan::Plan;
+#[cfg(any(test, fuzzing))]
+pub use spool::fuzz::check as check_spool;
+use spool::{Levels, Spool};
+use standby::Candidate;
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::sleep;
 use tracing::warn;
 use uplink::BridgeUplink;
 
-use crate::broker::Broker;
+use crate::broker::{Broker, Role};
 use crate::snapshot::{Checkpoint, Streams};
 
 /// How often a wait looks at what the links do not announce.
@@ -40,6 +47,10 @@ const POLL: Duration = Duration::from_millis(10);
 /// What the tasks on the engine's thread share.
 pub struct Bridge {
     plan: Plan,
+    /// Sets this process apart, in ids and in the lease.
+    run: u64,
+    spool: Option<Spool>,
+    candidate: Option<Candidate>,
     counts: Arc<Counts>,
     loops: LoopCheck,
     /// One for each stream, in file order.
@@ -58,15 +69,27 @@ impl Bridge {
     pub fn attach(plan: Plan, broker: &mut Broker) -> io::Result<Rc<Self>> {
         let (counts, loops) = (Arc::<Counts>::default(), LoopCheck::new(plan.export.clone()));
         let ledgers: Vec<_> = plan.streams().map(|_| SharedLedger::default()).collect();
-        let ((batches, taken), (progress, settled)) =
-            (mpsc::unbounded_channel(), watch::channel(Settled::default()));
+        let (run, candidate) =
+            (getrandom::u64().map_err(io::Error::other)?, plan.standby.as_ref().map(|_| Candidate::new()));
+        if candidate.is_some() {
+            broker.set_role(Role::Standby, broker.engine().now());
+        }
+        let ((batches, settled, mut ends), mut spool) = (ExportEnds::new(), None);
         if let Some(export) = &plan.export {
-            links::start_export(export, taken, progress, ledgers.clone(), &loops, &counts)?;
+            if let Some(settings) = &export.spool {
+                let (started, link) = Spool::start(settings, export.max_pending, run, ends, &counts)?;
+                (spool, ends) = (Some(started), link);
+            }
+            let lease = candidate.as_ref().map(|candidate| &candidate.lease);
+            links::start_export(export, ends, lease, ledgers.clone(), &loops, &counts)?;
         }
         let bridge = Rc::new(Self {
-            outbox: Outbox::new(&plan).into(),
+            outbox: Outbox::new(&plan, run).into(),
             may_checkpoint: ledgers.is_empty().into(),
             plan,
+            run,
+            spool,
+            candidate,
             counts,
             loops,
             ledgers,
@@ -76,7 +99,7 @@ impl Bridge {
             reloads: watch::Sender::default(),
         });
         let plan = &bridge.plan;
-        if plan.export.is_some() || plan.has_imports() {
+        if plan.export.is_some() || plan.has_imports() || plan.standby.is_some() {
             let exported = plan.export.iter().flat_map(|export| export.filters.clone()).collect();
             broker.set_uplink(Box::new(BridgeUplink(Rc::clone(&bridge))), exported, plan.refuses_publishes);
         }
@@ -99,9 +122,20 @@ impl Bridge {
         }
     }
 
-    /// Exports that are not yet confirmed.
+    /// Exports that are not yet confirmed, those that an earlier process spooled included.
     pub fn unconfirmed(&self) -> u64 {
-        self.outbox.borrow().made() - self.settled.borrow().messages
+        let levels = self.spool_levels();
+        let freed = if self.spool.is_some() { levels.freed } else { self.freed() };
+        self.outbox.borrow().made() - freed.messages + levels.stored
+    }
+
+    fn spool_levels(&self) -> Levels {
+        self.spool.as_ref().map(Spool::levels).unwrap_or_default()
+    }
+
+    /// The exports that have left the queue in memory.
+    fn freed(&self) -> Settled {
+        self.spool.as_ref().map_or_else(|| *self.settled.borrow(), |spool| spool.levels().freed)
     }
 
     /// Waits until every export is confirmed and every acknowledgement sent. No rule may run meanwhile.
@@ -113,8 +147,12 @@ impl Bridge {
         }
     }
 
-    /// At the exit. Fails if an export is unconfirmed that the next start will not make again.
+    /// At the exit. Fails if an export is unconfirmed that the next start will neither find spooled nor make again.
     pub fn report_unconfirmed(&self, keeps_snapshots: bool) -> io::Result<()> {
+        if let Some(spool) = &self.spool {
+            self.hand_over();
+            return spool.close();
+        }
         let unconfirmed = self.unconfirmed();
         let report = format!("{unconfirmed} export(s) were not confirmed before the exit");
         let repeats_timers = keeps_snapshots && !self.ledgers.is_empty();
@@ -129,7 +167,7 @@ impl Bridge {
 
     /// Whether a stream's messages may be applied, which they may while their exports can wait.
     fn has_room(&self) -> bool {
-        self.outbox.borrow().has_room_for_streams(*self.settled.borrow())
+        self.outbox.borrow().has_room_for_streams(self.freed())
     }
 
     /// Waits until `is_ready`, which depends on the links' progress.
@@ -144,7 +182,7 @@ impl Bridge {
     }
 
     fn has_export_given_up(&self) -> bool {
-        self.plan.export.is_some() && self.batches.is_closed()
+        self.plan.export.is_some() && (self.batches.is_closed() || self.spool_levels().is_link_given_up)
     }
 }
 

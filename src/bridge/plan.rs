@@ -3,13 +3,15 @@
 use std::collections::BTreeSet;
 
 use super::links;
-use crate::program::links::{CoreImport, Export, Links, PARTITION, StreamImport};
+use crate::program::links::{
+    CoreImport, Export, Links, PARTITION, Spool, Standby, StreamImport, of_partitions,
+};
 use crate::settings::Partitions;
-use crate::subject::Filter;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Plan {
     pub(super) export: Option<Export>,
+    pub(super) standby: Option<Standby>,
     pub(super) core: Vec<CoreImport>,
     /// For each entry of `:streams`, its partitions.
     pub(super) entries: Vec<Vec<StreamImport>>,
@@ -21,20 +23,21 @@ impl Plan {
     /// Also reads each link's files, so that a wrong one stops the start.
     pub fn new(links: &Links, partitions: Option<&Partitions>) -> Result<Self, String> {
         let import = links.import.clone().unwrap_or_default();
-        let is_partitioned = import.core.iter().any(CoreImport::is_partitioned)
-            || import.streams.iter().any(StreamImport::is_partitioned);
-        let numbers: Vec<_> = match (partitions, is_partitioned) {
+        let numbers: Vec<_> = match (partitions, import.is_partitioned()) {
             (Some(Partitions(numbers)), true) => numbers.iter().map(u32::to_string).collect(),
             (None, false) => Vec::new(),
             (None, true) => {
                 return Err(format!("an import has `{PARTITION}`; list this node's with --partitions 0,3"));
             }
             (Some(_), false) => {
-                return Err(format!("--partitions needs an import with `{PARTITION}` in its `:subject`"));
+                return Err(format!(
+                    "--partitions needs an import with `{PARTITION}` in its `:subject`, or a rule with it in a filter"
+                ));
             }
         };
         let plan = Self {
             export: links.export.clone(),
+            standby: links.standby.clone(),
             refuses_publishes: !import.lets_clients_publish(),
             core: import.core.into_iter().map(|core| expand_core(core, &numbers)).collect(),
             entries: import.streams.into_iter().map(|entry| expand_stream(entry, &numbers)).collect(),
@@ -51,6 +54,9 @@ impl Plan {
         if let Some(export) = &self.export {
             links::check(&export.link).map_err(|cause| format!("in the `export`, {cause}"))?;
         }
+        if let Some(standby) = &self.standby {
+            links::check(&standby.link).map_err(|cause| format!("in the `standby`, {cause}"))?;
+        }
         let mut names = BTreeSet::new();
         match self.streams().find(|import| !names.insert((&import.stream, &import.consumer))) {
             Some(StreamImport { stream, consumer, .. }) => Err(format!(
@@ -64,26 +70,26 @@ impl Plan {
         self.entries.iter().flatten()
     }
 
+    pub(super) fn spool(&self) -> Option<&Spool> {
+        self.export.as_ref()?.spool.as_ref()
+    }
+
+    /// The forms that a reload to `other` would change.
+    pub fn difference(&self, other: &Self) -> Option<&'static str> {
+        let forms = if self.standby == other.standby { "`import` and `export`" } else { "`standby`" };
+        (self != other).then_some(forms)
+    }
+
     pub(super) fn has_imports(&self) -> bool {
         !(self.core.is_empty() && self.entries.is_empty())
     }
 }
 
-fn fill(filter: &Filter, number: &str) -> Filter {
-    Filter::parse(filter.to_string().replace(PARTITION, number).as_bytes())
-        .expect("a number is a valid token")
-}
-
 fn expand_core(import: CoreImport, numbers: &[String]) -> CoreImport {
-    let mut filters = Vec::new();
-    for filter in &import.filters {
-        if filter.to_string().contains(PARTITION) {
-            filters.extend(numbers.iter().map(|number| fill(filter, number)));
-        } else {
-            filters.push(filter.clone());
-        }
+    CoreImport {
+        filters: import.filters.iter().flat_map(|filter| of_partitions(filter, numbers)).collect(),
+        ..import
     }
-    CoreImport { filters, ..import }
 }
 
 fn expand_stream(import: StreamImport, numbers: &[String]) -> Vec<StreamImport> {
@@ -91,7 +97,7 @@ fn expand_stream(import: StreamImport, numbers: &[String]) -> Vec<StreamImport> 
         return vec![import];
     }
     let partition = |number: &String| StreamImport {
-        filter: fill(&import.filter, number),
+        filter: of_partitions(&import.filter, &[number]).remove(0),
         stream: import.stream.replace(PARTITION, number),
         consumer: import.consumer.replace(PARTITION, number),
         ..import.clone()

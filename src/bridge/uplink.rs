@@ -13,12 +13,14 @@ pub struct BridgeUplink(pub Rc<Bridge>);
 impl Uplink for BridgeUplink {
     fn export(&mut self, message: Message<'_>, cause: ExportCause<'_>) {
         let bridge = &self.0;
-        let settled = *bridge.settled.borrow();
-        match bridge.outbox.borrow_mut().add(message, cause, settled) {
+        let freed = bridge.freed();
+        match bridge.outbox.borrow_mut().add(message, cause, freed) {
             Admission::First => bridge.outbox_filled.notify_one(),
             Admission::Queued => {}
             Admission::Full => {
-                let why = if bridge.has_export_given_up() {
+                let why = if bridge.spool.is_some() {
+                    "its queue is full, since its spool's disk does not keep up"
+                } else if bridge.has_export_given_up() {
                     "its link was given up"
                 } else {
                     "its queue is full; see to the remote, or raise `:max-pending`"
@@ -34,6 +36,12 @@ impl Uplink for BridgeUplink {
     }
 
     fn figures(&self) -> Vec<Figure> {
-        self.0.counts.figures(&self.0.plan, self.0.unconfirmed(), self.0.has_export_given_up())
+        let bridge = &self.0;
+        bridge.counts.figures(
+            &bridge.plan,
+            bridge.unconfirmed(),
+            bridge.has_export_given_up(),
+            bridge.spool_levels(),
+        )
     }
 }

@@ -4,13 +4,14 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 
 use jackfield_limits::SUBSCRIPTIONS_REMOVED;
+use tracing::warn;
 
 use super::Broker;
 use super::access::Credentials;
 use super::clients::client::{ClientId, Socket};
 use super::clients::encoder::{Control, Encoder, Greeting};
 use super::clients::output::Output;
-use super::clients::profile::{Options, Profile, TlsSession, Transport};
+use super::clients::profile::{ClientKind, Options, Profile, TlsSession, Transport};
 use super::errors::CloseReason;
 use crate::engine::Now;
 
@@ -25,10 +26,10 @@ impl Broker {
         now: Now,
     ) -> ClientId {
         let id = self.delivery.clients.add(peer, transport, encoder, now.steady_ms);
-        self.delivery.clients[id].proof.nonce = self.authenticator.nonce();
-        self.greet(id);
-        if let Some(guest) = self.authenticator.guest() {
-            self.admit(id, guest);
+        if transport.kind != ClientKind::Mqtt {
+            self.delivery.clients[id].proof.nonce = self.authenticators.nats.nonce();
+            self.greet(id);
+            self.admit_as_guest(id);
         }
         if self.delivery.clients.are_too_many() {
             self.close(id, CloseReason::MaxConnections);
@@ -45,7 +46,7 @@ impl Broker {
             peer: client.profile.peer,
             transport: client.profile.transport,
             nonce: client.proof.nonce.clone(),
-            needs_login: self.authenticator.guest().is_none(),
+            needs_login: self.authenticators.nats.guest().is_none(),
             is_lame_duck: self.is_lame_duck,
         };
         self.delivery.clients.send(id, Control::Greeting(&greeting));
@@ -136,6 +137,7 @@ impl Broker {
     /// Writes to the client's socket until that is full or nothing is queued. Says whether it stopped sooner, to
     /// let others be served.
     pub fn write(&mut self, id: ClientId, now: Now) -> bool {
+        self.check_lease(now.steady_ms);
         self.delivery.clients.write(id, now.steady_ms)
     }
 
@@ -169,15 +171,28 @@ impl Broker {
         self.delivery.clients[id].is_open
     }
 
+    pub fn close_reason(&self, id: ClientId) -> Option<CloseReason> {
+        self.delivery.clients[id].close_reason
+    }
+
     pub fn open_clients(&self) -> Vec<ClientId> {
         self.delivery.clients.open().map(|(id, _)| id).collect()
     }
 
-    /// Forgets a client whose connection is gone. Its id may then be given to another.
+    /// Forgets a client whose connection is gone, unless its session stays. Its id may then be given to another.
     pub fn disconnect(&mut self, id: ClientId) {
         self.delivery.clients.detach(id);
-        self.departed.push_front(id);
-        self.forget_departed(SUBSCRIPTIONS_REMOVED);
+        self.unlink(id);
+        if !self.keep_session(id) {
+            self.departed.push_front(id);
+            self.forget_departed(SUBSCRIPTIONS_REMOVED);
+        }
+    }
+
+    /// For a client that is gone, and stopped reading before its socket had written all that it took.
+    pub fn note_unread_output(&mut self, number: u64) {
+        self.delivery.clients.counters.slow_consumers += 1;
+        warn!("conn {number} closed: {}", CloseReason::WriteDeadline.text());
     }
 
     /// Removes up to `most` subscriptions of one client that has gone, and then the client if it has no more.
@@ -210,8 +225,10 @@ impl Broker {
         }
     }
 
-    /// Closes every client, leaving what is queued to be written.
+    /// Closes every client and link, leaving what is queued to be written.
     pub fn shut_down(&mut self) {
-        self.open_clients().into_iter().for_each(|id| self.dismiss(id));
+        self.publish_all_wills();
+        let links: Vec<_> = self.delivery.hubs.links().map(|link| link.client).collect();
+        self.open_clients().into_iter().chain(links).for_each(|id| self.dismiss(id));
     }
 }

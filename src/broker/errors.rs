@@ -23,6 +23,10 @@ impl Refusal {
         Self::Forbidden(format!("Permissions Violation for Publish to {}", quote(subject)))
     }
 
+    pub(super) fn may_not_ask_reply(reply: &[u8]) -> Self {
+        Self::Forbidden(format!("Permissions Violation for Publish with Reply of {}", quote(reply)))
+    }
+
     pub(super) fn may_not_read(subject: &[u8]) -> Self {
         Self::Forbidden(subscription_violation(subject))
     }
@@ -91,6 +95,18 @@ pub enum CloseReason {
     UndeclaredHeaders,
     MaxPending,
     WriteDeadline,
+    /// A hub sent an error.
+    HubError,
+    Loop,
+    TooMuchInterest,
+    LeaseEnded,
+    /// An MQTT client said that it was leaving.
+    Disconnected,
+    TakenOver,
+    KeepAlive,
+    TooManyUnreleased,
+    /// A packet broke MQTT's rules in this way.
+    BadPacket(&'static str),
 }
 
 impl CloseReason {
@@ -112,6 +128,15 @@ impl CloseReason {
             Self::UndeclaredHeaders => "HPUB needs \"headers\":true in CONNECT",
             Self::MaxPending => "Slow Consumer: its unsent messages passed the pending limit",
             Self::WriteDeadline => "Slow Consumer: it read nothing until the write deadline",
+            Self::HubError => "the hub sent an error",
+            Self::Loop => "Loop detected for leafnode account=\"$G\". Delaying attempt to reconnect for 30s",
+            Self::TooMuchInterest => "the hub asks for more filters than a link may hold",
+            Self::LeaseEnded => "this node's lease ended, so what it had not yet sent was discarded",
+            Self::Disconnected => "the client said goodbye",
+            Self::TakenOver => "another connection has the same MQTT client id",
+            Self::KeepAlive => "it was silent for one and a half of its keep-alive periods",
+            Self::TooManyUnreleased => "its session has no room for another QoS 2 message; raise max_pending",
+            Self::BadPacket(how) => how,
         }
     }
 
@@ -126,6 +151,7 @@ impl CloseReason {
                 | Self::InvalidProtocol
                 | Self::NoRespondersWithoutHeaders
                 | Self::Stale
+                | Self::Loop
         ) || self.is_failed_login()
     }
 
@@ -134,7 +160,11 @@ impl CloseReason {
     }
 
     pub fn is_fault(self) -> bool {
-        !matches!(self, Self::ClientLeft | Self::Shutdown)
+        !matches!(self, Self::ClientLeft | Self::Shutdown | Self::Disconnected)
+    }
+
+    pub fn discards_output(self) -> bool {
+        self.is_slow_consumer() || matches!(self, Self::LeaseEnded | Self::TakenOver | Self::KeepAlive)
     }
 
     pub fn is_slow_consumer(self) -> bool {

@@ -9,7 +9,7 @@ use super::Broker;
 use super::access::{Account, Challenge, CheckedPassword, Credentials, Decision, Permissions, Proof};
 use super::clients::client::ClientId;
 use super::clients::encoder::Encoder;
-use super::clients::profile::{ClientKind, Options, Transport};
+use super::clients::profile::{ClientKind, Transport};
 use super::errors::Refusal;
 use super::publishing::{Published, Publisher};
 use crate::engine::{CachedValue, Now};
@@ -27,6 +27,11 @@ impl HttpUser {
     /// Whether it would have been let in without any secret.
     pub fn is_guest(&self) -> bool {
         self.is_guest
+    }
+
+    /// Empty for a token, and on an open server.
+    pub fn name(&self) -> &str {
+        &self.account.name
     }
 
     pub fn permissions(&self) -> &Permissions {
@@ -57,12 +62,13 @@ impl Broker {
         checked: Option<CheckedPassword>,
     ) -> LoginOutcome {
         if let Some(checked) = checked {
-            self.authenticator.record(checked);
+            self.authenticators.nats.record(checked);
         }
         let proof = Proof { credentials, ..Proof::default() };
-        match self.authenticator.decide(&proof) {
+        match self.authenticators.nats.decide(&proof, ClientKind::Http) {
             Decision::Admit(account) => {
-                let is_guest = self.authenticator.guest().is_some_and(|guest| Arc::ptr_eq(&guest, &account));
+                let is_guest =
+                    self.authenticators.nats.guest().is_some_and(|guest| Arc::ptr_eq(&guest, &account));
                 LoginOutcome::Admitted(Box::new(HttpUser { account, proof, is_guest }))
             }
             Decision::Pending(challenge) => LoginOutcome::Pending(challenge),
@@ -88,7 +94,7 @@ impl Broker {
             return Err(HttpError::Refused(Refusal::InvalidPublishSubject));
         }
         self.begin_turn(now);
-        let publisher = Publisher::new(None, Arc::clone(&user.account), Options::default(), true);
+        let publisher = Publisher::without_client(Arc::clone(&user.account));
         let published = self.publish(&publisher, &[Message::plain(subject, payload)]);
         self.settle_subscriptions();
         match published {
@@ -108,7 +114,7 @@ impl Broker {
             Refusal::InvalidSubject
         } else if !user.account.permissions.may_read(&[CACHE_PREFIX, subject].concat(), None) {
             Refusal::may_not_read(subject)
-        } else if self.engine.routes().cached().is_empty() {
+        } else if !self.has_cache() {
             Refusal::CacheDisabled
         } else {
             return Ok(self.engine.cache().get(subject).cloned());

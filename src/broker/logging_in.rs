@@ -10,23 +10,26 @@ use jackfield_limits::PASSWORD_CHECKS;
 use super::Broker;
 use super::access::{Account, Challenge, CheckedPassword, Decision, Logins};
 use super::clients::client::ClientId;
+use super::clients::profile::ClientKind;
 use super::errors::CloseReason;
 use crate::engine::Now;
 
 /// A password to try against a bcrypt hash, away from the engine's thread.
 pub struct PasswordCheck {
     waiter: Waiter,
+    kind: ClientKind,
     challenge: Challenge,
 }
 
 pub struct PasswordVerdict {
     waiter: Waiter,
+    kind: ClientKind,
     checked: CheckedPassword,
 }
 
 impl PasswordCheck {
     pub fn run(self) -> PasswordVerdict {
-        PasswordVerdict { waiter: self.waiter, checked: self.challenge.run() }
+        PasswordVerdict { waiter: self.waiter, kind: self.kind, checked: self.challenge.run() }
     }
 }
 
@@ -45,16 +48,30 @@ impl Broker {
     pub fn set_logins(&mut self, logins: Logins, now: Now) {
         self.configured = now;
         self.delivery.clients.now_ms = now.steady_ms;
-        self.authenticator = self.authenticator.successor(logins);
+        self.authenticators.replace(logins);
         self.checks.waiting.clear();
         self.engine.routes_mut().outdate_all();
         for id in self.open_clients() {
             let client = &self.delivery.clients[id];
             if client.account.is_some() || client.is_paused() {
                 self.log_in(id);
-            } else if let Some(guest) = self.authenticator.guest() {
-                self.admit(id, guest);
+            } else {
+                self.admit_as_guest(id);
             }
+        }
+        self.review_absent_sessions();
+    }
+
+    /// If a client that has said nothing may stay. A device must first name its session.
+    pub(super) fn admit_as_guest(&mut self, id: ClientId) {
+        let kind = self.delivery.clients[id].profile.transport.kind;
+        if let Some(guest) = self
+            .authenticators
+            .nats
+            .guest()
+            .filter(|guest| kind != ClientKind::Mqtt && guest.permissions.may_use(kind))
+        {
+            self.admit(id, guest);
         }
     }
 
@@ -71,9 +88,9 @@ impl Broker {
     }
 
     pub fn finish_password_check(&mut self, verdict: PasswordVerdict, now: Now) {
-        self.delivery.clients.now_ms = now.steady_ms;
+        self.begin_turn(now);
         self.checks.running -= 1;
-        self.authenticator.record(verdict.checked);
+        self.authenticators[verdict.kind].record(verdict.checked);
         if self.is_waiting(verdict.waiter) {
             self.log_in(verdict.waiter.0);
         }
@@ -96,15 +113,18 @@ impl Broker {
     /// Admits the client, closes it, or pauses it for a password check.
     pub(super) fn log_in(&mut self, id: ClientId) {
         if let Some(challenge) = self.decide(id) {
-            let waiter = (id, self.delivery.clients[id].number);
-            self.checks.waiting.push_back(PasswordCheck { waiter, challenge });
+            let client = &self.delivery.clients[id];
+            let (waiter, kind) = ((id, client.number), client.profile.transport.kind);
+            self.checks.waiting.push_back(PasswordCheck { waiter, kind, challenge });
             self.delivery.clients.pause_for_password(id);
         }
     }
 
     /// Admits or closes the client, or else gives the work that is needed first.
     fn decide(&mut self, id: ClientId) -> Option<Challenge> {
-        match self.authenticator.decide(&self.delivery.clients[id].proof) {
+        let (client, authenticators) = (&self.delivery.clients[id], &self.authenticators);
+        let kind = client.profile.transport.kind;
+        match authenticators[kind].decide(&client.proof, kind) {
             Decision::Admit(account) => self.admit(id, account),
             Decision::Refuse => self.delivery.clients.close(id, CloseReason::NotAuthorized),
             Decision::Pending(challenge) => return Some(challenge),
@@ -112,8 +132,9 @@ impl Broker {
         None
     }
 
-    pub(super) fn admit(&mut self, id: ClientId, account: Arc<Account>) {
+    fn admit(&mut self, id: ClientId, account: Arc<Account>) {
         self.delivery.clients.admit(id, account);
+        self.start_session(id);
         self.review_subscriptions(id);
     }
 }

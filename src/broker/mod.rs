@@ -10,10 +10,14 @@ mod connections;
 mod delivery;
 mod errors;
 mod http_users;
+mod hubs;
 mod importing;
+mod linking;
 mod logging_in;
 mod monitoring;
 mod publishing;
+mod role;
+mod sessions;
 mod settings;
 mod subscribing;
 mod subscriptions;
@@ -23,25 +27,34 @@ mod timing;
 
 use std::collections::VecDeque;
 
-use access::Authenticator;
+use access::Authenticators;
 pub use access::{Credentials, Grant, Login, Logins, NKey, Password, Permissions, Responses, Rights, User};
+pub use clients::checks::Terms;
 pub use clients::client::{ClientId, Socket};
-pub use clients::counters::{Counters, Flow, SnapshotCounts};
-pub use clients::encoder::{Control, Encoder, Greeting, ServerIdentity};
-pub use clients::output::Output;
+pub use clients::counters::{Counters, Flow, SnapshotCounts, Traffic};
+pub use clients::encoder::{Control, Encoder, Greeting, Receipt, ServerIdentity};
+pub use clients::output::{Output, SharedPiece};
 pub use clients::profile::{ClientKind, Options, Profile, TlsSession, Transport};
+pub use clients::session::{Owed, Publication, Queues, Sent, Session};
 use delivery::Delivery;
 use delivery::route::BoundRoute;
 pub use delivery::sampler::{Sample, Samples};
 pub use delivery::uplink::{ExportCause, Figure, Uplink};
 pub use errors::{CloseReason, Refusal};
 pub use http_users::{HttpError, HttpUser, LoginOutcome};
+pub use hubs::link::{ACKNOWLEDGEMENT_PREFIX, HubSettings, Welcome};
+pub use hubs::{Addressing, HubId};
 pub use importing::Imported;
 pub use logging_in::PasswordCheck;
 use logging_in::PasswordChecks;
+pub use monitoring::hubs::HubReport;
 pub use monitoring::report::{ConnectionOrder, ConnectionReport, Overview, Page, SubscriptionReport};
 pub use publishing::Publisher;
+pub use role::Role;
+pub use sessions::SavedSession;
+use sessions::Sessions;
 pub use settings::Settings;
+pub use subscriptions::Interest;
 use timing::Pace;
 
 use crate::engine::{Changes, CompiledRules, Engines, Now};
@@ -51,7 +64,8 @@ pub struct Broker {
     engine: Engines<BoundRoute>,
     delivery: Delivery,
     identity: ServerIdentity,
-    authenticator: Authenticator,
+    authenticators: Authenticators,
+    sessions: Sessions,
     checks: PasswordChecks,
     mappings: Mappings,
     pace: Pace,
@@ -79,7 +93,8 @@ impl Broker {
             engine,
             delivery: Delivery::new(settings),
             identity,
-            authenticator: Authenticator::default(),
+            authenticators: Authenticators::default(),
+            sessions: Sessions::default(),
             checks: PasswordChecks::default(),
             mappings: Mappings::default(),
             pace: Pace::default(),
@@ -108,6 +123,7 @@ impl Broker {
         self.advance(now);
         let reloaded = self.engine.reload(rules);
         self.delivery.uplink.iter_mut().for_each(|uplink| uplink.note_rules(self.engine.rules()));
+        self.review_standing_interest();
         reloaded
     }
 
@@ -118,11 +134,19 @@ impl Broker {
     pub fn set_settings(&mut self, settings: Settings) {
         self.engine.limit_payloads(settings.max_payload);
         self.delivery.clients.settings = settings;
+        self.engine.routes_mut().outdate_all();
     }
 
     pub fn set_mappings(&mut self, mappings: Vec<Mapping>) {
         self.mappings = Mappings::new(mappings);
         self.engine.routes_mut().outdate_all();
+        self.review_standing_interest();
+    }
+
+    /// Sets the subjects whose last value is cached.
+    pub fn set_cached(&mut self, filters: &[Filter]) {
+        self.engine.set_cached(filters);
+        self.review_standing_interest();
     }
 
     /// Sets the subjects of which a lagging subscriber gets only the latest message.

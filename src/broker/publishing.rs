@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrayvec::ArrayVec;
 use jackfield_limits::{BATCH_MESSAGES, UNWATCHED_STEPS};
 use jackfield_runtime_abi::Source;
+use tracing::warn;
 
 use super::Broker;
 use super::access::Account;
@@ -13,42 +14,55 @@ use super::clients::client::ClientId;
 use super::clients::counters::Flow;
 use super::clients::encoder::Control;
 use super::clients::profile::Options;
-use super::delivery::drain::{Drain, Failures, Sender};
+use super::delivery::drain::{Drain, Failures, Replies, Sender};
 use super::delivery::route::Policy;
 use super::errors::Refusal;
+use super::hubs::link::is_reserved_reply;
 use crate::engine::{Batch, Reach, RouteHint, RouteId, Routed};
 use crate::message::Message;
 use crate::subject::{CACHE_PREFIX, STATS_PREFIX, is_literal};
 
 /// Who is publishing. It is good for one turn.
 pub struct Publisher {
-    /// None for an HTTP request.
+    /// None for an HTTP request or a will.
     client: Option<ClientId>,
     account: Arc<Account>,
     options: Options,
     policy: Policy,
     may_run_rules: bool,
+    is_hub: bool,
+    /// Whether its reply subjects may reach a hub, which would trust them.
+    screens_replies: bool,
+    /// Whether its messages are kept in the cache, as MQTT's retained ones are.
+    pub retains: bool,
 }
 
 impl Publisher {
-    pub(super) fn new(
-        client: Option<ClientId>,
-        account: Arc<Account>,
-        options: Options,
-        may_run_rules: bool,
-    ) -> Self {
-        Self { client, policy: Policy::new(&account, options.pedantic), account, options, may_run_rules }
+    pub(super) fn without_client(account: Arc<Account>) -> Self {
+        Self::new(None, account, Options::default(), true)
+    }
+
+    fn new(client: Option<ClientId>, account: Arc<Account>, options: Options, may_run_rules: bool) -> Self {
+        Self {
+            client,
+            policy: Policy::new(&account, options.pedantic),
+            account,
+            options,
+            may_run_rules,
+            is_hub: false,
+            screens_replies: false,
+            retains: false,
+        }
     }
 
     /// Whether more must be decided before a rule sees `message`.
-    #[inline(always)]
+    #[inline]
     fn is_restricted(&self, message: &Message<'_>) -> bool {
         !self.may_run_rules || !message.reply.is_empty()
     }
 
-    fn sender(&self) -> Sender {
-        let Options { echo, no_responders, .. } = self.options;
-        Sender { except: self.client.filter(|_| !echo), requester: self.client.filter(|_| no_responders) }
+    fn requester(&self) -> Option<ClientId> {
+        self.client.filter(|_| self.options.no_responders)
     }
 }
 
@@ -76,7 +90,9 @@ impl Broker {
     /// None unless the client has logged in.
     pub fn publisher(&self, id: ClientId, may_run_rules: bool) -> Option<Publisher> {
         let client = &self.delivery.clients[id];
-        Some(Publisher::new(Some(id), client.account.clone()?, client.options, may_run_rules))
+        let publisher = Publisher::new(Some(id), client.account.clone()?, client.options, may_run_rules);
+        let (is_hub, has_hubs) = (client.is_hub(), !self.delivery.hubs.all.is_empty());
+        Some(Publisher { is_hub, screens_replies: has_hubs && !is_hub, ..publisher })
     }
 
     /// Takes messages in order, until they have made much work. If the publisher may not run rules, it also stops
@@ -92,7 +108,7 @@ impl Broker {
         while published.taken < messages.len() && self.steps() <= last_step {
             let first = published.taken;
             // An acknowledgement comes between the deliveries of one message and those of the next.
-            let end = if publisher.options.verbose { first + 1 } else { messages.len() };
+            let end = if publisher.options.verbose || publisher.retains { first + 1 } else { messages.len() };
             match self.publish_batch(publisher, &messages[first..end], &hints[first..end], &mut published) {
                 0 => break,
                 taken => published.taken += taken,
@@ -102,7 +118,7 @@ impl Broker {
     }
 
     /// Runs the messages that have routes, up to the first that has none. If that is the very first, deals with it.
-    #[inline(always)]
+    #[inline]
     fn publish_batch(
         &mut self,
         publisher: &Publisher,
@@ -115,7 +131,7 @@ impl Broker {
         for (message, &hint) in messages.iter().zip(hints) {
             if let Some((id, route)) = self.engine.routes_mut().confirm(hint, message.subject)
                 && route.attachment.admits_unmapped(policy)
-                && !(publisher.is_restricted(message) && route.has_rules())
+                && !(publisher.is_restricted(message) && (route.has_rules() || publisher.screens_replies))
             {
                 routed.push(Routed::to(id));
                 continue;
@@ -130,8 +146,20 @@ impl Broker {
             return 0;
         }
         self.acknowledge_publish(publisher);
-        let batch = Batch { messages, routed: &routed, source: &Source::CLIENT, reach: Reach::Everyone };
-        let (taken, failures) = self.run_batch(&batch, publisher.sender());
+        let (mut reach, mut replies) =
+            (Reach::Everyone, publisher.requester().map_or(Replies::Unwatched, Replies::Awaited));
+        if publisher.is_hub {
+            let hubs = &self.delivery.hubs;
+            reach = if hubs.has_local_rules { Reach::NotLocalRules } else { reach };
+            replies = if hubs.addressing.stored_subject.is_empty() { replies } else { Replies::OfStream };
+        }
+        let batch = Batch { messages, routed: &routed, source: &Source::CLIENT, reach };
+        let sender = Sender { except: publisher.client.filter(|_| !publisher.options.echo), replies };
+        let (taken, failures) = if publisher.retains {
+            self.run_retained(&batch, sender)
+        } else {
+            self.run_batch(&batch, sender)
+        };
         self.count_inbound(publisher, &messages[..taken]);
         published.has_rule_failed |= failures.errors > 0;
         taken
@@ -144,6 +172,35 @@ impl Broker {
         (taken, drain.finish(&emissions))
     }
 
+    /// The same for one message, which is also retained unless a rule consumes it.
+    #[inline(never)]
+    fn run_retained(&mut self, batch: &Batch<'_>, sender: Sender) -> (usize, Failures) {
+        let (route, drops) = (&self.engine.routes()[batch.routed[0].route], self.engine.cache().drops());
+        let (subject, is_cached, is_consumed) =
+            (route.subject().to_vec(), route.is_cached(), route.is_consumed());
+        let (payload, qos) = (batch.messages[0].payload, batch.messages[0].qos());
+        if !is_cached && !is_consumed {
+            self.engine.retain(&subject, payload, qos);
+            self.delivery.deliver_copy_alone(&Message::plain(&subject, payload));
+            if self.engine.cache().drops() > drops && (drops + 1).is_power_of_two() {
+                warn!(
+                    "The cache has no room for the retained message on \"{}\" ({} so far)",
+                    subject.escape_ascii(),
+                    drops + 1
+                );
+            }
+        }
+        let outcome = self.run_batch(batch, sender);
+        // The engine has cached it as it does any other, and a rule may have replaced it since.
+        if is_cached
+            && !is_consumed
+            && self.engine.cache().get(&subject).is_some_and(|value| value.payload == payload)
+        {
+            self.engine.retain(&subject, payload, qos);
+        }
+        outcome
+    }
+
     /// Decides on a message whose route is new, or does not simply take it as it is.
     #[inline(never)]
     fn route_publish(
@@ -153,6 +210,9 @@ impl Broker {
         hint: RouteHint,
         is_first: bool,
     ) -> Admission {
+        if publisher.screens_replies && is_reserved_reply(message.reply) {
+            return Admission::Refused(Refusal::may_not_ask_reply(message.reply));
+        }
         let source = self.engine.routes_mut().resolve_from(hint, message.subject);
         let admission = match source.and_then(|source| self.follow_bound_route(source, publisher.policy)) {
             Some(next) => Admission::To(next),
@@ -175,7 +235,7 @@ impl Broker {
     }
 
     /// Where a message goes, if the route of its own subject remembers admitting such a publisher.
-    #[inline(always)]
+    #[inline]
     fn follow_bound_route(&mut self, source: RouteId, policy: Policy) -> Option<Routed> {
         let routes = self.engine.routes_mut();
         let bound = &routes[source].attachment;
@@ -203,6 +263,7 @@ impl Broker {
             return Admission::Refused(Refusal::InvalidPublishSubject);
         }
         let is_sure_to_run = is_first && publisher.may_run_rules;
+        let as_sent = subject;
         let (mapping, mut subject) = (self.mappings.find(subject), subject);
         let is_random = mapping.is_some_and(|mapping| mapping.is_random());
         if let Some(mapping) = mapping {
@@ -217,7 +278,9 @@ impl Broker {
         if let Some(refusal) = reserved(subject, self.refuses_publishes) {
             return Admission::Refused(refusal);
         }
-        let is_permitted = publisher.account.permissions.may_publish(subject);
+        // `deny_imports` names subjects as the hub knows them.
+        let is_permitted =
+            publisher.account.permissions.may_publish(if publisher.is_hub { as_sent } else { subject });
         if !is_permitted && !is_sure_to_run {
             return Admission::Undecided;
         }
@@ -260,7 +323,7 @@ impl Broker {
                 self.delivery.clients.counters.unroutable += 1;
                 self.acknowledge_publish(publisher);
                 self.count_inbound(publisher, std::slice::from_ref(message));
-                if let Some(requester) = publisher.sender().requester {
+                if let Some(requester) = publisher.requester() {
                     self.delivery.report_no_responders(requester, message.reply);
                 }
             }

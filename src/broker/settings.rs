@@ -1,6 +1,10 @@
 //! What an operator can tune. The defaults are those of nats-server, which clients are built around.
 
-use jackfield_limits::{CONNECTIONS, CONTROL_LINE_BYTES, MAX_PAYLOAD_BYTES, PENDING_BYTES};
+use jackfield_limits::{
+    CONNECTIONS, CONTROL_LINE_BYTES, MAX_PAYLOAD_BYTES, MQTT_LOGIN_MS, PENDING_BYTES, UNACKNOWLEDGED_MESSAGES,
+};
+
+use crate::message::Qos;
 
 /// The limits and switches of one broker.
 #[derive(Clone, Debug)]
@@ -25,6 +29,22 @@ pub struct Settings {
     pub stats_tick_ms: i64,
     /// Whether each client operation is logged.
     pub trace: bool,
+    /// Whether subscribers hold equal frames by reference, and not as copies. It pays when other threads write them.
+    pub shares_frames: bool,
+    /// If so, the cache may hold retained messages, whatever `lvc` says.
+    pub serves_mqtt: bool,
+    pub mqtt_login_ms: i64,
+    /// How long a message may go unacknowledged before it is sent again, and how many may be at once.
+    pub ack_wait_ms: i64,
+    pub max_ack_pending: usize,
+    pub rejects_qos2: bool,
+}
+
+impl Settings {
+    /// The most that a client or a rule can publish. A device's message gains a header.
+    pub(super) fn largest_message(&self) -> usize {
+        self.max_payload + if self.serves_mqtt { Qos::AtMostOnce.headers().len() } else { 0 }
+    }
 }
 
 impl Default for Settings {
@@ -41,6 +61,12 @@ impl Default for Settings {
             auth_timeout_ms: 2000,
             stats_tick_ms: 60_000,
             trace: false,
+            shares_frames: false,
+            serves_mqtt: false,
+            mqtt_login_ms: MQTT_LOGIN_MS,
+            ack_wait_ms: 30_000,
+            max_ack_pending: UNACKNOWLEDGED_MESSAGES,
+            rejects_qos2: false,
         }
     }
 }

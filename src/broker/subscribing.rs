@@ -1,6 +1,7 @@
 //! Making and ending subscriptions, and keeping the engine's routes true to them.
 
 use super::Broker;
+use super::clients::checks::Terms;
 use super::clients::client::ClientId;
 use super::clients::encoder::Control;
 use super::clients::profile::ClientKind;
@@ -18,9 +19,8 @@ impl Broker {
         queue: Option<&[u8]>,
         sid: &[u8],
     ) -> Result<(), Refusal> {
-        // Subscriptions then go faster than they come, however clients come and go.
-        self.forget_departed(2);
-        let added = self.add_subscription(id, filter, queue, sid);
+        let filter = Filter::parse(filter).map_err(|_| Refusal::InvalidSubject);
+        let added = filter.and_then(|filter| self.add_subscription(id, filter, queue, sid, Terms::default()));
         let key = added.inspect_err(|refusal| self.delivery.clients.refuse(Some(id), refusal))?;
         self.acknowledge(id);
         if let Some(key) = key
@@ -34,14 +34,16 @@ impl Broker {
         Ok(())
     }
 
-    fn add_subscription(
+    pub(super) fn add_subscription(
         &mut self,
         id: ClientId,
-        filter: &[u8],
+        filter: Filter,
         queue: Option<&[u8]>,
         sid: &[u8],
+        terms: Terms,
     ) -> Result<Option<usize>, Refusal> {
-        let filter = Filter::parse(filter).map_err(|_| Refusal::InvalidSubject)?;
+        // Subscriptions then go faster than they come, however clients come and go.
+        self.forget_departed(2);
         let clients = &self.delivery.clients;
         if !clients[id]
             .account
@@ -50,10 +52,11 @@ impl Broker {
         {
             return Err(Refusal::may_not_subscribe(&filter, queue));
         }
-        if filter.as_bytes().starts_with(CACHE_PREFIX) && self.engine.routes().cached().is_empty() {
+        if filter.as_bytes().starts_with(CACHE_PREFIX) && !self.has_cache() {
             return Err(Refusal::CacheDisabled);
         }
-        let (checks, most) = (clients.checks_for(id, &filter, queue), clients.settings.max_subscriptions);
+        let (checks, most) =
+            (clients.checks_for(id, &filter, queue, terms), clients.settings.max_subscriptions);
         self.change_subscriptions(|subscriptions| {
             if subscriptions.find(id, sid).is_some() {
                 return Ok(None);
@@ -65,6 +68,10 @@ impl Broker {
             }
             Ok(Some(subscriptions.add(id, sid, filter, queue, checks)))
         })
+    }
+
+    pub(super) fn has_cache(&self) -> bool {
+        self.settings().serves_mqtt || !self.engine.routes().cached().is_empty()
     }
 
     /// Ends a subscription once it has had `after` messages in all.
@@ -88,11 +95,13 @@ impl Broker {
         self.settle_subscriptions();
         let (clients, subscriptions) = (&mut self.delivery.clients, &mut self.delivery.subscriptions);
         let Some(account) = clients[id].account.clone() else { return };
+        clients.screen_owed(id);
         for key in subscriptions.of_client(id) {
             let (filter, subscription) = (subscriptions.filter(key), &subscriptions.all[key]);
             let queue = subscription.queue.as_deref();
-            if account.permissions.may_subscribe(filter, queue) {
-                let checks = clients.checks_for(id, filter, queue);
+            // A device cannot be told, so it keeps the filter, and each message is checked.
+            if account.permissions.may_subscribe(filter, queue) || clients[id].session.is_some() {
+                let checks = clients.checks_for(id, filter, queue, Terms::of(subscription.checks));
                 subscriptions.edit(key).checks = checks;
                 continue;
             }
@@ -114,12 +123,20 @@ impl Broker {
 
     /// Spent subscriptions go first, so that their sids are free.
     pub(super) fn change_subscriptions<R>(&mut self, change: impl FnOnce(&mut Subscriptions) -> R) -> R {
-        let (subscriptions, routes) = (&mut self.delivery.subscriptions, self.engine.routes_mut());
+        let subscriptions = &mut self.delivery.subscriptions;
         subscriptions.remove_spent();
         let outcome = change(subscriptions);
-        for filter in subscriptions.changed_filters.drain(..) {
-            if filter.is_literal() { routes.outdate(filter.as_bytes()) } else { routes.outdate_all() }
+        while let Some(filter) = self.delivery.subscriptions.changed_filters.pop() {
+            self.outdate_routes(&filter);
+        }
+        while let Some(interest) = self.delivery.subscriptions.changed_interests.as_mut().and_then(Vec::pop) {
+            self.announce(&interest);
         }
         outcome
+    }
+
+    pub(super) fn outdate_routes(&mut self, filter: &Filter) {
+        let routes = self.engine.routes_mut();
+        if filter.is_literal() { routes.outdate(filter.as_bytes()) } else { routes.outdate_all() }
     }
 }

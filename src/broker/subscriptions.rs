@@ -35,9 +35,23 @@ pub struct FilterGroup {
     pub queues: Vec<Queue>,
     queue_places: HashMap<Box<[u8]>, usize>,
     filter: Filter,
-    entry: EntryId,
+    /// None for a hub's group, which no filter leads to.
+    entry: Option<EntryId>,
     /// Until its members change.
     takes_runs: Option<bool>,
+}
+
+/// What servers tell each other of their subscriptions.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Interest {
+    pub filter: Filter,
+    pub queue: Option<Box<[u8]>>,
+}
+
+impl Interest {
+    pub fn plain(filter: Filter) -> Self {
+        Self { filter, queue: None }
+    }
 }
 
 pub struct Queue {
@@ -46,6 +60,11 @@ pub struct Queue {
 }
 
 impl FilterGroup {
+    fn new(filter: Filter, entry: Option<EntryId>) -> Self {
+        let (plain, queues, queue_places) = Default::default();
+        Self { plain, queues, queue_places, filter, entry, takes_runs: None }
+    }
+
     pub fn width(&self) -> usize {
         self.plain.len() + self.queues.iter().map(|queue| queue.members.len()).sum::<usize>()
     }
@@ -80,7 +99,7 @@ struct ClientSubscriptions {
 }
 
 /// Roughly the bytes that a subscription takes if it shares nothing. Each token is a node of the trie.
-fn weight(sid: &[u8], filter: &Filter, queue: Option<&[u8]>) -> usize {
+pub fn weight(sid: &[u8], filter: &Filter, queue: Option<&[u8]>) -> usize {
     const PART_BYTES: usize = 240;
     let (filter, queue) = (filter.as_bytes(), queue.unwrap_or_default());
     (1 + subject::tokens(filter).count()) * PART_BYTES + 4 * filter.len() + 2 * (sid.len() + queue.len())
@@ -92,7 +111,10 @@ pub struct Subscriptions {
     pub groups: Slab<FilterGroup>,
     /// Those that have gained or lost their group. The routes that they match must be outdated before the next message.
     pub changed_filters: Vec<Filter>,
+    /// Those that have gained or lost a subscription, if there are hubs to tell.
+    pub changed_interests: Option<Vec<Interest>>,
     pub inserts: u64,
+    unlisted: usize,
     /// Those that have reached their limits.
     spent: Vec<usize>,
     by_client: HashMap<ClientId, ClientSubscriptions>,
@@ -139,7 +161,7 @@ impl Subscriptions {
         &mut self.all[key]
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn count_delivered(&mut self, key: usize, messages: u64) {
         let subscription = &mut self.all[key];
         subscription.delivered += messages;
@@ -159,6 +181,32 @@ impl Subscriptions {
         &self.groups[self.all[key].group as usize].filter
     }
 
+    /// The keys of all but the hubs' subscriptions.
+    pub fn listed(&self) -> impl Iterator<Item = usize> {
+        let is_listed = |each: &Subscription| self.groups[each.group as usize].entry.is_some();
+        self.all.iter().filter_map(move |(key, each)| is_listed(each).then_some(key))
+    }
+
+    pub fn listed_count(&self) -> usize {
+        self.all.len() - self.unlisted
+    }
+
+    pub fn interests(&self) -> impl Iterator<Item = Interest> {
+        self.groups.iter().filter(|(_, group)| group.entry.is_some()).flat_map(|(_, group)| {
+            let queues = group.queues.iter().map(|queue| Some(queue.name.clone()));
+            queues.chain([None]).map(|queue| Interest { filter: group.filter.clone(), queue })
+        })
+    }
+
+    /// How many subscriptions have this filter and queue group.
+    pub fn members(&self, interest: &Interest) -> usize {
+        let Some(group) = self.by_filter.get(&interest.filter).map(|&key| &self.groups[key as usize]) else {
+            return 0;
+        };
+        let Some(queue) = &interest.queue else { return group.plain.len() };
+        group.queue_places.get(queue).map_or(0, |&place| group.queues[place].members.len())
+    }
+
     pub fn of_client(&self, client: ClientId) -> Vec<usize> {
         let mut keys = self.by_client.get(&client).map(|held| held.keys.clone()).unwrap_or_default();
         keys.sort_unstable();
@@ -174,7 +222,11 @@ impl Subscriptions {
     }
 
     pub fn has_room_for_more(&self, client: ClientId) -> bool {
-        self.by_client.get(&client).is_none_or(|held| held.weight < SUBSCRIPTION_BYTES)
+        self.weight_of(client) < SUBSCRIPTION_BYTES
+    }
+
+    pub fn weight_of(&self, client: ClientId) -> usize {
+        self.by_client.get(&client).map_or(0, |held| held.weight)
     }
 
     /// Adds a subscription under a `sid` that the client is not using, and gives its key.
@@ -187,8 +239,31 @@ impl Subscriptions {
         checks: Option<DeliveryChecks>,
     ) -> usize {
         self.inserts += 1;
-        let weight = weight(sid, &filter, queue);
+        if let Some(changed) = &mut self.changed_interests {
+            changed.push(Interest { filter: filter.clone(), queue: queue.map(Box::from) });
+        }
         let group = self.by_filter.get(&filter).copied().unwrap_or_else(|| self.add_group(filter));
+        self.join(group, client, sid, queue, checks)
+    }
+
+    /// Adds a hub's subscription in a group of its own, and gives the key of the group.
+    pub fn add_unlisted(&mut self, client: ClientId) -> u32 {
+        let everything = Filter::parse(b">").expect("it is a valid filter");
+        let group = self.groups.insert(FilterGroup::new(everything, None)) as u32;
+        self.unlisted += 1;
+        self.join(group, client, &[], None, None);
+        group
+    }
+
+    fn join(
+        &mut self,
+        group: u32,
+        client: ClientId,
+        sid: &[u8],
+        queue: Option<&[u8]>,
+        checks: Option<DeliveryChecks>,
+    ) -> usize {
+        let weight = weight(sid, &self.groups[group as usize].filter, queue);
         let list = self.groups[group as usize].list(queue);
         let held = self.by_client.entry(client).or_default();
         let key = self.all.insert(Subscription {
@@ -209,6 +284,13 @@ impl Subscriptions {
         key
     }
 
+    /// Gives all of one client's subscriptions to another, which has none.
+    pub fn transfer(&mut self, from: ClientId, to: ClientId) {
+        let Some(held) = self.by_client.remove(&from) else { return };
+        held.keys.iter().for_each(|&key| self.all[key].client = to);
+        self.by_client.insert(to, held);
+    }
+
     pub fn remove(&mut self, key: usize) {
         let Subscription { client, sid, group: group_key, queue, position, client_position, .. } =
             self.all.remove(key);
@@ -220,6 +302,9 @@ impl Subscriptions {
                 self.all[moved].client_position = client_position;
             }
             held.weight -= weight(&sid, &group.filter, queue.as_deref());
+        }
+        if let Some(changed) = self.changed_interests.as_mut().filter(|_| group.entry.is_some()) {
+            changed.push(Interest { filter: group.filter.clone(), queue: queue.clone() });
         }
         let list = group.list(queue.as_deref());
         list.swap_remove(position);
@@ -253,15 +338,7 @@ impl Subscriptions {
         let key = self.groups.vacant_key() as u32;
         let (tree, subjects) = self.tree_for(&filter);
         let entry = tree.insert(&subjects, key);
-        let (plain, queues, queue_places) = Default::default();
-        self.groups.insert(FilterGroup {
-            plain,
-            queues,
-            queue_places,
-            filter: filter.clone(),
-            entry,
-            takes_runs: None,
-        });
+        self.groups.insert(FilterGroup::new(filter.clone(), Some(entry)));
         self.by_filter.insert(filter, key);
         self.changed_filters.push(subjects);
         key
@@ -269,6 +346,7 @@ impl Subscriptions {
 
     fn remove_group(&mut self, key: u32) {
         let FilterGroup { filter, entry, .. } = self.groups.remove(key as usize);
+        let Some(entry) = entry else { return self.unlisted -= 1 };
         let (tree, subjects) = self.tree_for(&filter);
         tree.remove(entry);
         self.by_filter.remove(&filter);

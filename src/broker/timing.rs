@@ -33,6 +33,7 @@ impl Broker {
         self.fire_timers(now);
         self.publish_stats_if_due(now.steady_ms);
         self.delivery.clients.advance(now.steady_ms);
+        self.publish_some_wills();
         self.forget_departed(SUBSCRIPTIONS_REMOVED);
         self.settle_subscriptions();
     }
@@ -40,8 +41,8 @@ impl Broker {
     /// When [`Self::advance`] next has work, on the steady clock.
     pub fn next_deadline(&self) -> Option<i64> {
         let clients = &self.delivery.clients;
-        let departures = (!self.departed.is_empty()).then_some(clients.now_ms);
-        [self.engine.next_deadline(), clients.next_deadline(), self.stats_due(), departures]
+        let departures = (!self.departed.is_empty() || !clients.wills.is_empty()).then_some(clients.now_ms);
+        [self.engine.next_deadline(), clients.next_deadline(), self.stats_due(), departures, self.lease_end()]
             .into_iter()
             .flatten()
             .min()
@@ -53,6 +54,7 @@ impl Broker {
             return self.fire_timers(now);
         }
         self.delivery.clients.now_ms = now.steady_ms;
+        self.check_lease(now.steady_ms);
         self.engine.leave_timers_behind(now);
     }
 
@@ -73,6 +75,7 @@ impl Broker {
 
     fn fire_timers(&mut self, now: Now) {
         self.delivery.clients.now_ms = now.steady_ms;
+        self.check_lease(now.steady_ms);
         self.delivery.clients.begin_turn();
         if self.engine.is_in_history() {
             return;

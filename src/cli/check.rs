@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::Failure;
 use super::program::{Loaded, ProgramArgs};
-use super::rules::NativeArgs;
+use super::rules::LoadArgs;
 use crate::diagnostics::Finding;
 
 #[derive(clap::Args, Default)]
@@ -21,7 +21,7 @@ pub struct Args {
     pub json: bool,
 
     #[command(flatten)]
-    pub native: NativeArgs,
+    pub load: LoadArgs,
 
     #[command(flatten)]
     pub loading: ProgramArgs,
@@ -33,7 +33,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     }
     let mut outcome = Ok(());
     for path in &args.files {
-        match args.loading.load_quietly(path, args.native).map(Loaded::with_lints) {
+        match args.loading.load_quietly(path, &args.load).map(Loaded::with_lints) {
             Ok(loaded) => {
                 loaded.show_warnings();
                 // A reader that has gone must not turn a bad file further on into a success.
@@ -48,7 +48,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
 fn report_as_json(args: &Args) -> Result<(), Failure> {
     let (mut is_ok, mut diagnostics) = (true, Vec::<Finding>::new());
     for path in &args.files {
-        let loaded = args.loading.load_quietly(path, args.native).map(Loaded::with_lints);
+        let loaded = args.loading.load_quietly(path, &args.load).map(Loaded::with_lints);
         is_ok &= loaded.is_ok();
         diagnostics
             .extend(loaded.map_or_else(|rejected| rejected.findings, |loaded| loaded.findings().to_vec()));

@@ -7,7 +7,7 @@ use jackfield_jit::ir::{Site, Verified};
 
 use super::Failure;
 use super::program::{Loaded, ProgramArgs};
-use super::rules::NativeArgs;
+use super::rules::LoadArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,14 +15,14 @@ pub struct Args {
     file: PathBuf,
 
     #[command(flatten)]
-    native: NativeArgs,
+    load: LoadArgs,
 
     #[command(flatten)]
     loading: ProgramArgs,
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let loaded = args.loading.load(&args.file, args.native)?;
+    let loaded = args.loading.load(&args.file, &args.load)?;
     let (set, mut out) = (loaded.rules(), io::stdout().lock());
     for (index, rule) in set.rules().iter().enumerate() {
         if let Loaded::Patchbay(_) = loaded {

@@ -10,7 +10,7 @@ use super::style::Palette;
 /// A command that is in none of the others is in the last.
 const GROUPS: [(&str, &[&str]); 4] = [
     ("A first look", &["demo"]),
-    ("Writing rules", &["check", "soundcheck", "test", "explain", "bench"]),
+    ("Writing rules", &["check", "fmt", "soundcheck", "test", "explain", "bench", "lsp"]),
     ("Smeltr on its own", &["eval", "smeltr"]),
     ("Other commands", &[]),
 ];
@@ -25,9 +25,11 @@ const VARIABLES: &str = "\
 A serving flag can also be set as a variable: JACKFIELD_PORT for --port, JACKFIELD_MAX_STATE for --max-state,
 JACKFIELD_RULES for RULES and JACKFIELD_MONITOR_PORT for -m.";
 
-const EXAMPLES: [(&str, &[&str]); 11] = [
+const EXAMPLES: [(&str, &[&str]); 13] = [
     ("demo", &["jackfield demo", "jackfield demo --rate 100000 --engine interp"]),
     ("check", &["jackfield check rules.edn enrich.smeltr", "jackfield check --json rules.edn"]),
+    ("fmt", &["jackfield fmt rules.edn enrich.smeltr", "jackfield fmt --check *.edn"]),
+    ("lsp", &["jackfield lsp"]),
     (
         "soundcheck",
         &[

@@ -9,6 +9,7 @@ mod client;
 mod demo;
 mod eval;
 mod explain;
+mod fmt;
 mod format;
 mod help;
 mod lines;
@@ -17,6 +18,7 @@ mod playground;
 mod program;
 mod progress;
 mod records;
+mod rewrite;
 mod rows;
 mod rules;
 mod serve;
@@ -61,6 +63,17 @@ enum Command {
     PlaygroundRun,
     /// Load and type-check files, and report every error and likely mistake
     Check(check::Args),
+    /// Lay out EDN rule files and Smeltr programs, keeping their comments and line breaks
+    Fmt(fmt::Args),
+    /// Serve an editor over standard input and output, by the Language Server Protocol
+    Lsp {
+        /// Changes nothing. Some editors add it.
+        #[arg(long, hide = true)]
+        stdio: bool,
+    },
+    /// What the language server starts for each check
+    #[command(hide = true)]
+    LspCheck,
     /// Run SUBJECT|payload rows through rules, with no socket
     Soundcheck(soundcheck::Args),
     /// Run tests of rules and programs, on a virtual clock and both engines
@@ -160,6 +173,9 @@ fn run(cli: Cli) -> Result<(), Failure> {
         Some(Command::Demo(args)) => demo::run(args),
         Some(Command::PlaygroundRun) => playground::run(),
         Some(Command::Check(args)) => check::run(args),
+        Some(Command::Fmt(args)) => fmt::run(args),
+        Some(Command::Lsp { .. }) => Ok(crate::lsp::serve()?),
+        Some(Command::LspCheck) => Ok(crate::lsp::check_for_parent()?),
         Some(Command::Soundcheck(args)) => soundcheck::run(args),
         Some(Command::Test(args)) => test::run(args),
         Some(Command::Eval(args)) => eval::run(args),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jackfield_smeltr_library::record::{Answer, Answers, Charset};
 
 use super::Failure;
-use super::rules::{self, NativeArgs};
+use super::rules::{self, LoadArgs};
 use crate::diagnostics::{Finding, Rejected};
 use crate::patchbay::{Patchbay, PayloadHints};
 use crate::program::RuleSet;
@@ -59,25 +59,27 @@ pub fn answers(settings: &[Setting]) -> Answers {
 
 impl ProgramArgs {
     pub fn load_script(&self, path: &Path, charset: Charset, answers: Answers) -> Result<Script, Failure> {
-        let script =
-            Script::load(path, Setup { format: self.input, charset, answers, tables: self.table.clone() })?;
+        let script = Script::load(
+            path,
+            Setup { format: self.input, charset, answers, tables: self.table.clone(), ..Setup::default() },
+        )?;
         rules::show_warnings(&script.warnings);
         Ok(script)
     }
 
     /// Loads a Smeltr program or a rule file, by its extension, and shows its warnings or errors.
-    pub fn load(&self, path: &Path, native: NativeArgs) -> Result<Loaded, Failure> {
-        let loaded = self.load_quietly(path, native)?;
+    pub fn load(&self, path: &Path, load_args: &LoadArgs) -> Result<Loaded, Failure> {
+        let loaded = self.load_quietly(path, load_args)?;
         loaded.show_warnings();
         Ok(loaded)
     }
 
-    pub fn load_quietly(&self, path: &Path, native: NativeArgs) -> Result<Loaded, Rejected> {
+    pub fn load_quietly(&self, path: &Path, load_args: &LoadArgs) -> Result<Loaded, Rejected> {
         if smeltr::is_program_path(path) {
             let setup = Setup { format: self.input, tables: self.table.clone(), ..Setup::default() };
             Script::load(path, setup).map(|script| Loaded::Script(Box::new(script)))
         } else {
-            Patchbay::load(path, native.code()).map(|patchbay| Loaded::Patchbay(Box::new(patchbay)))
+            Patchbay::load(path, load_args.options()).map(|patchbay| Loaded::Patchbay(Box::new(patchbay)))
         }
     }
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::{Failure, note};
 use crate::engine::{CompiledRules, EngineChoice};
-use crate::patchbay::{NativeCode, Patchbay};
+use crate::patchbay::{LoadOptions, NativeCode, Patchbay};
 use crate::program::RuleSet;
+use crate::settings::Partitions;
 
 #[derive(clap::Args, Clone, Copy)]
 pub struct EngineArgs {
@@ -15,22 +16,29 @@ pub struct EngineArgs {
     pub engine: EngineChoice,
 }
 
-#[derive(clap::Args, Clone, Copy, Default)]
-pub struct NativeArgs {
+#[derive(clap::Args, Clone, Default)]
+pub struct LoadArgs {
     /// Let `extern` and `native!` load libraries, whose code is trusted completely
     #[arg(long)]
     allow_native: bool,
+
+    /// This node's numbers for `{partition}` in an import or a rule's filter, such as 0,3 or 8-15
+    #[arg(long, value_name = "LIST")]
+    pub partitions: Option<Partitions>,
 }
 
-impl NativeArgs {
-    pub fn code(self) -> NativeCode {
-        if self.allow_native { NativeCode::Allowed } else { NativeCode::Refused }
+impl LoadArgs {
+    pub fn options(&self) -> LoadOptions {
+        LoadOptions {
+            native_code: if self.allow_native { NativeCode::Allowed } else { NativeCode::Refused },
+            partitions: self.partitions.iter().flat_map(|numbers| numbers.0.clone()).collect(),
+        }
     }
 }
 
 /// Loads a rule file, and shows its warnings or errors.
-pub fn load(path: &Path, native: NativeArgs) -> Result<Patchbay, Failure> {
-    let patchbay = Patchbay::load(path, native.code())?;
+pub fn load(path: &Path, load_args: &LoadArgs) -> Result<Patchbay, Failure> {
+    let patchbay = Patchbay::load(path, load_args.options())?;
     show_warnings(&patchbay.warnings);
     Ok(patchbay)
 }

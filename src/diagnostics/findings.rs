@@ -2,12 +2,12 @@
 //!
 //! The JSON form is promised: add fields, but change none.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::render::{selection, sentence};
 use super::{Diagnostic, Severity, Sources, Span};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Finding {
     #[serde(flatten)]
     pub place: Place,
@@ -24,7 +24,7 @@ pub struct Finding {
 
 /// Lines and columns count from 1, columns in characters, and the end is just past the last character.
 /// A problem with a whole file has none of them.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Place {
     pub file: Option<String>,
     pub line: Option<usize>,
@@ -35,7 +35,7 @@ pub struct Place {
     pub span: Option<std::ops::Range<usize>>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Remark {
     #[serde(flatten)]
     pub place: Place,
@@ -50,10 +50,7 @@ pub fn findings(sources: &Sources, problems: &[Diagnostic]) -> Vec<Finding> {
 impl Finding {
     fn of(sources: &Sources, problem: &Diagnostic) -> Self {
         let remark = |span, text| Remark { place: Place::of(sources, span), text };
-        // Inside a string literal, the replacement would need that literal's escapes.
-        let fix = problem.replacement.as_deref().filter(|(span, text)| {
-            sources.resolve(*span).file == span.file || !text.contains(['"', '\'', '\\'])
-        });
+        let fix = problem.fix.as_deref().and_then(|fix| fix.edit(sources, problem.span));
         Self {
             place: Place::of(sources, problem.span),
             severity: problem.severity,
@@ -61,7 +58,7 @@ impl Finding {
             label: problem.label.as_deref().map(sentence),
             help: problem.help.iter().map(|help| sentence(help)).collect(),
             related: problem.secondary.iter().map(|(span, text)| remark(*span, sentence(text))).collect(),
-            fix: fix.map(|(span, text)| remark(*span, text.clone())),
+            fix: fix.map(|(span, text)| remark(span, text)),
         }
     }
 

@@ -32,6 +32,10 @@ impl TextLiteral {
         Self { value, origin, pieces: Vec::new() }
     }
 
+    pub fn is_computed(&self) -> bool {
+        self.pieces.is_empty() && !self.value.is_empty()
+    }
+
     /// Appends a character that was written as the bytes `source`.
     pub fn push(&mut self, character: char, source: Range<usize>) {
         let verbatim = source.len() == character.len_utf8();

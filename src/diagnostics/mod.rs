@@ -4,24 +4,44 @@
 //! [`findings`] into what JSON can hold.
 
 mod findings;
+mod fix;
 mod literal;
+mod notes;
 mod render;
 mod sources;
 mod verdict;
 
 use jackfield_limits::MAX_DIAGNOSTICS_KEPT;
 
-pub use findings::{Finding, findings};
+pub use findings::{Finding, Place, findings};
+use fix::Fix;
 pub use literal::TextLiteral;
+pub use notes::{Binding, BindingKind, Index, Notes, Typed};
 pub use render::render;
-pub use sources::{FileId, Sources, Span, read_text};
+pub use sources::{FileId, Sources, Span, read_text, real_path};
 pub use verdict::{Rejected, verdict};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     Error,
     Warning,
+}
+
+/// What is at fault. An editor knows only the source, and not how it will be run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cause {
+    Source,
+    /// A variable that only a link's settings need. The rules are whole without it.
+    LinksEnvironment,
+    /// A variable or a flag that rules need.
+    RulesEnvironment,
+}
+
+impl Cause {
+    pub fn of_a_rule(self) -> Self {
+        if self == Self::Source { self } else { Self::RulesEnvironment }
+    }
 }
 
 /// One problem: what is wrong, where, and how to mend it.
@@ -31,10 +51,11 @@ pub struct Diagnostic {
     pub severity: Severity,
     pub span: Span,
     pub message: String,
+    pub cause: Cause,
     label: Option<String>,
     secondary: Vec<(Span, String)>,
     help: Vec<String>,
-    replacement: Option<Box<(Span, String)>>,
+    fix: Option<Box<Fix>>,
 }
 
 impl Diagnostic {
@@ -43,10 +64,11 @@ impl Diagnostic {
             severity: Severity::Error,
             span,
             message: message.into(),
+            cause: Cause::Source,
             label: None,
             secondary: Vec::new(),
             help: Vec::new(),
-            replacement: None,
+            fix: None,
         }
     }
 
@@ -56,6 +78,10 @@ impl Diagnostic {
 
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
+    }
+
+    pub fn caused_by(self, cause: Cause) -> Self {
+        Self { cause, ..self }
     }
 
     /// Sets the words beside the caret.
@@ -86,14 +112,37 @@ impl Diagnostic {
 
     /// Shows the source with `text` in place of `span`, under the last help given.
     pub fn replace(mut self, span: Span, text: impl Into<String>) -> Self {
-        self.replacement = Some(Box::new((span, text.into())));
+        self.fix = Some(Box::new(Fix::Replace(span, text.into())));
         self
     }
 
-    /// Asks "did you mean" if one of `candidates` is close to `word`.
+    /// Drops the help given so far, once better is known.
+    pub fn without_help(mut self) -> Self {
+        self.help.clear();
+        self
+    }
+
+    /// Offers `meant` in place of the word `written`, if the span has that word once.
+    pub fn respell(mut self, written: &str, meant: &str) -> Self {
+        let (written, meant) = (written.to_owned(), meant.to_owned());
+        self.fix = Some(Box::new(Fix::Respell { written, meant, needs_quotes: false }));
+        self
+    }
+
+    /// Offers a respelling only between quotes, unless the new word `is_bare`.
+    pub fn quoted_unless(mut self, is_bare: fn(&str) -> bool) -> Self {
+        if let Some(Fix::Respell { meant, needs_quotes, .. }) = self.fix.as_deref_mut() {
+            *needs_quotes = !is_bare(meant);
+        }
+        self
+    }
+
+    /// Asks "did you mean" if one of `candidates` is close to `word`, and offers that one as the fix.
     pub fn suggest(self, word: &str, candidates: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         match closest(word, candidates) {
-            Some(candidate) => self.help(format!("did you mean `{}`?", candidate.as_ref())),
+            Some(meant) => {
+                self.help(format!("did you mean `{}`?", meant.as_ref())).respell(word, meant.as_ref())
+            }
             None => self,
         }
     }

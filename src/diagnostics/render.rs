@@ -8,7 +8,7 @@ use std::ops::Range;
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Patch, Renderer, Snippet};
 use jackfield_limits::MAX_DIAGNOSTICS_SHOWN;
 
-use super::{Diagnostic, FileId, Severity, Sources, Span};
+use super::{Diagnostic, FileId, Fix, Severity, Sources, Span};
 
 /// Bytes of a line that are kept on each side of the place pointed at.
 const CONTEXT_BYTES: usize = 160;
@@ -73,7 +73,7 @@ fn render_one(sources: &Sources, problem: &Diagnostic) -> String {
 
     let mut help: Vec<_> = problem.help.iter().map(|text| sentence(text)).collect();
     let mut fix = None;
-    if let Some((span, text)) = problem.replacement.as_deref() {
+    if let Some(Fix::Replace(span, text)) = problem.fix.as_deref() {
         match patch(sources, *span, text) {
             Some(patch) => {
                 let title = help.pop().unwrap_or_else(|| "write it like this".to_owned());
@@ -94,7 +94,7 @@ fn patch(sources: &Sources, span: Span, text: &str) -> Option<Snippet<'static, P
     let needs_escaping = resolved.file != span.file && text.contains(['"', '\'', '\\']);
     let fits =
         excerpt.starts_line && resolved.end as usize <= excerpt.range.end && text.len() <= CONTEXT_BYTES;
-    (fits && !needs_escaping)
+    (fits && !needs_escaping && sources.is_written_out(span.file))
         .then(|| excerpt.snippet().patch(Patch::new(excerpt.range_of(resolved), printable(text))))
 }
 

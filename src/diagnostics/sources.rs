@@ -3,21 +3,23 @@
 //! A span counts bytes of decoded text. One in an embedded text resolves to the place in the real file where
 //! that text was written. No span, however wrong, makes a lookup panic.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use jackfield_limits::MAX_SOURCE_BYTES;
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::TextLiteral;
+use super::{Notes, TextLiteral};
 
 /// Names one text in the [`Sources`] that issued it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct FileId(u32);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Span {
     pub file: FileId,
     pub start: u32,
@@ -56,6 +58,9 @@ pub struct Sources {
     files: Vec<Source>,
     /// Each file that was read, with the SHA-256 of its bytes.
     pub digests: Vec<(PathBuf, [u8; 32])>,
+    pub notes: Notes,
+    /// The texts that an editor has open, by their real paths. They are read in place of the files.
+    buffers: HashMap<PathBuf, String>,
 }
 
 #[derive(Debug)]
@@ -65,6 +70,10 @@ enum Source {
 }
 
 impl Sources {
+    pub fn for_editor(buffers: HashMap<PathBuf, String>) -> Self {
+        Self { buffers, notes: Notes::collecting(), ..Self::default() }
+    }
+
     pub fn add(&mut self, name: impl Into<String>, text: impl Into<String>) -> FileId {
         self.push(Source::File { name: name.into(), text: text.into() })
     }
@@ -72,7 +81,15 @@ impl Sources {
     /// Loads a file. The error does not repeat the path.
     pub fn read(&mut self, path: &Path) -> io::Result<FileId> {
         let mut bytes = Vec::new();
-        File::open(path)?.take(MAX_SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        let buffer = if self.buffers.is_empty() { None } else { self.buffers.get(&real_path(path)) };
+        match buffer {
+            // Not decoded, so that offsets are those of the editor's text even if it has a byte-order mark.
+            Some(text) if text.len() <= MAX_SOURCE_BYTES => {
+                return Ok(self.add(path.display().to_string(), text.clone()));
+            }
+            Some(text) => bytes.extend(text.as_bytes()),
+            None => _ = File::open(path)?.take(MAX_SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes)?,
+        }
         if bytes.len() > MAX_SOURCE_BYTES {
             let message = format!("the file is larger than the limit of {} MiB", MAX_SOURCE_BYTES >> 20);
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
@@ -106,6 +123,17 @@ impl Sources {
         }
     }
 
+    /// The real files, without the texts that are embedded in them.
+    pub fn files(&self) -> impl Iterator<Item = FileId> {
+        let is_real = |(_, source): &(u32, &Source)| matches!(source, Source::File { .. });
+        (0..).zip(&self.files).filter(is_real).map(|(number, _)| FileId(number))
+    }
+
+    /// False for a text that was worked out at load, whose parts have no places of their own.
+    pub fn is_written_out(&self, file: FileId) -> bool {
+        !matches!(self.files.get(file.0 as usize), Some(Source::Embedded(literal)) if literal.is_computed())
+    }
+
     /// The name of the file, or of the file that an embedded text was written in.
     pub fn name(&self, file: FileId) -> &str {
         match self.files.get(self.resolve(Span::new(file, 0..0)).file.0 as usize) {
@@ -132,6 +160,12 @@ impl Sources {
         let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
         (memchr::memchr_iter(b'\n', before.as_bytes()).count() + 1, before[line_start..].chars().count() + 1)
     }
+}
+
+/// The same for every path that leads to one file, also if an editor has yet to save that file.
+pub fn real_path(path: &Path) -> PathBuf {
+    let unsaved = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    path.canonicalize().ok().or_else(unsaved).unwrap_or_else(|| path.to_owned())
 }
 
 /// A file's text as [`Sources::read`] takes it, for one that no diagnostic will point into.

@@ -25,6 +25,13 @@ impl Rejected {
     }
 }
 
+/// Two that print alike are the same refusal.
+impl PartialEq for Rejected {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
 impl fmt::Display for Rejected {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.text.trim_end())

@@ -43,6 +43,8 @@ impl Routed {
 pub enum Reach<'b> {
     /// The log and the cache, and then the rules.
     Everyone,
+    /// The same, apart from the rules with `:local`. It is slower, so it is for rule sets that have one.
+    NotLocalRules,
     /// The log and the cache alone.
     NoRules,
     /// The cache if `is_cached`, and the rules, apart from those that finished with the message on an earlier try.

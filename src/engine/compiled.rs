@@ -7,12 +7,13 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use jackfield_formats::Splitter;
+use jackfield_jit::ir::Verified;
 use jackfield_jit::{Backend, CompileError, Executable};
-use jackfield_limits::MAX_PAYLOAD_BYTES;
+use jackfield_limits::{GROUP_SIZE, GROUPED_SIZE, MAX_PAYLOAD_BYTES};
 use jackfield_runtime_abi::Budget;
 use jackfield_runtime_abi::state::Block;
 
-use crate::program::{Keying, Layout, Rule, RuleSet};
+use crate::program::{EventClock, Keying, Layout, Rule, RuleSet};
 
 /// Which engine runs the rules.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -51,6 +52,17 @@ pub struct RuleCode {
     /// Whether its state has parts that grow.
     pub has_heap: bool,
     pub is_reentrant: bool,
+    /// Whether it has `:time`, and nothing can see its clock or its subject between its time and the end of its body.
+    pub may_run_at_once: bool,
+    /// If it is the first rule of one.
+    pub group: Option<Group>,
+}
+
+/// One function for a rule, and for the rules with no state that follow it and have the same filters.
+#[derive(Clone)]
+pub struct Group {
+    pub function: Executable,
+    pub followers: usize,
 }
 
 /// How a message comes to the state that it runs on.
@@ -58,7 +70,9 @@ pub struct RuleCode {
 pub enum Intake {
     BySubject,
     ByKey,
-    /// Through `:each`, an event clock, or both.
+    /// Through an event clock, with the subject as its key.
+    ByTime,
+    /// Through `:each`, or an event clock and a key.
     Other,
 }
 
@@ -68,7 +82,7 @@ pub enum Preparation {
     None,
     /// Only to find the subject's state, which is all words.
     SubjectsWords,
-    /// It has `:key`, `:each` or `:time`, has state that grows, or needs upkeep.
+    /// It has `:key`, `:each` or `:time`, has state that grows, needs upkeep, or is the first of a group.
     More,
 }
 
@@ -136,7 +150,12 @@ impl CompiledRules {
     pub fn symbols(&self) -> impl Iterator<Item = (String, Range<usize>)> {
         let symbol =
             |(index, code): (usize, &RuleCode)| Some((self.set.title(index), code.function.addresses()?));
-        self.code.iter().enumerate().filter_map(symbol)
+        let of_group = |(index, code): (usize, &RuleCode)| {
+            let Group { function, followers } = code.group.as_ref()?;
+            Some((group_title(&self.set, &(index..index + followers + 1)), function.addresses()?))
+        };
+        let all = self.code.iter().enumerate();
+        all.clone().filter_map(symbol).chain(all.filter_map(of_group))
     }
 
     /// Plants a difference: the interpreter will run `other`'s code.
@@ -154,6 +173,7 @@ fn compile(set: &RuleSet, backend: Backend) -> Result<Vec<RuleCode>, CompileErro
             function,
             keying: *keying,
             intake: match keying {
+                Keying::Subject if trigger.each().is_none() && layout.event_clock.is_some() => Intake::ByTime,
                 _ if trigger.each().is_some() || layout.event_clock.is_some() => Intake::Other,
                 Keying::Subject => Intake::BySubject,
                 _ => Intake::ByKey,
@@ -170,6 +190,49 @@ fn compile(set: &RuleSet, backend: Backend) -> Result<Vec<RuleCode>, CompileErro
             // The messages that an event clock holds are weighed as they come and go.
             has_heap: layout.weight.is_some() && layout.objects > layout.event_clock.is_some().into(),
             is_reentrant: *is_reentrant,
+            group: None,
+            may_run_at_once: layout.event_clock.is_some_and(|EventClock { options, .. }| {
+                let waits = options.lateness_ms > 0 || options.quiet_ms.is_some();
+                !(waits || options.shows_steps || *is_reentrant || layout.latest_subject.is_some())
+            }),
         };
-    Ok(jackfield_jit::compile(&functions, backend)?.into_iter().zip(set.rules()).map(describe).collect())
+    let mut code: Vec<_> =
+        jackfield_jit::compile(&functions, backend)?.into_iter().zip(set.rules()).map(describe).collect();
+    let groups = groups(set.rules(), &code);
+    let sequence =
+        |rules: &Range<usize>| Verified::sequence(group_title(set, rules), &functions[rules.clone()]);
+    let sequences: Vec<_> = groups.iter().map(sequence).collect();
+    for (function, rules) in
+        jackfield_jit::compile(&Vec::from_iter(&sequences), backend)?.into_iter().zip(groups)
+    {
+        let first = &mut code[rules.start];
+        (first.preparation, first.group) =
+            (Preparation::More, Some(Group { function, followers: rules.len() - 1 }));
+    }
+    Ok(code)
+}
+
+fn groups(rules: &[Rule], code: &[RuleCode]) -> Vec<Range<usize>> {
+    let (mut groups, mut first, mut total) = (Vec::new(), 0, 0);
+    while first < rules.len() && total < GROUPED_SIZE {
+        let (filters, mut size) = (rules[first].trigger.filters(), rules[first].function.size());
+        let may_lead = !filters.is_empty() && !matches!(code[first].preparation, Preparation::More);
+        let follows = |&rule: &usize| {
+            size += rules[rule].function.size();
+            let is_alike = matches!(code[rule].preparation, Preparation::None)
+                && rules[rule].trigger.filters() == filters;
+            may_lead && is_alike && size <= GROUP_SIZE
+        };
+        let group = first..first + 1 + (first + 1..rules.len()).take_while(follows).count();
+        first = group.end;
+        if group.len() > 1 {
+            total += rules[group.clone()].iter().map(|rule| rule.function.size()).sum::<usize>();
+            groups.push(group);
+        }
+    }
+    groups
+}
+
+fn group_title(set: &RuleSet, rules: &Range<usize>) -> String {
+    format!("{} to {}", set.title(rules.start), set.title(rules.end - 1))
 }

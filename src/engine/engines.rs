@@ -20,6 +20,7 @@ use super::log::{Cause, Emissions, Flush};
 use super::routes::Routes;
 use super::run::firings::Stop;
 use super::state::values::Value;
+use crate::message::Qos;
 use crate::program::{Rule, RuleShape};
 use crate::subject::Filter;
 
@@ -63,12 +64,14 @@ impl<A: Default> Engines<A> {
     on_each_engine! {
         set_cached(filters: &[Filter]);
         restore_cached(subject: &[u8], payload: &[u8]);
+        retain(subject: &[u8], payload: &[u8], qos: Qos);
         limit_state(bytes: usize);
         limit_payloads(bytes: usize);
         time_rules_by(clock: fn() -> Instant);
         keep_real_time();
         leave_timers_behind(now: Now);
         begin_history();
+        forget_recent_errors();
         rewind(time_ms: i64);
     }
 
@@ -135,7 +138,7 @@ impl<A: Default> Engines<A> {
     }
 
     /// Has the primary `lead`. A shadow then does the same by `follow`, and a difference joins the primary's log.
-    #[inline(always)]
+    #[inline]
     fn step<R>(
         &mut self,
         batch: &Batch<'_>,

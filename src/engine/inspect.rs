@@ -75,6 +75,10 @@ impl<A: Default> Engine<A> {
         self.state.recent_errors.of(rule)
     }
 
+    pub(super) fn forget_recent_errors(&mut self) {
+        self.state.recent_errors = Default::default();
+    }
+
     /// The subjects that rules have derived from `subject` alone, as far as its route remembers.
     pub fn derived_subjects(&self, subject: &[u8]) -> impl Iterator<Item = &[u8]> {
         let routes = &self.state.routes;

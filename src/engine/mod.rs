@@ -40,10 +40,11 @@ pub use routes::{Route, RouteHandle, RouteHint, RouteId, Routes};
 use run::engine_state::EngineState;
 pub use standalone::{Sink, Standalone};
 pub use state::counts::RuleCounts;
-pub use state::errors::RecentError;
+pub use state::errors::{ErrorSite, RecentError};
 pub use state::values::Value;
 pub use time::watermark::EventTimeFigures;
 
+use crate::message::Qos;
 use crate::program::RuleSet;
 use crate::subject::Filter;
 
@@ -97,6 +98,16 @@ impl<A: Default> Engine<A> {
         if self.state.routes.cached() != filters {
             self.state.cache.keep_only(filters);
             self.state.routes.set_cached(filters);
+        }
+    }
+
+    /// Keeps a value for MQTT's sake, or removes it if it is empty. No route may be in hand whose subject `lvc` selects.
+    fn retain(&mut self, subject: &[u8], payload: &[u8], qos: Qos) {
+        let EngineState { cache, routes, .. } = &mut self.state;
+        cache.retain(subject, payload, qos);
+        if cache.is_sparse() {
+            cache.keep_only(routes.cached());
+            routes.outdate_all();
         }
     }
 

@@ -75,6 +75,9 @@ pub struct Route<A> {
     pub(super) bindings: Option<Rc<[Binding]>>,
     /// Whether one of those rules has `:consume`.
     is_consumed: bool,
+    /// The same two, of the rules without `:local`.
+    pub(super) hub_bindings: Option<Rc<[Binding]>>,
+    pub(super) is_consumed_from_hub: bool,
     pub(super) is_cached: bool,
     /// Whether it is cached and not consumed, which a batch then learns in one test.
     caches_originals: bool,
@@ -107,11 +110,13 @@ pub struct Routes<A> {
     cached: Vec<Filter>,
 }
 
+const _: () = assert!(size_of::<Route<[u64; 4]>>() == 128);
+
 const SHARDS: usize = 16;
 const RECENT_SLOTS: usize = 1 << 16;
 
 /// By bits that a table uses for neither.
-#[inline(always)]
+#[inline]
 fn shard(hash: u32) -> usize {
     (hash >> 20) as usize % SHARDS
 }
@@ -157,7 +162,13 @@ impl<A: Default> Routes<A> {
         self.routes.len() - self.vacant.len()
     }
 
-    #[inline(always)]
+    /// Whether they and their state stay in the processor's nearer caches.
+    #[inline]
+    pub fn are_few(&self) -> bool {
+        self.len() < 4096
+    }
+
+    #[inline]
     fn hash(&self, subject: &[u8]) -> u32 {
         // Hashing a slice would mix its length in once more.
         let mut hasher = self.hasher.build_hasher();
@@ -181,18 +192,18 @@ impl<A: Default> Routes<A> {
     }
 
     /// Mixes the hash once more, since its low bits can coincide for many subjects that differ in one digit.
-    #[inline(always)]
+    #[inline]
     fn recent_slot(&self, subject: &[u8]) -> usize {
         (self.hash(subject).wrapping_mul(0x9e37_79b1) >> 16) as usize % RECENT_SLOTS
     }
 
     /// Cheaper than [`Self::guess`], and wrong more often the more routes there are.
-    #[inline(always)]
+    #[inline]
     pub fn recall(&self, subject: &[u8]) -> RouteHint {
         RouteHint(self.recent[self.recent_slot(subject)].into())
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn guessed(&self, hint: RouteHint) -> Option<&Route<A>> {
         self.routes.get(hint.0 as usize)
     }
@@ -211,10 +222,10 @@ impl<A: Default> Routes<A> {
     /// The route for `subject`, unless it has an empty token.
     #[inline(always)]
     pub fn resolve(&mut self, subject: &[u8]) -> Option<RouteId> {
-        self.resolve_from(self.guess(subject), subject)
+        self.resolve_from(if self.are_few() { self.recall(subject) } else { self.guess(subject) }, subject)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn resolve_from(&mut self, hint: RouteHint, subject: &[u8]) -> Option<RouteId> {
         self.confirm(hint, subject).map(|(id, _)| id).or_else(|| self.search(subject))
     }
@@ -273,9 +284,19 @@ impl<A: Default> Routes<A> {
             self.weight -= route.weight();
             route.bindings = bindings(&route.subject, &self.rules);
             self.weight += route.weight();
+            let trigger = |binding: &Binding| &self.rules.rules()[binding.rule as usize].trigger;
+            let shared = route.bindings().iter().filter(|binding| !trigger(binding).is_local());
+            route.hub_bindings = match shared.clone().count() {
+                0 => None,
+                count if count == route.bindings().len() => route.bindings.clone(),
+                _ => Some(shared.cloned().collect()),
+            };
             // The server's own statistics run no rules.
-            let consumes = route.rules().any(|rule| self.rules.rules()[rule].trigger.consumes());
-            route.is_consumed = consumes && !route.subject.starts_with(STATS_PREFIX);
+            [route.is_consumed, route.is_consumed_from_hub] =
+                [&route.bindings, &route.hub_bindings].map(|bindings| {
+                    bindings.as_deref().unwrap_or_default().iter().any(|binding| trigger(binding).consumes())
+                        && !route.subject.starts_with(STATS_PREFIX)
+                });
         }
         (route.is_cached, route.cache_slot) = (is_selected(&self.cached, &route.subject), None);
         route.caches_originals = route.is_cached && !route.is_consumed;
@@ -300,7 +321,7 @@ impl<A: Default> Routes<A> {
     }
 
     /// The route, if it is still cached and valid.
-    #[inline(always)]
+    #[inline]
     pub fn follow(&mut self, handle: RouteHandle) -> Option<Destination> {
         let route = self.routes.get_mut(handle.index as usize)?;
         (route.generation == handle.generation && route.version == self.version).then(|| {
@@ -378,6 +399,8 @@ impl<A: Default> Route<A> {
             delivery_steps,
             bindings,
             is_consumed: false,
+            hub_bindings: None,
+            is_consumed_from_hub: false,
             caches_originals: false,
             is_cached,
             cache_slot,
@@ -389,12 +412,12 @@ impl<A: Default> Route<A> {
 }
 
 impl<A> Route<A> {
-    #[inline(always)]
+    #[inline]
     pub fn subject(&self) -> &[u8] {
         &self.subject
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn has_rules(&self) -> bool {
         self.bindings.is_some()
     }
@@ -404,13 +427,13 @@ impl<A> Route<A> {
         self.bindings.as_deref().unwrap_or_default()
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn destination(&self, id: RouteId) -> Destination {
         Destination { id, delivery_steps: self.delivery_steps.get(), is_cached: self.is_cached }
     }
 
     /// The same for a message of a batch, as opposed to what a rule publishes.
-    #[inline(always)]
+    #[inline]
     pub(super) fn destination_of_original(&self, id: RouteId) -> Destination {
         Destination { is_cached: self.caches_originals, ..self.destination(id) }
     }

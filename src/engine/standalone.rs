@@ -3,6 +3,8 @@
 
 use std::ops::{Deref, DerefMut};
 
+use arrayvec::ArrayVec;
+use jackfield_limits::BATCH_MESSAGES;
 use jackfield_runtime_abi::number::NumberBuffer;
 use jackfield_runtime_abi::{Now, Source};
 
@@ -65,11 +67,34 @@ impl<S: Sink> Standalone<S> {
         let routes = self.engines.routes_mut();
         routes.trim();
         let Some(route) = routes.resolve(message.subject) else { return false };
-        let batch =
-            Batch { messages: &[message], routed: &[Routed::to(route)], source, reach: Reach::Everyone };
-        let (_, emissions) = self.engines.run(&batch, &mut self.sink);
-        self.sink.flush(emissions);
+        self.run(source, &[message], &[Routed::to(route)]);
         true
+    }
+
+    /// As [`Self::publish`] for each in turn, but in batches, which cost less.
+    pub fn publish_all(&mut self, messages: &[Message<'_>]) {
+        let mut rest = messages;
+        while !rest.is_empty() {
+            let routes = self.engines.routes_mut();
+            routes.trim();
+            let (mut routed, mut last) = (ArrayVec::<_, BATCH_MESSAGES>::new(), None);
+            for Message { subject, .. } in rest.iter().take(BATCH_MESSAGES) {
+                let known = last.filter(|(earlier, _)| earlier == subject).map(|(_, route)| route);
+                let Some(route) = known.or_else(|| routes.resolve(subject)) else { break };
+                last = Some((*subject, route));
+                routed.push(Routed::to(route));
+            }
+            // A message with no route is skipped once it is first.
+            rest = &rest[self.run(&Source::CLIENT, rest, &routed).max(1)..];
+        }
+    }
+
+    #[inline]
+    fn run(&mut self, source: &Source<'_>, messages: &[Message<'_>], routed: &[Routed]) -> usize {
+        let batch = Batch { messages, routed, source, reach: Reach::Everyone };
+        let (taken, emissions) = self.engines.run(&batch, &mut self.sink);
+        self.sink.flush(emissions);
+        taken
     }
 
     /// Moves the clock to `now`, firing on the way each timer that is due.

@@ -13,14 +13,18 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::task::spawn_blocking;
 
 use super::console::Console;
-use super::{BrokerClient, Counts, EventStream, Failure, origin};
+use super::{BrokerClient, Counts, EventStream, Failure, SharedStatus, origin};
 use crate::broker::{Broker, Credentials, HttpError, HttpUser, LoginOutcome, Refusal};
 use crate::engine::Now;
+
+/// A page cannot make a browser forget a login, but it can have it replaced. This one stands for none.
+const SIGNED_OUT: &str = "signed-out:signed-out";
 
 /// What the data listener's requests share.
 pub struct DataState {
     pub broker: BrokerClient,
     pub counts: Arc<Counts>,
+    pub status: SharedStatus,
     pub console: Console,
     pub streams: UnboundedSender<EventStream>,
     pub names: Vec<String>,
@@ -31,6 +35,8 @@ pub struct DataState {
 pub struct Caller {
     pub state: Arc<DataState>,
     credentials: Credentials,
+    /// Whether it gave the login [`SIGNED_OUT`].
+    pub is_signed_out: bool,
     has_known_host: bool,
 }
 
@@ -52,15 +58,15 @@ impl DataState {
     }
 }
 
-/// A header that cannot be read presents nothing.
-fn credentials(headers: &HeaderMap) -> Credentials {
+/// A header that cannot be read presents nothing. `None` is for [`SIGNED_OUT`].
+fn credentials(headers: &HeaderMap) -> Option<Credentials> {
     let header = headers.get(AUTHORIZATION).map(|value| String::from_utf8_lossy(value.as_bytes()));
     let Some((scheme, value)) = header.as_ref().and_then(|header| header.split_once(' ')) else {
-        return Credentials::default();
+        return Some(Credentials::default());
     };
     if !scheme.eq_ignore_ascii_case("basic") {
         let token = if scheme.eq_ignore_ascii_case("bearer") { value.trim() } else { "" };
-        return Credentials { token: token.into(), ..Credentials::default() };
+        return Some(Credentials { token: token.into(), ..Credentials::default() });
     }
     let pair = BASE64.decode(value.trim().as_bytes()).unwrap_or_default();
     let pair = String::from_utf8_lossy(&pair);
@@ -68,14 +74,24 @@ fn credentials(headers: &HeaderMap) -> Credentials {
     // A browser can ask only for a user and a password, so either of them alone may be the token.
     let token =
         if user.is_empty() || password.is_empty() { [user, password].concat() } else { String::new() };
-    Credentials { user: user.into(), password: password.into(), token, ..Credentials::default() }
+    (pair != SIGNED_OUT).then(|| Credentials {
+        user: user.into(),
+        password: password.into(),
+        token,
+        ..Credentials::default()
+    })
 }
 
 impl Caller {
     /// Only for a request that changes nothing and is told nothing.
     pub fn from_any_site(state: Arc<DataState>, headers: &HeaderMap) -> Self {
         let has_known_host = origin::has_known_host(headers, &state.names);
-        Self { state, credentials: credentials(headers), has_known_host }
+        let given = credentials(headers);
+        Self { state, is_signed_out: given.is_none(), credentials: given.unwrap_or_default(), has_known_host }
+    }
+
+    pub fn has_credentials(&self) -> bool {
+        self.credentials != Credentials::default()
     }
 
     /// Logs in, and does `action` in the same task, so that no reload can come between.

@@ -20,7 +20,7 @@ use tokio::time::timeout;
 use super::caller::{Caller, DataState};
 use super::console::{self, Console};
 use super::listener::Peer;
-use super::{BrokerClient, Counts, EventStream, Failure, events};
+use super::{BrokerClient, Counts, EventStream, Failure, SharedStatus, events};
 use crate::broker::HttpError;
 
 const USAGE: &str = "use POST /pub/SUBJECT, GET /sub/FILTER or GET /latest/SUBJECT, with `/` between tokens";
@@ -28,6 +28,7 @@ const USAGE: &str = "use POST /pub/SUBJECT, GET /sub/FILTER or GET /latest/SUBJE
 pub fn routes(
     broker: BrokerClient,
     counts: Arc<Counts>,
+    status: SharedStatus,
     names: Vec<String>,
     streams: UnboundedSender<EventStream>,
 ) -> Router {
@@ -44,6 +45,7 @@ pub fn routes(
         .with_state(Arc::new(DataState {
             broker,
             counts,
+            status,
             console: Console::default(),
             streams,
             names,

@@ -1,4 +1,4 @@
-//! `/metrics`, in Prometheus's text format. Series are labelled by rule, and never by subject.
+//! `/metrics`, in Prometheus's text format. Series are labelled by rule or hub, and never by subject.
 
 use std::fmt::{Display, Write};
 use std::sync::atomic::Ordering::Relaxed;
@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use jackfield_runtime_abi::exception::Kind;
 
 use super::{Counts, Status, usage};
-use crate::broker::{Broker, Figure, Overview};
+use crate::broker::{Broker, Figure, HubReport, Overview};
 use crate::engine::{EventTimeFigures, Now, RuleCounts};
 
 /// The figures of one instant.
@@ -58,6 +58,43 @@ const RULE_SERIES: &[RuleSeries] = &[
     ("rule_state_bytes", "Memory that the rule's state takes.", |rule| rule.state_bytes as u64),
 ];
 
+type HubSeries = (&'static str, &'static str, fn(&HubReport) -> u64);
+
+const HUB_SERIES: &[HubSeries] = &[
+    ("leaf_up", "Whether the link to the hub is up.", |hub| hub.link.is_some().into()),
+    ("leaf_links_total", "Links that the hub accepted.", |hub| hub.counters.links),
+    ("leaf_failed_attempts_total", "Attempts at a link that failed.", |hub| hub.counters.failed_attempts),
+    ("leaf_in_messages_total", "Messages from the hub.", |hub| hub.counters.traffic.inbound.messages),
+    ("leaf_in_bytes_total", "Bytes of headers and payloads from the hub.", |hub| {
+        hub.counters.traffic.inbound.bytes
+    }),
+    ("leaf_out_messages_total", "Messages to the hub.", |hub| hub.counters.traffic.outbound.messages),
+    ("leaf_out_bytes_total", "Bytes of headers and payloads to the hub.", |hub| {
+        hub.counters.traffic.outbound.bytes
+    }),
+    ("leaf_oversized_total", "Messages that were larger than the hub takes.", |hub| hub.counters.oversized),
+    ("leaf_forbidden_total", "Messages that the hub's permissions kept from it.", |hub| {
+        hub.counters.forbidden
+    }),
+    (
+        "leaf_forbidden_filters_total",
+        "Times that its permissions kept it from being asked for a filter.",
+        |hub| hub.counters.forbidden_filters,
+    ),
+    ("leaf_discarded_bytes_total", "Bytes that were still queued when a link ended.", |hub| {
+        hub.counters.discarded_bytes
+    }),
+    ("leaf_pending_bytes", "Bytes queued for the hub.", |hub| {
+        hub.link.as_ref().map_or(0, |link| link.pending_bytes as u64)
+    }),
+    ("leaf_remote_filters", "Filters that the hub has asked for.", |hub| {
+        hub.link.as_ref().map_or(0, |link| link.wanted_count as u64)
+    }),
+    ("leaf_announced_filters", "Filters that the hub has been asked for.", |hub| {
+        hub.link.as_ref().map_or(0, |link| link.announced_count as u64)
+    }),
+];
+
 impl Sample {
     pub fn take(broker: &mut Broker, now: Now) -> Self {
         let engine = broker.engine();
@@ -84,7 +121,9 @@ impl Sample {
     pub fn render(&self, http: &Counts, status: &Status) -> String {
         let mut page = Exposition::default();
         let bridge = self.bridge.iter().map(|figure| (figure.metric, figure.help, figure.value));
-        for (name, help, value) in self.server_series(http).into_iter().chain(bridge) {
+        for (name, help, value) in
+            self.server_series(http).into_iter().chain(self.mqtt_series()).chain(bridge)
+        {
             page.single(&format!("jackfield_{name}"), help, value);
         }
         page.single("process_resident_memory_bytes", "Resident memory.", usage::resident_bytes());
@@ -95,8 +134,26 @@ impl Sample {
             self.overview.started_ms / 1000,
         );
         self.render_reloads(&mut page, status);
+        if let Some(is_active) = self.overview.is_active {
+            page.single(
+                "jackfield_standby_active",
+                "Whether this node holds the lease.",
+                u8::from(is_active),
+            );
+        }
+        self.render_hubs(&mut page);
         self.render_rules(&mut page);
         page.0
+    }
+
+    fn render_hubs(&self, page: &mut Exposition) {
+        for (name, help, read) in HUB_SERIES.iter().filter(|_| !self.overview.hubs.is_empty()) {
+            let name = format!("jackfield_{name}");
+            page.family(&name, kind_of(&name), help);
+            for (index, hub) in self.overview.hubs.iter().enumerate() {
+                page.sample(&name, &format!("remote=\"{index}\",hub=\"{}\"", escape(&hub.label)), read(hub));
+            }
+        }
     }
 
     fn render_reloads(&self, page: &mut Exposition, status: &Status) {
@@ -176,6 +233,44 @@ impl Sample {
                 self.overview.counters.unencodable,
             ),
         ]
+    }
+
+    fn mqtt_series(&self) -> impl Iterator<Item = (&'static str, &'static str, u64)> {
+        let (overview, counters) = (&self.overview, &self.overview.counters);
+        let series = [
+            ("mqtt_connections", "Open MQTT connections.", overview.mqtt_connections as u64),
+            (
+                "mqtt_sessions",
+                "Sessions with a client id, whether connected or not.",
+                overview.sessions as u64,
+            ),
+            (
+                "mqtt_absent_sessions",
+                "Persistent sessions whose clients are away.",
+                overview.absent_sessions as u64,
+            ),
+            (
+                "mqtt_queued_bytes",
+                "Memory for the messages that sessions hold.",
+                overview.session_bytes as u64,
+            ),
+            (
+                "mqtt_dropped_total",
+                "Messages that a session had no room for, or lost.",
+                counters.session_drops,
+            ),
+            (
+                "mqtt_evicted_sessions_total",
+                "Persistent sessions that the server ended.",
+                counters.evicted_sessions,
+            ),
+            (
+                "mqtt_without_topic_total",
+                "Messages left out because their subject makes no topic.",
+                counters.without_topic,
+            ),
+        ];
+        series.into_iter().filter(|_| overview.settings.serves_mqtt)
     }
 
     fn render_rules(&self, page: &mut Exposition) {

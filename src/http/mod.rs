@@ -86,11 +86,12 @@ pub fn start(
         io::Result::Ok(())
     };
     if let Some(socket) = config.monitor {
-        let routes = monitor::routes(broker.clone(), Arc::clone(&counts), status, socket.local_addr()?);
+        let routes =
+            monitor::routes(broker.clone(), Arc::clone(&counts), Arc::clone(&status), socket.local_addr()?);
         serve(socket, routes)?;
     }
     if let Some(socket) = config.data {
-        serve(socket, data::routes(broker, Arc::clone(&counts), config.data_names, streams))?;
+        serve(socket, data::routes(broker, Arc::clone(&counts), status, config.data_names, streams))?;
     }
     Ok((Http { _stop: stop, finishing }, received))
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use crate::diagnostics::Finding;
 use crate::settings::{DEFAULT_TLS_TIMEOUT, Settings};
 
 /// Written by whoever reloads.
@@ -15,6 +16,8 @@ pub struct Status {
     pub(super) reloads: u64,
     pub(super) reload_failures: u64,
     pub(super) reload_failures_in_a_row: u64,
+    /// Why the latest reload failed, if it did.
+    pub(super) reload_findings: Option<Arc<[Finding]>>,
     /// `None` without a rule file.
     pub(super) rules_digest: Option<String>,
     pub(super) tls_required: bool,
@@ -39,7 +42,8 @@ impl Status {
         *self = Self { reloads, reload_failures, ..Self::new(settings, rules_digest) };
     }
 
-    pub fn note_failed_reload(&mut self) {
+    pub fn note_failed_reload(&mut self, findings: &[Finding]) {
+        self.reload_findings = Some(findings.into());
         self.reload_failures += 1;
         self.reload_failures_in_a_row += 1;
     }

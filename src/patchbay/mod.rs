@@ -3,6 +3,7 @@
 mod check;
 pub mod config;
 mod kinds;
+mod leaf_warnings;
 mod lints;
 mod lower;
 mod operators;
@@ -15,8 +16,9 @@ pub mod read;
 pub mod syntax;
 mod template;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod tree;
+pub mod vocabulary;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -26,8 +28,30 @@ use self::config::{Config, Environment};
 use self::lower::Style;
 pub use self::payload_hints::PayloadHints;
 use self::tree::CheckedRule;
-use crate::diagnostics::{self, Diagnostic, FileId, Finding, Rejected, Sources};
+use crate::diagnostics::{self, Cause, Diagnostic, FileId, Finding, Rejected, Sources};
 use crate::program::{RuleNotes, RuleSet};
+use crate::subject::Filter;
+
+/// All that `check` would say of `file`, whether or not it loads. No native code is opened.
+pub fn problems(sources: &mut Sources, file: FileId) -> Vec<Diagnostic> {
+    let (mut loader, mut problems) = (check::Loader::new(std::mem::take(sources)), Vec::new());
+    let forms = check::read_all(file, &mut loader, &mut problems);
+    let rules = check::check(&forms, &|name| std::env::var(name).ok(), &mut loader, &mut problems).rules;
+    *sources = loader.sources;
+    if !problems.iter().any(|problem| problem.is_error() && problem.cause != Cause::LinksEnvironment) {
+        lower::lower_all(&rules, Style::USUAL, &mut problems);
+        problems.extend(lints::lint(&rules, sources));
+    }
+    problems
+}
+
+/// What a command's flags add to a rule file.
+#[derive(Default)]
+pub struct LoadOptions {
+    pub native_code: NativeCode,
+    /// What `{partition}` stands for in a rule's filter. With none it is ordinary text.
+    pub partitions: Vec<u32>,
+}
 
 /// A rule file that loaded.
 pub struct Patchbay {
@@ -39,13 +63,15 @@ pub struct Patchbay {
     pub findings: Vec<Finding>,
     /// Of the contents of all its files, in hex.
     pub digest: String,
+    /// Whether a rule's filter has `{partition}`.
+    pub is_partitioned: bool,
     checked: Vec<CheckedRule>,
     files: Vec<PathBuf>,
 }
 
 impl Patchbay {
     /// Reads the file at `path`, with this process's environment.
-    pub fn load(path: &Path, native_code: NativeCode) -> Result<Self, Rejected> {
+    pub fn load(path: &Path, options: LoadOptions) -> Result<Self, Rejected> {
         if crate::smeltr::is_program_path(path) {
             let fix = "run it with `jackfield smeltr`, or name it in a rule as `(file \"PATH\")`";
             return Err(Rejected::because(format_args!(
@@ -55,7 +81,8 @@ impl Patchbay {
         }
         let mut sources = Sources::default();
         let file = sources.read(path).map_err(|error| Rejected::unreadable(path, &error))?;
-        let loader = check::Loader::new(sources).with_native_code(native_code);
+        let mut loader = check::Loader::new(sources).with_native_code(options.native_code);
+        loader.partitions = options.partitions;
         let mut patchbay = Self::from_source(loader, file, &|name| std::env::var(name).ok())?;
         patchbay.files.insert(0, path.to_owned());
         Ok(patchbay)
@@ -63,9 +90,20 @@ impl Patchbay {
 
     /// `name` stands for the file's path: its extension picks the format. Native code is refused.
     pub fn parse(name: &str, text: &str) -> Result<Self, Rejected> {
+        Self::parse_with_tables(name, text, [])
+    }
+
+    /// As [`Self::parse`], with the contents of table files that need not exist.
+    pub fn parse_with_tables(
+        name: &str,
+        text: &str,
+        files: impl IntoIterator<Item = (PathBuf, Vec<u8>)>,
+    ) -> Result<Self, Rejected> {
         let mut sources = Sources::default();
         let file = sources.add(name, text);
-        Self::from_source(check::Loader::new(sources), file, &|name| std::env::var(name).ok())
+        let mut loader = check::Loader::new(sources);
+        Arc::make_mut(&mut loader.tables).supplied.extend(files);
+        Self::from_source(loader, file, &|name| std::env::var(name).ok())
     }
 
     fn from_source(
@@ -92,7 +130,16 @@ impl Patchbay {
         (set.notes, set.last_values) = (checked.iter().map(notes).collect(), last_values);
         set.schemas =
             loader.schemas.into_iter().filter_map(|schema| Some((schema.name, schema.format?))).collect();
-        Ok(Self { rules: Arc::new(set), config, warnings, findings, digest, checked, files })
+        Ok(Self {
+            rules: Arc::new(set),
+            config,
+            warnings,
+            findings,
+            digest,
+            is_partitioned: loader.is_partitioned,
+            checked,
+            files,
+        })
     }
 
     /// Adds to the warnings what looks like a mistake, but may not be one.
@@ -104,9 +151,22 @@ impl Patchbay {
         self
     }
 
+    /// What a server should be warned of, rendered for a terminal. It `asks_for` the filters that it announces to a hub.
+    pub fn serving_warnings(&self, asks_for: impl Fn(&Filter) -> bool) -> String {
+        diagnostics::render(
+            self.rules.sources(),
+            &leaf_warnings::find(&self.checked, &self.config.links, asks_for),
+        )
+    }
+
     /// The same rules, with code that reports each step as it takes it.
     pub fn showing_steps(&self) -> Result<Arc<RuleSet>, Rejected> {
         self.lowered_again(Style { shown_sources: Some(self.rules.sources()), ..Style::USUAL })
+    }
+
+    /// The same rules, with code that notes which Smeltr statement raises each exception.
+    pub fn placing_exceptions(&self) -> Result<Arc<RuleSet>, Rejected> {
+        self.lowered_again(Style { places_exceptions: true, ..Style::USUAL })
     }
 
     /// The same rules, with code that no pass has touched.

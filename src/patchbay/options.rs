@@ -1,6 +1,12 @@
-//! The options of the two kinds of rule, which the readers and the checker must agree on.
+//! The top-level forms and the options of the two kinds of rule, which the readers and the checker must agree on.
 //!
 //! Snapshots hold rules with their options in this order, so a new one is only ever appended.
+
+pub fn top_level_forms() -> impl Iterator<Item = &'static str> {
+    ["on", "every", "def", "defn", "extern", "include", "table", "schema"]
+        .into_iter()
+        .chain(super::config::FORMS)
+}
 
 pub const OF_ON: &[&str] = &[
     ":reentrant",
@@ -20,6 +26,7 @@ pub const OF_ON: &[&str] = &[
     ":tz",
     ":reset-at",
     ":format",
+    ":local",
 ];
 
 pub const OF_EVERY: &[&str] =

@@ -1,4 +1,4 @@
-//! The imports and the export that a rule file asks for, and how to reach their servers.
+//! The imports, the export and the standby that a rule file asks for, and how to reach their servers.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -18,6 +18,7 @@ pub const LOOP_HELP: &str = "set `:origin-header true` on both, or keep their su
 pub struct Links {
     pub export: Option<Export>,
     pub import: Option<Import>,
+    pub standby: Option<Standby>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -30,6 +31,23 @@ pub struct Export {
     /// Whether a stream's acknowledgement confirms each message.
     pub jetstream: bool,
     pub max_pending: u32,
+    pub spool: Option<Spool>,
+}
+
+/// Where exports wait on disk.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Spool {
+    pub directory: PathBuf,
+    pub max_bytes: u64,
+}
+
+/// The lease that says which of several nodes speaks for the rules.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Standby {
+    pub link: Link,
+    pub bucket: String,
+    pub key: String,
+    pub lease: Duration,
 }
 
 impl Export {
@@ -65,9 +83,24 @@ impl Import {
         })
     }
 
+    pub fn is_partitioned(&self) -> bool {
+        self.core.iter().any(CoreImport::is_partitioned)
+            || self.streams.iter().any(StreamImport::is_partitioned)
+    }
+
     pub fn lets_clients_publish(&self) -> bool {
         self.entries().all(|(intake, _)| intake.local_publish)
     }
+}
+
+/// `filter` for each of the partitions, if it names them and there are any.
+pub fn of_partitions(filter: &Filter, numbers: &[impl ToString]) -> Vec<Filter> {
+    let text = filter.to_string();
+    if numbers.is_empty() || !text.contains(PARTITION) {
+        return vec![filter.clone()];
+    }
+    let filled = numbers.iter().map(|number| text.replace(PARTITION, &number.to_string()));
+    filled.map(|text| Filter::parse(text.as_bytes()).expect("a number is a valid token")).collect()
 }
 
 /// `filter` with `*` for each token that names the partition, and without its first `stripped` tokens.

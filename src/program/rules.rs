@@ -37,7 +37,7 @@ pub struct Rule {
     /// Whether what it emits is fed to the rules in turn.
     pub is_reentrant: bool,
     /// Runs for each message, and for each timer that fires. With a `:key` or a `:time` it is first entered for
-    /// each of those alone, and gives it as its result, or none to skip the message.
+    /// each of those, and gives it, or none to skip the message. Having given a time that is in order, it goes on.
     pub function: Verified,
     pub keying: Keying,
     pub layout: Layout,

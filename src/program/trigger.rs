@@ -17,6 +17,8 @@ pub enum Trigger {
         each: Option<Arc<Splitter>>,
         /// Whether the message goes to the rules alone.
         consumes: bool,
+        /// Whether it asks a hub for nothing, and passes over what the hub sends.
+        is_local: bool,
     },
     /// The rule sees an empty subject and payload.
     Period(Period),
@@ -66,7 +68,7 @@ impl Trigger {
 
     /// Each message that matches `filter`, with no options.
     pub fn on(filter: Filter) -> Self {
-        Self::Message { filters: [filter].into(), each: None, consumes: false }
+        Self::Message { filters: [filter].into(), each: None, consumes: false, is_local: false }
     }
 
     pub fn period(&self) -> Option<Period> {
@@ -88,6 +90,10 @@ impl Trigger {
     pub fn consumes(&self) -> bool {
         matches!(self, Self::Message { consumes: true, .. })
     }
+
+    pub fn is_local(&self) -> bool {
+        matches!(self, Self::Message { is_local: true, .. })
+    }
 }
 
 /// As it follows a rule's title.
@@ -100,6 +106,7 @@ impl fmt::Display for Trigger {
             _ => write!(f, "on [{}]", quoted.join(" ")),
         }?;
         self.each().into_iter().try_for_each(|each| write!(f, " :each {:?}", each.path().text()))?;
-        f.write_str(if self.consumes() { " :consume true" } else { "" })
+        f.write_str(if self.consumes() { " :consume true" } else { "" })?;
+        f.write_str(if self.is_local() { " :local true" } else { "" })
     }
 }

@@ -23,8 +23,11 @@ impl Encoder for EventEncoder {
     }
 
     fn control(&self, control: Control<'_>, output: &mut Output) {
-        if let Control::Error(text) = control {
-            output.push(format!("event: error\ndata: {}\n\n", json!({ "error": text })).as_bytes());
-        }
+        let text = match control {
+            Control::Error(text) => text,
+            Control::Closing { reason, .. } => reason.text(),
+            _ => return,
+        };
+        output.push(format!("event: error\ndata: {}\n\n", json!({ "error": text })).as_bytes());
     }
 }

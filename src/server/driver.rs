@@ -5,22 +5,26 @@
 use std::cell::RefCell;
 use std::net::SocketAddr;
 use std::rc::Rc;
-use std::task::{Context, Poll, Waker, ready};
+use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use hashbrown::HashMap;
 use jackfield_limits::{READ_BYTES, SHORT_TURN, TURN};
 use tokio::io::ReadBuf;
-use tokio::sync::Notify;
 use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::{Notify, watch};
 
+use super::handshake::Greeting;
+use super::threads::Threads;
 use super::turns::{Service, Turns};
-use super::wire::{AttachedWire, Wire};
-use crate::broker::{Broker, ClientId, CloseReason, PasswordCheck, Transport};
+use super::wire::Attached;
+use crate::broker::{Broker, ClientId, ClientKind, CloseReason, PasswordCheck, Role, Transport};
 use crate::clock::Clock;
 use crate::engine::Now;
 use crate::handle::BrokerHandle;
-use crate::protocol::nats::{Session, Turn};
+use crate::protocol::mqtt::MqttSession;
+use crate::protocol::nats::NatsSession;
+use crate::protocol::{Session, Turn};
 
 pub type SharedDriver = Rc<RefCell<Driver>>;
 
@@ -33,9 +37,10 @@ pub struct Driver {
     /// The deadline that the timer task sleeps toward. Only an earlier one is worth waking it for.
     alarm: i64,
     pub wakeups: Rc<Wakeups>,
+    pub threads: Threads,
     /// The broker bounds how many are out at once.
     password_checks: UnboundedSender<PasswordCheck>,
-    is_stopping: bool,
+    is_stopping: watch::Sender<bool>,
 }
 
 /// For the tasks that have no socket to wake them.
@@ -47,9 +52,9 @@ pub struct Wakeups {
 
 /// One attached client.
 struct Peer {
-    wire: Rc<AttachedWire>,
+    wire: Rc<dyn Attached>,
     /// None for a stream of events, which has no input.
-    session: Option<Session>,
+    session: Option<Box<dyn Session>>,
     /// Input that its turns have had no time for, from `taken` on.
     backlog: Vec<u8>,
     taken: usize,
@@ -67,7 +72,12 @@ pub enum PollOutcome {
 }
 
 impl Driver {
-    pub fn new(broker: Broker, clock: Clock, password_checks: UnboundedSender<PasswordCheck>) -> Self {
+    pub fn new(
+        broker: Broker,
+        clock: Clock,
+        threads: Threads,
+        password_checks: UnboundedSender<PasswordCheck>,
+    ) -> Self {
         Self {
             broker,
             clock,
@@ -76,45 +86,52 @@ impl Driver {
             buffer: vec![0; READ_BYTES].into(),
             alarm: i64::MAX,
             wakeups: Rc::default(),
+            threads,
             password_checks,
-            is_stopping: false,
+            is_stopping: watch::Sender::new(false),
         }
     }
 
-    /// Tells the broker of a NATS client. Its output waits until it is attached.
-    pub fn admit(&mut self, peer: SocketAddr, transport: Transport) -> Session {
+    /// Tells the broker of a client. Its output waits until it is attached.
+    pub fn admit(&mut self, peer: SocketAddr, transport: Transport) -> Box<dyn Session> {
         let now = self.clock.now();
-        let session = Session::open(&mut self.broker, peer, transport, now);
-        if self.is_stopping {
-            self.broker.close(session.id, CloseReason::ClientLeft);
+        let session: Box<dyn Session> = match transport.kind {
+            ClientKind::Mqtt => Box::new(MqttSession::open(&mut self.broker, peer, transport, now)),
+            _ => Box::new(NatsSession::open(&mut self.broker, peer, transport, now)),
+        };
+        if *self.is_stopping.borrow() {
+            self.broker.close(session.id(), CloseReason::ClientLeft);
         }
         self.settle(now);
         session
     }
 
     /// Takes what is queued for a client that is not attached, to be written before its TLS handshake.
-    pub fn take_greeting(&mut self, id: ClientId) -> Vec<u8> {
-        let greeting = self.broker.output(id).copy_front(usize::MAX);
-        self.broker.note_written(id, greeting.len(), self.clock.now());
-        greeting
+    pub fn take_greeting(&mut self, id: ClientId) -> Greeting {
+        let bytes = self.broker.output(id).copy_front(usize::MAX);
+        self.broker.note_written(id, bytes.len(), self.clock.now());
+        Greeting { bytes, is_open: self.broker.is_open(id) }
     }
 
-    /// Adopts a client's socket, whose task is woken through `waker`.
-    pub fn attach(&mut self, id: ClientId, session: Option<Session>, wire: Wire, waker: Waker) {
-        let wire = Rc::new(AttachedWire::new(wire, waker));
+    /// Adopts a client's connection, whose input starts with `backlog`.
+    pub fn attach(
+        &mut self,
+        id: ClientId,
+        session: Option<Box<dyn Session>>,
+        wire: Rc<dyn Attached>,
+        backlog: Vec<u8>,
+    ) {
         self.broker.attach(id, wire.clone());
-        let (backlog, taken, is_waiting, service) = Default::default();
+        let (taken, is_waiting, service) = Default::default();
         self.peers.insert(id, Peer { wire, session, backlog, taken, is_waiting, service });
     }
 
-    pub fn disconnect(&mut self, id: ClientId) -> Option<Wire> {
-        let peer = self.peers.remove(&id);
-        if peer.as_ref().is_some_and(|peer| peer.is_waiting) {
+    pub fn disconnect(&mut self, id: ClientId) {
+        if self.peers.remove(&id).is_some_and(|peer| peer.is_waiting) {
             self.turns.remove(&id);
         }
         self.broker.disconnect(id);
         self.settle(self.clock.now());
-        Rc::into_inner(peer?.wire).map(AttachedWire::into_wire)
     }
 
     /// Does what can be done for one client: writes its backlog, and reads once.
@@ -152,8 +169,7 @@ impl Driver {
             return Poll::Pending;
         }
         let mut buffer = ReadBuf::new(&mut self.buffer);
-        // An error leaves the buffer empty, and so ends the input as a close does.
-        let _ = ready!(peer.wire.poll_read(context, &mut buffer));
+        ready!(peer.wire.poll_read(context, &mut buffer));
         let started = Instant::now();
         let (now, may_run_rules) = (self.clock.at(started), !self.turns.is_busy());
         match (&mut peer.session, buffer.filled()) {
@@ -213,8 +229,12 @@ impl Driver {
         self.clock.until(self.alarm)
     }
 
+    pub fn stopping(&self) -> watch::Receiver<bool> {
+        self.is_stopping.subscribe()
+    }
+
     pub fn shut_down(&mut self) {
-        self.is_stopping = true;
+        self.is_stopping.send_replace(true);
         self.broker.shut_down();
         self.settle(self.clock.now());
     }
@@ -232,6 +252,8 @@ impl Driver {
 
     fn follow_up(&mut self, now: Now) {
         while let Some(id) = self.broker.next_needing_attention() {
+            // The turn may have outlasted a lease.
+            let now = if self.broker.role() == Role::Alone { now } else { self.clock.now() };
             let has_more = self.broker.write(id, now);
             if has_more || !self.broker.is_open(id) && self.broker.output(id).is_empty() {
                 self.wake(id);
@@ -243,6 +265,7 @@ impl Driver {
         while let Some(check) = self.broker.next_password_check() {
             let _ = self.password_checks.send(check);
         }
+        self.threads.wake();
     }
 
     fn wake(&self, id: ClientId) {
@@ -259,7 +282,7 @@ impl Peer {
 
 /// Gives the input that the turn had no time for.
 fn take_turn<'i>(
-    session: &mut Session,
+    session: &mut Box<dyn Session>,
     broker: &mut Broker,
     input: &'i [u8],
     (started, now): (Instant, Now),

@@ -16,6 +16,7 @@ use crate::settings::{Address, Fixed, Order, Settings};
 pub struct Listeners<Socket = Listener> {
     clients: Socket,
     websocket: Option<Socket>,
+    mqtt: Option<Socket>,
     monitor: Option<Socket>,
     http_data: Option<Socket>,
 }
@@ -24,6 +25,7 @@ pub struct Listeners<Socket = Listener> {
 pub struct Addresses {
     pub clients: SocketAddr,
     websocket: Option<SocketAddr>,
+    mqtt: Option<SocketAddr>,
     monitor: Option<SocketAddr>,
     pub http_data: Option<SocketAddr>,
 }
@@ -42,6 +44,7 @@ impl Listeners<Reserved> {
         Ok(Self {
             clients: bind(&fixed.clients, "--host or --port")?,
             websocket: optional(&fixed.websocket, "`listen` in the `websocket` block")?,
+            mqtt: optional(&fixed.mqtt, "--mqtt-port, or `listen` in the `mqtt` block")?,
             monitor: optional(&fixed.monitor, "-m")?,
             http_data: optional(&fixed.http_data, "--http-host or --http-port")?,
         })
@@ -52,6 +55,7 @@ impl Listeners<Reserved> {
         Addresses {
             clients: self.clients.address,
             websocket: of(&self.websocket),
+            mqtt: of(&self.mqtt),
             monitor: of(&self.monitor),
             http_data: of(&self.http_data),
         }
@@ -62,6 +66,7 @@ impl Listeners<Reserved> {
         Ok(Listeners {
             clients: self.clients.listen()?,
             websocket: optional(self.websocket)?,
+            mqtt: optional(self.mqtt)?,
             monitor: optional(self.monitor)?,
             http_data: optional(self.http_data)?,
         })
@@ -79,9 +84,11 @@ impl Listeners {
 
     pub async fn accept(&mut self) -> (TcpStream, SocketAddr, ClientKind) {
         let websocket = async { Some(self.websocket.as_mut()?.accept().await) };
+        let mqtt = async { Some(self.mqtt.as_mut()?.accept().await) };
         tokio::select! {
             (socket, peer) = self.clients.accept() => (socket, peer, ClientKind::Nats),
             Some((socket, peer)) = websocket => (socket, peer, ClientKind::WebSocket),
+            Some((socket, peer)) = mqtt => (socket, peer, ClientKind::Mqtt),
         }
     }
 }
@@ -97,6 +104,9 @@ impl Addresses {
         }
         if let Some(url) = self.websocket_url(settings) {
             info!("Listening for websocket clients on {url}");
+        }
+        if let Some(url) = self.mqtt_url(settings) {
+            info!("Listening for MQTT clients on {url}");
         }
         info!("Listening for client connections on {}", self.clients);
         if let Some(tls) = &settings.tls {
@@ -117,6 +127,10 @@ impl Addresses {
         Some(format!("{}://{}", if settings.websocket.tls.is_some() { "wss" } else { "ws" }, self.websocket?))
     }
 
+    fn mqtt_url(&self, settings: &Settings) -> Option<String> {
+        Some(format!("{}://{}", if settings.mqtt_tls.is_some() { "tls" } else { "mqtt" }, self.mqtt?))
+    }
+
     /// Writes `PROGRAM_PID.ports` in nats-server's shape.
     pub fn write_ports_file(&self, folder: &Path, settings: &Settings) -> io::Result<PortsFile> {
         let http = |address: Option<SocketAddr>| address.map(|address| format!("http://{address}"));
@@ -127,6 +141,7 @@ impl Addresses {
             ),
             ("monitoring", http(self.monitor)),
             ("websocket", self.websocket_url(settings)),
+            ("mqtt", self.mqtt_url(settings)),
             ("http_data", http(self.http_data)),
         ];
         let ports: serde_json::Value =

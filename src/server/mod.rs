@@ -1,15 +1,18 @@
 //! The shell around the broker: sockets, clocks, signals and the log.
 //!
 //! One thread owns the broker and every socket, so a message crosses no lock or queue between its
-//! read and its write. Nothing on that thread may block, but for a bounded wait when a burst outruns its reader.
+//! read and its write, unless `--threads` moves the sockets to others. Nothing on that thread may block, but for a bounded wait when a burst outruns its reader.
 
 mod connection;
 mod driver;
+mod handshake;
+mod leaf;
 mod listener;
 mod listeners;
 mod log;
 mod reloading;
 mod tasks;
+pub mod threads;
 mod tls;
 mod turns;
 pub mod websocket;
@@ -20,16 +23,18 @@ use std::future::pending;
 use std::io;
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Instant;
 
-use connection::Connection;
 use driver::{Driver, SharedDriver};
 use jackfield_limits::SHUTDOWN_FLUSH;
+use leaf::LeafLink;
 pub use listeners::Addresses;
 use listeners::Listeners;
 use log::Log;
 use reloading::{Current, Reloader};
 pub use reloading::{Loader, Setup};
+use threads::Threads;
 use tokio::runtime::{Builder, LocalOptions};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc;
@@ -102,7 +107,8 @@ async fn serve(
 
     let ((checks, checks_due), (streams, mut new_streams)) =
         (mpsc::unbounded_channel(), mpsc::unbounded_channel());
-    let driver = Rc::new(RefCell::new(Driver::new(broker, clock, checks)));
+    let threads = Threads::start(fixed.threads, fixed.busy_poll)?;
+    let driver = Rc::new(RefCell::new(Driver::new(broker, clock, threads, checks)));
     let mut tasks = JoinSet::new();
     tasks.spawn_local(Rc::clone(&bridge).carry_exports());
     if let Some(path) = &fixed.pid_file {
@@ -113,10 +119,11 @@ async fn serve(
         () = stop.next() => return Ok(()),
     }
 
-    let current = RefCell::new(Rc::new(settings));
+    let current = RefCell::new(Arc::new(settings));
     let (mut connections, mut http, mut _ports_file) = (JoinSet::new(), None, None);
     let serving = async {
         intake.catch_up(&driver).await?;
+        bridge.stand_for_lease(&driver, &mut tasks).await?;
         tasks.spawn_local(tasks::keep_time(Rc::clone(&driver)));
         tasks.spawn_local(tasks::share_turns(Rc::clone(&driver)));
         tasks.spawn_local(tasks::check_passwords(Rc::clone(&driver), checks_due));
@@ -124,7 +131,11 @@ async fn serve(
             tasks.spawn_local(tasks::stay_awake());
         }
         intake.go_live(&driver, &mut tasks).await?;
-        let (mut listeners, settings) = (listeners.open()?, Rc::clone(&current.borrow()));
+        for remote in &fixed.leaf.remotes {
+            let link = LeafLink::new(Rc::clone(&driver), remote.clone(), fixed.leaf.reconnect_wait);
+            connections.spawn_local(link.keep_up());
+        }
+        let (mut listeners, settings) = (listeners.open()?, Arc::clone(&current.borrow()));
         http =
             listeners.take_http(&fixed)?.map(|config| http::start(config, status, streams)).transpose()?.map(
                 |(http, broker_tasks)| {
@@ -167,6 +178,7 @@ async fn serve(
         _ = timeout(SHUTDOWN_FLUSH, bridge.drain()) => {}
         () = stop.next() => {}
     }
+    bridge.release_lease(&driver).await;
     let exported = bridge.report_unconfirmed(snapshots.is_some());
     let finish =
         |snapshots: Snapshots| driver.with_broker(|broker, now| snapshots.finish(broker, &*bridge, now));
@@ -218,8 +230,8 @@ async fn serve_clients(
     loop {
         tokio::select! {
             (socket, peer, kind) = listeners.accept() => {
-                let settings = Rc::clone(&current.borrow());
-                connections.spawn_local(Connection::new(Rc::clone(driver), peer).serve(socket, kind, settings));
+                let settings = Arc::clone(&current.borrow());
+                connections.spawn_local(connection::serve(Rc::clone(driver), socket, peer, kind, settings));
             }
             Some(stream) = new_streams.recv() => {
                 connections.spawn_local(connection::serve_events(Rc::clone(driver), stream));

@@ -5,7 +5,6 @@
 use std::cell::RefCell;
 use std::io;
 use std::path::PathBuf;
-use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
@@ -19,6 +18,7 @@ use super::driver::SharedDriver;
 use super::log::{Destination, Log};
 use crate::bridge::Plan;
 use crate::broker::Broker;
+use crate::diagnostics::{Rejected, Severity};
 use crate::engine::{CompiledRules, Now};
 use crate::http::SharedStatus;
 use crate::reload::{self, Watcher, was_written_since};
@@ -44,18 +44,18 @@ pub struct Setup {
     pub rules_digest: Option<String>,
 }
 
-/// Loads a [`Setup`], noting each file that it tries. The error is ready to print.
-pub type Loader = Arc<dyn Fn(&mut Vec<PathBuf>) -> Result<Setup, String> + Send + Sync>;
+/// Loads a [`Setup`], noting each file that it tries.
+pub type Loader = Arc<dyn Fn(&mut Vec<PathBuf>) -> Result<Setup, Rejected> + Send + Sync>;
 
 /// The settings that a new connection gets.
-pub type Current = RefCell<Rc<Settings>>;
+pub type Current = RefCell<Arc<Settings>>;
 
 pub fn configure(broker: &mut Broker, settings: &Settings, cached: Vec<Filter>, now: Now) {
     broker.set_settings(settings.broker.clone());
     broker.set_logins(settings.logins.clone(), now);
     broker.set_mappings(settings.mappings.clone());
     broker.set_conflated(settings.conflated.clone());
-    broker.engine_mut().set_cached(&cached);
+    broker.set_cached(&cached);
     broker.engine_mut().limit_state(settings.max_state);
 }
 
@@ -121,9 +121,10 @@ impl Reloader {
                 }
                 Err(cause) if is_retry && failure.as_ref() == Some(&cause) => {}
                 Err(cause) => {
-                    self.status.lock().note_failed_reload();
-                    let headline = cause.lines().find_map(|line| line.strip_prefix("error: "));
-                    log_verbatim(&cause);
+                    self.status.lock().note_failed_reload(&cause.findings);
+                    let first = cause.findings.iter().find(|finding| finding.severity == Severity::Error);
+                    let headline = first.and_then(|error| error.message.lines().next());
+                    log_verbatim(&cause.to_string());
                     error!("Reload failed, and nothing was changed: {}", headline.unwrap_or("see above"));
                     failure = Some(cause);
                 }
@@ -132,19 +133,19 @@ impl Reloader {
     }
 
     /// Also says whether every file had been still for long enough to be whole.
-    async fn load(&mut self, current: &Current) -> (Result<(Destination, Setup), String>, bool) {
+    async fn load(&mut self, current: &Current) -> (Result<(Destination, Setup), Rejected>, bool) {
         let (loader, fixed) = (Arc::clone(&self.loader), current.borrow().fixed.clone());
         let (links, loaded_at) = (self.links.clone(), SystemTime::now());
         let load = move || {
             let mut files = Vec::new();
             let loaded = loader(&mut files).and_then(|setup| {
                 if let Some(setting) = fixed.difference(&setup.settings.fixed) {
-                    return Err(format!("error: {setting} cannot change without a restart"));
+                    return Err(Rejected::because(format!("{setting} cannot change without a restart")));
                 }
-                if setup.links != links {
-                    return Err("error: `import` and `export` cannot change without a restart".into());
+                if let Some(forms) = links.difference(&setup.links) {
+                    return Err(Rejected::because(format!("{forms} cannot change without a restart")));
                 }
-                Ok((Destination::open(&setup.settings.logging).map_err(printable)?, setup))
+                Ok((Destination::open(&setup.settings.logging).map_err(Rejected::because)?, setup))
             });
             let has_settled = !files.iter().any(|path| was_written_since(path, loaded_at - WATCH_SETTLE));
             (files, loaded, has_settled)
@@ -154,7 +155,7 @@ impl Reloader {
                 self.watch(files, loaded.is_ok(), loaded_at);
                 (loaded, has_settled)
             }
-            Err(error) => (Err(printable(error)), true),
+            Err(error) => (Err(Rejected::because(error)), true),
         }
     }
 
@@ -178,7 +179,7 @@ async fn apply(setup: Setup, driver: &SharedDriver, current: &Current, status: &
     reload::swap(driver, rules, |broker, now| {
         configure(broker, &settings, cached, now);
         status.lock().note_reload(&settings, rules_digest);
-        current.replace(Rc::new(settings));
+        current.replace(Arc::new(settings));
     })
     .await;
     match summary {
@@ -208,8 +209,4 @@ async fn reopen(log: &Log, current: &Current) {
         }
         Err(error) => error!("{error}"),
     }
-}
-
-fn printable(error: io::Error) -> String {
-    format!("error: {error}")
 }

@@ -5,7 +5,8 @@
 use std::cell::RefCell;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
-use std::task::{Context, Poll, Waker};
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
@@ -16,6 +17,8 @@ use crate::broker::{Output, Socket};
 
 /// Chunks of a backlog offered in one write, which together exceed a socket's buffer.
 const CHUNKS_PER_WRITE: usize = 16;
+
+pub const READER_WAIT: Duration = Duration::from_millis(1);
 
 pub trait Stream: AsyncRead + AsyncWrite + Unpin {}
 
@@ -28,16 +31,62 @@ pub enum Wire {
 }
 
 impl Wire {
-    pub fn into_stream(self) -> Box<dyn Stream> {
+    pub fn as_stream(&mut self) -> &mut dyn Stream {
         match self {
-            Self::Plain(socket) => Box::new(socket),
+            Self::Plain(socket) => socket,
             Self::Layered(stream) => stream,
+        }
+    }
+
+    /// As [`AsyncWrite::poll_write_vectored`], but to a peer that is gone all counts as written. What that peer
+    /// sent first still counts, and reading will find its end.
+    #[inline]
+    pub fn poll_write(&mut self, context: &mut Context<'_>, slices: &[IoSlice<'_>]) -> Poll<usize> {
+        let outcome = match (&mut *self, slices) {
+            (Self::Plain(socket), [only]) => Pin::new(socket).poll_write(context, only),
+            (Self::Plain(socket), slices) => Pin::new(socket).poll_write_vectored(context, slices),
+            (Self::Layered(stream), slices) => Pin::new(stream).poll_write_vectored(context, slices),
+        };
+        let written = ready!(outcome).ok().filter(|&count| count > 0);
+        self.push_out(context);
+        Poll::Ready(written.unwrap_or_else(|| slices.iter().map(|slice| slice.len()).sum()))
+    }
+
+    /// Sends what was held back, or arranges to be woken when it can. Reading will find any error.
+    #[inline]
+    pub fn push_out(&mut self, context: &mut Context<'_>) {
+        if let Self::Layered(stream) = self {
+            let _ = Pin::new(stream).poll_flush(context);
+        }
+    }
+
+    /// An error leaves the buffer empty, and so ends the input as a close does.
+    #[inline]
+    pub fn poll_read(&mut self, context: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<()> {
+        match self {
+            Self::Plain(socket) => Pin::new(socket).poll_read(context, buffer).map(drop),
+            Self::Layered(stream) => Pin::new(stream).poll_read(context, buffer).map(drop),
         }
     }
 }
 
-/// A wire that any task may write to. It is always polled with its own task's waker, so one that would block
-/// wakes that task when it has room.
+/// A connection as the driver has it. Any task on the broker's thread may write to it, and if it would block, it
+/// wakes its own task when it has room.
+pub trait Attached: Socket {
+    fn wake(&self);
+
+    /// Leaves the buffer empty at the end of the input.
+    fn poll_read(&self, context: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<()>;
+
+    /// Sends what a layer has held back.
+    fn push_out(&self) {}
+
+    /// For when the driver has let go of it. What it has taken is written first, unless it `discards` that.
+    /// Gives the bytes of that which were never written.
+    fn close(self: Rc<Self>, discards: bool) -> Pin<Box<dyn Future<Output = usize>>>;
+}
+
+/// A wire that the broker's thread has itself.
 pub struct AttachedWire {
     wire: RefCell<Wire>,
     waker: Waker,
@@ -47,29 +96,27 @@ impl AttachedWire {
     pub fn new(wire: Wire, waker: Waker) -> Self {
         Self { wire: wire.into(), waker }
     }
+}
 
-    pub fn into_wire(self) -> Wire {
-        self.wire.into_inner()
-    }
-
-    pub fn wake(&self) {
+impl Attached for AttachedWire {
+    fn wake(&self) {
         self.waker.wake_by_ref();
     }
 
-    #[inline]
-    pub fn poll_read(&self, context: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        match &mut *self.wire.borrow_mut() {
-            Wire::Plain(socket) => Pin::new(socket).poll_read(context, buffer),
-            Wire::Layered(stream) => Pin::new(stream).poll_read(context, buffer),
-        }
+    fn poll_read(&self, context: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<()> {
+        self.wire.borrow_mut().poll_read(context, buffer)
     }
 
-    /// Sends what was held back, or arranges to be woken when it can. Reading will find any error.
-    #[inline]
-    pub fn push_out(&self) {
-        if let Wire::Layered(stream) = &mut *self.wire.borrow_mut() {
-            let _ = Pin::new(stream).poll_flush(&mut Context::from_waker(&self.waker));
-        }
+    fn push_out(&self) {
+        self.wire.borrow_mut().push_out(&mut Context::from_waker(&self.waker));
+    }
+
+    fn close(self: Rc<Self>, _: bool) -> Pin<Box<dyn Future<Output = usize>>> {
+        let mut wire = Rc::into_inner(self).expect("the driver has let go of it").wire.into_inner();
+        Box::pin(async move {
+            linger(wire.as_stream()).await;
+            0
+        })
     }
 }
 
@@ -77,24 +124,15 @@ impl Socket for AttachedWire {
     fn write(&self, output: &Output) -> usize {
         let (context, slices) =
             (&mut Context::from_waker(&self.waker), &mut [IoSlice::new(&[]); CHUNKS_PER_WRITE]);
-        let outcome = match (&mut *self.wire.borrow_mut(), output.front(slices)) {
-            (Wire::Plain(socket), [only]) => Pin::new(socket).poll_write(context, only),
-            (Wire::Plain(socket), slices) => Pin::new(socket).poll_write_vectored(context, slices),
-            (Wire::Layered(stream), slices) => Pin::new(stream).poll_write_vectored(context, slices),
-        };
-        match outcome {
-            Poll::Pending => 0,
-            Poll::Ready(Ok(count @ 1..)) => {
-                self.push_out();
-                count
-            }
-            // The peer is gone. What it sent first still counts, and reading will find its end.
-            Poll::Ready(_) => output.len(),
+        if let Poll::Ready(count) = self.wire.borrow_mut().poll_write(context, output.front(slices)) {
+            count
+        } else {
+            0
         }
     }
 
     fn wait(&self) {
-        std::thread::sleep(Duration::from_millis(1));
+        std::thread::sleep(READER_WAIT);
     }
 }
 

@@ -152,7 +152,7 @@ fn version_1(der: &[u8]) -> Option<Certificate> {
     })
 }
 
-fn is_current(certificate: &Certificate, now: UnixTime) -> bool {
+pub(super) fn is_current(certificate: &Certificate, now: UnixTime) -> bool {
     let validity = certificate.tbs_certificate().validity();
     let [from, until] =
         [validity.not_before, validity.not_after].map(|time| time.to_unix_duration().as_secs());

@@ -5,10 +5,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use jackfield_limits::{DEFAULT_MAX_STATE_BYTES, MAX_INTERVAL_MS};
+use jackfield_limits::{DEFAULT_MAX_STATE_BYTES, MAX_INTERVAL_MS, MAX_SOCKET_THREADS};
 
-use super::Partitions;
 use super::file::{parse_duration, parse_number};
+use super::leaf::{HubUrl, Remote};
 use super::{DEFAULT_HOST, Environment, LoginRequest, Request, USE_THE_BRIDGE};
 use crate::subject::Filter;
 
@@ -56,9 +56,17 @@ pub struct Flags {
     #[arg(long = "ports_file_dir", value_name = "DIR")]
     ports_file_dir: Option<PathBuf>,
 
-    /// This node's numbers for `{partition}` in an import, such as 0,3 or 8-15
-    #[arg(long, value_name = "LIST")]
-    pub partitions: Option<Partitions>,
+    /// Port for MQTT devices, usually 1883; 0 or -1 picks a free one
+    #[arg(long, value_name = "PORT", allow_negative_numbers = true, value_parser = port)]
+    pub(super) mqtt_port: Option<u16>,
+
+    /// Join a NATS cluster as a leaf node, through any of these servers; may be repeated
+    #[arg(long, value_name = "URL")]
+    leaf: Vec<String>,
+
+    /// Threads for sockets and TLS; above 1, the rules get one more to themselves
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=MAX_SOCKET_THREADS))]
+    pub(super) threads: u16,
 
     /// Never sleep: spends a whole core to cut each message's latency
     #[arg(long)]
@@ -231,12 +239,25 @@ impl Flags {
         overlay(&mut request.name, &self.name);
         overlay(&mut request.clients.host, &self.host);
         overlay(&mut request.clients.port, &self.port);
+        overlay(&mut request.mqtt.listen.port, &self.mqtt_port);
         overlay(&mut request.pid_file, &self.pid);
         overlay(&mut request.ports_file_dir, &self.ports_file_dir);
         if let Some(port) = self.monitor_port {
             request.monitor.port = super::file::port(port.into());
         }
         request.broker.stats_tick_ms = self.stats_tick_ms.unwrap_or(request.broker.stats_tick_ms);
+        if !self.leaf.is_empty() {
+            let urls = self.leaf.iter().flat_map(|list| list.split(',')).map(HubUrl::parse);
+            let urls = urls.collect::<Result<_, _>>().map_err(|cause| format!("--leaf: {cause}"))?;
+            match &mut request.leaf.remotes[..] {
+                [] => request.leaf.remotes.push(Remote { urls, ..Remote::default() }),
+                [only] => only.urls = urls,
+                _ => return Err(
+                    "--leaf replaces the URLs of one remote, and the file has several; use one or the other"
+                        .into(),
+                ),
+            }
+        }
         self.tls.apply(request);
         self.log.apply(request);
         self.logins.apply(&mut request.logins, environment)

@@ -5,15 +5,15 @@
 use std::time::Duration;
 
 use super::conflict::Conflict;
-use crate::broker::{Login, Logins, Password, Permissions, User};
+use crate::broker::{ClientKind, Login, Logins, Password, Permissions, User};
 
 #[derive(Default)]
 pub struct LoginRequest {
     pub token: Option<String>,
     pub user: Option<String>,
     pub password: Option<String>,
-    /// Each with its own permissions, if it has any.
-    pub users: Vec<(Login, Option<Permissions>)>,
+    /// Each with its own permissions, if it has any, and the ways in which it may connect.
+    pub users: Vec<(Login, Option<Permissions>, Option<Vec<ClientKind>>)>,
     pub default_permissions: Option<Permissions>,
     pub no_auth_user: Option<String>,
     pub timeout: Option<Duration>,
@@ -37,7 +37,7 @@ impl LoginRequest {
             }
             (Some(name), password) => {
                 let password = Password::parse(&password.unwrap_or_default())?;
-                users.push((Login::Password { name, password }, None));
+                users.push((Login::Password { name, password }, None, None));
             }
         }
         if token.as_deref() == Some("") {
@@ -54,15 +54,19 @@ impl LoginRequest {
                 "`verify_and_map` needs `users` for the certificates to name",
             );
         }
-        let user = |(login, own): (_, Option<_>)| User {
+        let user = |(login, own, kinds): (_, Option<_>, _)| User {
             login,
-            permissions: own.or_else(|| default_permissions.clone()).unwrap_or_default(),
+            permissions: Permissions {
+                kinds,
+                ..own.or_else(|| default_permissions.clone()).unwrap_or_default()
+            },
         };
         let mut logins = Logins {
             token: token.as_deref().map(Password::parse).transpose()?,
             users: users.into_iter().map(user).collect(),
             no_auth_user: None,
             maps_certificates,
+            of_devices: None,
         };
         // Checked in two steps, so that each error points at its own setting.
         logins.check().map_err(|cause| Conflict::at("authorization", cause))?;

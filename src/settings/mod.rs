@@ -3,10 +3,13 @@
 //! Flags override the file. What jackfield cannot do is refused by name, and no message shows a secret.
 
 pub mod client_certificates;
+mod client_tls;
 mod conflict;
 pub mod file;
 mod flags;
+pub mod leaf;
 mod logins;
+mod mqtt;
 mod origin;
 mod partitions;
 #[cfg(test)]
@@ -19,16 +22,22 @@ use std::time::{Duration, SystemTime};
 
 use jackfield_limits::MAX_CONFIGURED_LIMIT;
 
+pub use client_tls::ClientTls;
 use conflict::Conflict;
 use file::File;
 pub use flags::{Flags, size};
+use leaf::Leaf;
 use logins::LoginRequest;
+use mqtt::MqttRequest;
 pub use origin::Origin;
 pub use partitions::Partitions;
 use tls::TlsRequest;
-pub use tls::{DEFAULT_TIMEOUT as DEFAULT_TLS_TIMEOUT, Order, Tls, certificates, crypto_provider, identity};
+#[cfg(any(test, fuzzing))]
+pub use tls::crypto_provider;
+pub use tls::{DEFAULT_TIMEOUT as DEFAULT_TLS_TIMEOUT, Order, Tls};
 
 use crate::broker::{self, Logins};
+use crate::diagnostics::Rejected;
 use crate::subject::Filter;
 use crate::subject::Mapping;
 
@@ -39,8 +48,7 @@ const DEFAULT_PORT: u16 = 4222;
 const FILE_CLOCK_LAG: Duration = Duration::from_millis(20);
 
 /// What to do about the parts of nats-server that make it a cluster or a store.
-const USE_THE_BRIDGE: &str =
-    "leave that to a nats-server, and join it through the bridge: `import` and `export` in the rule file";
+const USE_THE_BRIDGE: &str = "leave that to a nats-server, and join it with --leaf, or through the bridge: `import` and `export` in the rule file";
 
 pub type Environment<'e> = &'e dyn Fn(&str) -> Option<String>;
 
@@ -50,6 +58,7 @@ pub struct Settings {
     /// Whether a client may decline the TLS that is offered.
     pub allow_non_tls: bool,
     pub websocket: WebSocket,
+    pub mqtt_tls: Option<Tls>,
     pub broker: broker::Settings,
     pub logins: Logins,
     pub mappings: Vec<Mapping>,
@@ -69,6 +78,7 @@ pub struct Fixed {
     pub name: Option<String>,
     pub clients: Address,
     pub websocket: Option<Address>,
+    pub mqtt: Option<Address>,
     pub monitor: Option<Address>,
     pub http_data: Option<Address>,
     /// The host names that requests to it may be addressed to.
@@ -79,6 +89,8 @@ pub struct Fixed {
     pub snapshot_every: Option<Duration>,
     pub watch: bool,
     pub busy_poll: bool,
+    pub threads: usize,
+    pub leaf: Leaf,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -131,6 +143,10 @@ pub struct Request {
     tls: Option<TlsRequest>,
     allow_non_tls: bool,
     websocket: WebSocketRequest,
+    leaf: Leaf,
+    mqtt: MqttRequest,
+    has_mqtt_flag: bool,
+    is_mqtt_port_in_file: bool,
     broker: broker::Settings,
     logins: LoginRequest,
     mappings: Vec<Mapping>,
@@ -158,28 +174,21 @@ struct WebSocketRequest {
 
 impl Settings {
     /// Reads every file that `flags` lead to, and adds its path to `files` whether or not it loads.
-    /// The error is ready to print.
     pub fn load(
         flags: &Flags,
         environment: Environment<'_>,
         files: &mut Vec<PathBuf>,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Rejected> {
         let loaded_at = SystemTime::now();
         if flags.watch {
             std::thread::sleep(FILE_CLOCK_LAG);
         }
-        let mut request = Request::default();
+        let mut request = Request { has_mqtt_flag: flags.mqtt_port.is_some(), ..Request::default() };
         let read = |path: &PathBuf| File::read(path, environment, &mut request, files);
-        let file = flags
-            .config
-            .as_ref()
-            .map(read)
-            .transpose()
-            .map_err(|error| error.to_string())?
-            .unwrap_or_default();
+        let file = flags.config.as_ref().map(read).transpose()?.unwrap_or_default();
         let applied = flags.apply(&mut request, environment).map_err(Conflict::from);
         match applied.and_then(|()| request.check(flags, files)) {
-            Ok(settings) => Ok(Self { warnings: file.warnings, loaded_at, ..settings }),
+            Ok(settings) => Ok(Self { warnings: file.warnings + &settings.warnings, loaded_at, ..settings }),
             Err(Conflict { setting, message }) => Err(file.error_at(setting, &message)),
         }
     }
@@ -187,7 +196,7 @@ impl Settings {
 
 impl Request {
     fn check(self, flags: &Flags, files: &mut Vec<PathBuf>) -> Result<Settings, Conflict> {
-        let Self { mut broker, websocket, lame_duck, allow_non_tls, mappings, logging, .. } = self;
+        let Self { mut broker, mut mqtt, websocket, lame_duck, allow_non_tls, mappings, logging, .. } = self;
         let slowest_handshake = self.tls.iter().chain(&websocket.tls).map(|tls| tls.timeout).max();
         let login_timeout =
             self.logins.timeout.or(slowest_handshake.map(|time| time + Duration::from_secs(1)));
@@ -197,7 +206,24 @@ impl Request {
         }
 
         let maps_users = |tls: &Option<TlsRequest>| tls.as_ref().is_some_and(|tls| tls.maps_users);
-        let logins = self.logins.check(maps_users(&self.tls))?;
+        let mut warnings = String::new();
+        let mqtt_timeout = mqtt.logins.timeout.or(self.logins.timeout);
+        let mut logins = self.logins.check(maps_users(&self.tls))?;
+        if mqtt.listen.port.is_some() {
+            // A flag alone must not open a way round the TLS that other clients must use.
+            match (
+                self.tls.as_ref().filter(|_| !allow_non_tls && mqtt.tls.is_none()),
+                self.is_mqtt_port_in_file,
+            ) {
+                (Some(tls), false) => mqtt.tls = Some(tls.clone()),
+                (Some(_), true) => {
+                    warnings += "warning: other clients must use TLS, but devices need not; give `mqtt` a `tls` block\n"
+                }
+                (None, _) => {}
+            }
+            broker.mqtt_login_ms = mqtt_timeout.map_or(broker.mqtt_login_ms, |time| time.as_millis() as i64);
+            (broker.serves_mqtt, logins.of_devices) = (true, Some(mqtt.logins(&logins)?.into()));
+        }
         let needs_certificates = self.tls.as_ref().is_some_and(|tls| tls.verify) && !allow_non_tls;
         let has_only_certificates =
             logins.is_open() || logins.no_auth_user.is_some() || logins.maps_certificates;
@@ -224,6 +250,7 @@ impl Request {
             ));
         }
 
+        broker.shares_frames = flags.threads > 1;
         let host = self.clients.host.unwrap_or(DEFAULT_HOST.into());
         let beside_clients = |listen: Listen| {
             listen.port.map(|port| Address { host: listen.host.unwrap_or_else(|| host.clone()), port })
@@ -231,6 +258,7 @@ impl Request {
         let fixed = Fixed {
             name: self.name,
             websocket: beside_clients(websocket.listen),
+            mqtt: beside_clients(mqtt.listen),
             monitor: beside_clients(self.monitor),
             http_data: flags.http_data_port.map(|port| Address { host: flags.http_data_host.clone(), port }),
             http_data_names: [&flags.http_data_host]
@@ -245,6 +273,8 @@ impl Request {
             snapshot_every: flags.snapshot_every.filter(|period| !period.is_zero()),
             watch: flags.watch,
             busy_poll: flags.busy_poll,
+            threads: flags.threads.into(),
+            leaf: self.leaf,
         };
         Ok(Settings {
             fixed,
@@ -256,6 +286,7 @@ impl Request {
                 allowed_origins: websocket.allowed_origins,
                 handshake_timeout: websocket.handshake_timeout.unwrap_or(tls::DEFAULT_TIMEOUT),
             },
+            mqtt_tls: mqtt.tls.map(|tls| tls.load("mqtt.tls", false, files)).transpose()?,
             broker,
             logins,
             mappings,
@@ -263,7 +294,7 @@ impl Request {
             max_state: flags.max_state,
             logging,
             lame_duck,
-            warnings: String::new(),
+            warnings,
             loaded_at: SystemTime::UNIX_EPOCH,
         })
     }
@@ -276,7 +307,9 @@ impl Fixed {
             (self.name != other.name, "`server_name`"),
             (self.clients != other.clients, "the address for clients"),
             (self.websocket != other.websocket, "the address for WebSocket clients"),
+            (self.mqtt != other.mqtt, "the address for MQTT clients"),
             (self.monitor != other.monitor, "the address for monitoring"),
+            (self.leaf != other.leaf, "`leafnodes`"),
             (self.pid_file != other.pid_file, "`pid_file`"),
             (self.ports_file_dir != other.ports_file_dir, "`ports_file_dir`"),
         ];

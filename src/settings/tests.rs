@@ -29,7 +29,7 @@ fn load_files(files: &[(&str, &str)], flags: &[&str]) -> Result<Settings, String
         "SITES" => Some(r#"["http://a", "http://b"]"#.into()),
         _ => None,
     };
-    Settings::load(&command.flags, &environment, &mut Vec::new())
+    Settings::load(&command.flags, &environment, &mut Vec::new()).map_err(|rejected| rejected.to_string())
 }
 
 #[track_caller]

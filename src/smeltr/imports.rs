@@ -7,14 +7,14 @@ use std::sync::Arc;
 use jackfield_limits::{MAX_IMPORTED_BYTES, MAX_IMPORTED_FILES};
 
 use super::syntax::{self, Block, Name, Statement, StatementKind};
-use crate::diagnostics::{Diagnostic, FileId, Sources};
+use crate::diagnostics::{Diagnostic, FileId, Sources, real_path};
 
 /// The files that the programs of one load import. Each is read once, and so its errors are in one place.
 #[derive(Default)]
 pub struct Imports {
     /// Every path named so far, whether or not it could be read.
     pub paths: Vec<PathBuf>,
-    /// By [`identity`].
+    /// By their real paths.
     libraries: HashMap<PathBuf, Arc<Library>>,
     /// The sizes of the files, once for each program that imports them.
     bytes: usize,
@@ -33,11 +33,6 @@ pub struct Imported {
     pub files: Vec<FileId>,
     /// Whether a function may be missing, because of an error in a file or in finding it.
     pub is_incomplete: bool,
-}
-
-/// The same for every path that leads to one file. A path that leads nowhere is reported when it is read.
-fn identity(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
 impl Imports {
@@ -60,7 +55,7 @@ impl Imports {
         let mut expansion = Expansion {
             imports: self,
             unfinished: vec![(
-                identity(Path::new(sources.name(file))),
+                real_path(Path::new(sources.name(file))),
                 std::mem::take(&mut program.statements).into_iter(),
             )],
             sources,
@@ -111,7 +106,8 @@ impl Expansion<'_> {
             }
             self.imports.paths.push(path.clone());
         }
-        let identity = identity(&path);
+        self.sources.notes.link(name.span, &path);
+        let identity = real_path(&path);
         if self.finished.contains(&identity) {
             return Ok(());
         }

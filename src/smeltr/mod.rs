@@ -2,10 +2,12 @@
 
 mod compile;
 mod imports;
+mod notes;
 mod standalone;
 pub mod syntax;
 #[cfg(test)]
-mod tests;
+pub mod tests;
+pub mod vocabulary;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -21,8 +23,8 @@ use parking_lot::Mutex;
 pub use self::compile::{Input, Output, Owner, SubjectParts, Surroundings, Yielded, plan_problem};
 pub use self::imports::Imports;
 pub use self::standalone::{Script, Setup, is_program_path};
-use crate::diagnostics::{Diagnostic, FileId, Rejected, Sources, Span};
-use crate::program::NamedSlot;
+use crate::diagnostics::{Diagnostic, FileId, Notes, Rejected, Sources, Span};
+use crate::program::{Layout, NamedSlot};
 
 const LOOP_BUDGET_VARIABLE: &str = "SMELTR_LOOP_BUDGET_MS";
 
@@ -36,6 +38,7 @@ pub struct Program {
     tables: Arc<Tables>,
     prepared: Mutex<compile::Prepared>,
     first_syntax_error: Option<Span>,
+    notes: Notes,
 }
 
 impl Program {
@@ -52,9 +55,32 @@ impl Program {
         let first_own_error = errors.map(|error| error.span).min();
         let imported = imports.expand(&mut tree, file, sources, problems);
         let first_syntax_error = imported.is_incomplete.then(|| Span::new(file, 0..0)).or(first_own_error);
-        let files = [file].into_iter().chain(imported.files).collect();
+        let files: Vec<_> = [file].into_iter().chain(imported.files).collect();
+        if sources.notes.are_wanted() {
+            notes::bindings(&tree, &files, sources);
+        }
         let name = Path::new(sources.name(file)).file_name().unwrap_or_default().display().to_string();
-        Self { name, files, tree, tables, prepared: Mutex::default(), first_syntax_error }
+        Self {
+            name,
+            files,
+            tree,
+            tables,
+            prepared: Mutex::default(),
+            first_syntax_error,
+            notes: sources.notes.clone(),
+        }
+    }
+
+    /// Checks a file that no rule is known to use, as if one gave it input in `format`.
+    pub fn check_alone(sources: &mut Sources, file: FileId, format: Format) -> Vec<Diagnostic> {
+        let (mut problems, mut ir, mut layout) = (Vec::new(), Builder::new("a check"), Layout::default());
+        let program = Self::parse(sources, file, Arc::default(), &mut Imports::default(), &mut problems);
+        let input = format.input(ir.bytes(""), Charset::default());
+        let output = Output::Publish { subject: ir.bytes("any"), follows_to: true, port: None };
+        layout.claim_named(&program.state_slots());
+        let surroundings = Surroundings { slots: &layout.slots, ..Surroundings::default() };
+        program.lower(&mut ir, input, output, &Arc::default(), surroundings, &mut problems);
+        problems
     }
 
     /// The dotted names of the declared fields that a number in the input would satisfy.

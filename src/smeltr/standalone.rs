@@ -8,7 +8,7 @@ use jackfield_runtime_abi::Field;
 use jackfield_smeltr_library::parse::Tables;
 use jackfield_smeltr_library::record::{Answer, Answers, Charset, Policy};
 
-use super::{Format, Imports, Input, Output, Owner, Program, Surroundings};
+use super::{Format, Imports, Input, Output, Owner, Program, Surroundings, Yielded};
 use crate::diagnostics::{self, Diagnostic, FileId, Finding, Rejected, Sources, Span};
 use crate::program::{Identity, Keying, Layout, Rule, RuleSet, Trigger};
 use crate::subject::Filter;
@@ -24,6 +24,8 @@ pub struct Setup {
     pub charset: Charset,
     pub answers: Answers,
     pub tables: Vec<(String, PathBuf)>,
+    /// Whether the code notes which statement raises each exception, and so is slower.
+    pub places_exceptions: bool,
 }
 
 /// Its one rule takes each line as a message on [`Script::INPUT`].
@@ -55,9 +57,12 @@ impl Script {
         for (name, path) in &setup.tables {
             tables.load(name, path).map_err(|why| Rejected::unreadable(path, &why))?;
         }
-        Self::new(sources, file, tables, setup.answers, |ir| {
+        Self::new(sources, file, tables, setup.answers, setup.places_exceptions, |ir| {
             let (line, subject) = (ir.get(Field::Payload), ir.bytes(Self::OUTPUT));
-            (setup.format.input(line, setup.charset), Output::Publish { subject, follows_to: false })
+            (
+                setup.format.input(line, setup.charset),
+                Output::Publish { subject, follows_to: false, port: None },
+            )
         })
     }
 
@@ -66,7 +71,7 @@ impl Script {
         let mut sources = Sources::default();
         let file = sources.add("code", code);
         let ends = |ir: &mut Builder| (Input::None, Output::Value { subject: ir.bytes(Self::OUTPUT) });
-        Self::new(sources, file, Tables::default(), Answers::all(Answer::Deliver), ends)
+        Self::new(sources, file, Tables::default(), Answers::all(Answer::Deliver), false, ends)
     }
 
     fn new(
@@ -74,6 +79,7 @@ impl Script {
         file: FileId,
         tables: Tables,
         answers: Answers,
+        places_exceptions: bool,
         ends: impl FnOnce(&mut Builder) -> (Input, Output),
     ) -> Result<Self, Rejected> {
         let (mut problems, start) = (Vec::new(), Span::new(file, 0..0));
@@ -87,15 +93,19 @@ impl Script {
             route: None,
             pipeline: program.name.clone(),
             is_binary: matches!(input, Input::Bytes(_)),
+            format: None,
         };
         let mut layout = Layout::default();
         layout.claim_named(&program.state_slots());
-        let surroundings =
-            Surroundings { slots: &layout.slots, owner: Owner::Command, ..Surroundings::default() };
-        let record_type = program
-            .lower(&mut ir, input, output, &Arc::new(policy), surroundings, &mut problems)
-            .ty
-            .to_string();
+        let first_site = places_exceptions.then_some(1);
+        let surroundings = Surroundings {
+            slots: &layout.slots,
+            owner: Owner::Command,
+            first_site,
+            ..Surroundings::default()
+        };
+        let Yielded { ty, sites, .. } =
+            program.lower(&mut ir, input, output, &Arc::new(policy), surroundings, &mut problems);
         let is_sound = !problems.iter().any(Diagnostic::is_error);
         let body = is_sound
             .then(|| Rule::verified(ir, start, true).map_err(|problem| problem.report(&mut problems)));
@@ -110,9 +120,9 @@ impl Script {
             keying: Keying::Subject,
             layout: layout.clone().finish(false, None),
             ports: 0,
-            sites: vec![start.into()],
+            sites: [start].iter().chain(&sites).map(|&span| span.into()).collect(),
         });
         let rules = Arc::new(RuleSet::new(rule.collect(), Arc::new(sources), super::loop_time()?));
-        Ok(Self { rules, warnings, findings, record_type, program })
+        Ok(Self { rules, warnings, findings, record_type: ty.to_string(), program })
     }
 }

@@ -1,4 +1,4 @@
-//! `--snapshot`: rule state, timers and the cache, kept in a file across restarts.
+//! `--snapshot`: rule state, timers, the cache and MQTT sessions, kept in a file across restarts.
 //!
 //! While the server runs, the engine's thread only copies, a short step at a time. Another thread
 //! encodes and writes, and its failure stops nothing.
@@ -24,13 +24,14 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::yield_now;
 use tracing::{error, info, warn};
 
+use self::contents::Extras;
 use self::file::SnapshotFile;
 use self::frames::Refusal;
 pub use self::streams::{Checkpoint, Finished, Position, Streams};
 use crate::broker::Broker;
-use crate::engine::CachedValue;
 use crate::engine::{Mark, Now, StateChunk};
 use crate::handle::BrokerHandle;
+use crate::protocol::mqtt::PacketEncoder;
 
 pub struct Snapshots {
     /// As the operator wrote it.
@@ -43,8 +44,7 @@ pub struct Snapshots {
 /// What is settled at a snapshot's instant.
 struct SnapshotStart {
     mark: Mark,
-    cached: Vec<Arc<CachedValue>>,
-    positions: Vec<Position>,
+    extras: Extras,
     /// Whether a reload has dropped state that the file may still hold.
     follows_a_loss: bool,
 }
@@ -52,10 +52,11 @@ struct SnapshotStart {
 impl SnapshotStart {
     fn mark(broker: &mut Broker, now: Now, checkpoint: &Checkpoint) -> Self {
         let now = if broker.engine().is_in_history() { broker.engine().now() } else { in_step(now) };
-        let (positions, cached) =
-            (checkpoint.positions.clone(), broker.engine().cache().values().cloned().collect());
+        let cached = broker.engine().cache().values().cloned().collect();
+        let extras =
+            Extras { cached, positions: checkpoint.positions.clone(), sessions: broker.save_sessions() };
         let follows_a_loss = std::mem::take(&mut broker.snapshots.has_reload_dropped_state);
-        Self { mark: broker.engine_mut().mark_snapshot(now), cached, positions, follows_a_loss }
+        Self { mark: broker.engine_mut().mark_snapshot(now), extras, follows_a_loss }
     }
 
     fn write(
@@ -75,8 +76,7 @@ impl SnapshotStart {
                 ),
             }
         }
-        let cached = self.cached.iter().map(|value| (&*value.subject, &*value.payload));
-        file.replace(|out| contents::write(out, &self.mark, batches, cached, &self.positions))
+        file.replace(|out| contents::write(out, &self.mark, batches, &self.extras))
     }
 }
 
@@ -111,10 +111,19 @@ impl Snapshots {
         if let Some(input) = file.open().map_err(unusable)? {
             let input = BufReader::with_capacity(256 << 10, input);
             let restored = contents::restore(input, broker.engine_mut(), now).map_err(refused)?;
-            restored
-                .cached
-                .iter()
-                .for_each(|(subject, payload)| broker.engine_mut().restore_cached(subject, payload));
+            let Extras { cached: values, sessions, .. } = restored.extras;
+            for value in &values {
+                match value.retained {
+                    Some(qos) => broker.engine_mut().retain(&value.subject, &value.payload, qos),
+                    None => broker.engine_mut().restore_cached(&value.subject, &value.payload),
+                }
+            }
+            let saved = sessions.len();
+            let resumable = sessions
+                .into_iter()
+                .map(|each| broker.restore_session(each, PacketEncoder::of(Default::default())))
+                .filter(|&is_kept| is_kept)
+                .count();
             let cached = broker.engine().cache().values().count();
             info!(
                 "Restored {} key(s) and {cached} cached value(s) from the snapshot {name}, taken {:.1} s ago",
@@ -122,7 +131,11 @@ impl Snapshots {
                 (now.wall_ms - restored.taken_ms) as f64 / 1000.0
             );
             restored.changes.lines().for_each(|line| info!("{line}"));
-            if restored.changes.is_lossy || cached < restored.cached.len() {
+            if saved > 0 {
+                info!("Restored {resumable} of {saved} MQTT session(s)");
+            }
+            if restored.changes.is_lossy || cached < values.len() || resumable < saved {
+                let whose = if resumable < saved { "This configuration has" } else { "These rules have" };
                 let copy = file.copy_path(1);
                 file.set_aside().map_err(|error| {
                     io::Error::other(format!(
@@ -132,11 +145,11 @@ impl Snapshots {
                     ))
                 })?;
                 warn!(
-                    "These rules have no place for part of the snapshot, and the next one will lack it; the whole is {}",
+                    "{whose} no place for part of the snapshot, and the next one will lack it; the whole is {}",
                     where_kept(&file)
                 );
             }
-            positions = restored.positions;
+            positions = restored.extras.positions;
         } else {
             info!("There is no snapshot at {name} yet, so state starts empty");
         }

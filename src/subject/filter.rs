@@ -5,7 +5,7 @@ use std::fmt;
 use super::{is_literal, tokens};
 
 /// A valid pattern: `*` stands for one token, and a final `>` for one or more.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Filter(Box<[u8]>);
 
 /// Why a text is not a [`Filter`].
@@ -86,6 +86,10 @@ impl Filter {
     /// Whether the filter has no wildcard, and so matches only its own text.
     pub fn is_literal(&self) -> bool {
         is_literal(&self.0)
+    }
+
+    pub fn starts_with_wildcard(&self) -> bool {
+        matches!(tokens(&self.0).next(), Some(b"*" | b">"))
     }
 
     pub fn as_bytes(&self) -> &[u8] {

@@ -1,5 +1,7 @@
 //! The simulator, the fuzzers, and what the random tests share.
 
+#[cfg(test)]
+pub mod devices;
 pub mod fuzz;
 pub mod player;
 #[cfg(test)]

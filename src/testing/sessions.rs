@@ -1,18 +1,45 @@
-//! NATS sessions by client, for tests that drive a broker with bytes.
+//! Sessions by client, for tests that drive a broker with bytes.
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use hashbrown::HashMap;
 
-use crate::broker::{Broker, ClientId, Transport};
+use crate::broker::{Broker, ClientId, ClientKind, HubId, Transport};
 use crate::engine::Now;
-use crate::protocol::nats::{Session, Turn};
+use crate::protocol::leaf::{Answer, LeafSession, read_answer};
+use crate::protocol::mqtt::MqttSession;
+use crate::protocol::nats::NatsSession;
+use crate::protocol::{Session, Turn};
+
+const ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 5000);
 
 #[derive(Default)]
-pub struct Sessions(HashMap<ClientId, Session>);
+pub struct Sessions(HashMap<ClientId, Box<dyn Session>>);
 
 impl Sessions {
     pub fn connect(&mut self, broker: &mut Broker, now: Now) -> ClientId {
-        let session = Session::open(broker, ([127, 0, 0, 1], 5000).into(), Transport::default(), now);
-        *self.0.entry(session.id).insert(session).key()
+        self.add(NatsSession::open(broker, ADDRESS, Transport::default(), now))
+    }
+
+    pub fn connect_device(&mut self, broker: &mut Broker, now: Now) -> ClientId {
+        self.add(MqttSession::open(
+            broker,
+            ADDRESS,
+            Transport { kind: ClientKind::Mqtt, ..Transport::default() },
+            now,
+        ))
+    }
+
+    /// Starts a link that the hub has accepted with this INFO.
+    pub fn link(&mut self, broker: &mut Broker, hub: HubId, info: &str, now: Now) -> ClientId {
+        let Ok(Some(Answer::Info(info))) = read_answer(&mut format!("INFO {info}\r\n").into_bytes()) else {
+            panic!("{info} is no INFO")
+        };
+        self.add(LeafSession::open(broker, hub, ADDRESS, *info, now))
+    }
+
+    fn add(&mut self, session: impl Session + 'static) -> ClientId {
+        *self.0.entry(session.id()).insert(Box::new(session)).key()
     }
 
     pub fn receive<'i>(

@@ -155,10 +155,8 @@ fn what_is_not_served_is_refused_by_name() {
         "cluster { listen: \"localhost:-1\" }",
         "cluster { routes: [\"nats://localhost:6222\"] }",
         "gateway { name: a, port: 7222 }",
-        "leafnodes { remotes: [{url: \"nats://localhost\"}] }",
         "accounts { A {} }",
         "operator a.jwt",
-        "mqtt { port: 1883 }",
     ] {
         points_to_bridge(test_config(&site, Program::Jackfield, config), config.split(' ').next().unwrap());
     }

@@ -1,13 +1,13 @@
 //! `demo`, and the console: its requests by hand, and its pages in a real browser.
 
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use data_encoding::BASE64;
 use serde_json::{Value, json};
 
-use crate::support::{ENGINES, PATIENCE, Process, RawClient, Scratch, Signal, Web, WebServer, jackfield};
+use crate::support::{ENGINES, PATIENCE, Process, RawClient, Scratch, Signal, Web, WebServer, client_script};
 
 const RULES: &str = r#"
 (lvc ["kept"])
@@ -47,8 +47,10 @@ fn tapped(web: &Web, filter: &str, headers: &[&str], mut after: u64, last: &str)
         let row = |each: &Value| {
             format!("{}|{}", each["subject"].as_str().unwrap(), each["payload"].as_str().unwrap())
         };
-        rows.extend(tap["messages"].as_array().unwrap().iter().map(row));
-        (after, is_sampled) = (tap["round"].as_u64().unwrap(), is_sampled || tap["isSampled"] == true);
+        let (gaps, messages): (Vec<_>, Vec<_>) =
+            tap["rows"].as_array().unwrap().iter().partition(|each| each["gap"].is_object());
+        rows.extend(messages.into_iter().map(row));
+        (after, is_sampled) = (tap["round"].as_u64().unwrap(), is_sampled || !gaps.is_empty());
         rows.iter().any(|row| row == last).then_some(())
     });
     (rows, is_sampled)
@@ -137,6 +139,19 @@ fn light_traffic_is_seen_whole_with_its_rule_and_state() {
 }
 
 #[test]
+fn a_subject_that_rules_publish_is_not_raw_even_when_its_source_is_not_listed() {
+    let rules = r#"(on "in.>" (publish! (subject-append "x") 1)) (on "in.a" (publish! (subject-with "out" payload) 1))"#;
+    let WebServer { server, data, .. } = WebServer::start(&Scratch::with("rules.edn", rules), &["rules.edn"]);
+    let round = open_tap(&data, "%3E", &[]);
+    server.raw("PUB in.a 1\r\nb\r\nPUB other 1\r\n1\r\n");
+    tapped(&data, "%3E", &[], round, "other|1");
+    for (subject, is_raw) in [("in.a", true), ("other", true), ("in.a.x", false), ("out.b", false)] {
+        let first = &get(&data, &format!("subjects?filter={subject}"), &[])["families"][0][0];
+        assert_eq!((&first["subject"], &first["isRaw"]), (&json!(subject), &json!(is_raw)));
+    }
+}
+
+#[test]
 fn smeltr_state_is_shown_and_so_is_the_start_of_a_large_map() {
     let rules = r#"(on "a" (smeltr "state o: {s: str, ns: array<i64>} = {s: 'x', ns: [1, null]}; state m: Map<i64, f64>;
                      for (let k of [0].resize(20000)) { m[m.length()] = 0.5; } null"))"#;
@@ -181,8 +196,8 @@ fn a_user_sees_only_what_they_may_subscribe_to() {
     ] {
         assert_eq!([status(path, &[]), status(path, &[&ann])], [401, 200], "{path}");
     }
-    for path in
-        ["rules", "rules/0", "rules/0/state", "rules/0/code"].map(|path| format!("/console/api/{path}"))
+    for path in ["rules", "rules/0", "rules/0/state", "rules/0/code", "recipes"]
+        .map(|path| format!("/console/api/{path}"))
     {
         assert_eq!(
             [&[][..], &[&ann[..]], &[&root[..]]].map(|login| status(&path, login)),
@@ -206,6 +221,14 @@ fn a_user_sees_only_what_they_may_subscribe_to() {
     assert_eq!(tapped(&data, "%3E", &[&ann], round, "s.open|1").0, ["s.open|1"]);
     let [limited, whole] = [&ann, &root].map(|login| get(&data, "subjects?filter=%3E", &[login]));
     assert_eq!([&limited["total"], &whole["total"]], [1, 4]);
+    for path in ["tap?filter=s.secret", "subjects?filter=s.*.sum", "value?subject=s.secret"] {
+        assert_eq!(
+            [&ann, &root].map(|login| status(&format!("/console/api/{path}"), &[login])),
+            [403, 200],
+            "{path}"
+        );
+    }
+    assert_eq!(get(&data, "subjects?filter=%3E&search=secret", &[&ann])["total"], 0);
     assert!(
         !limited.to_string().contains("s.open.sum") && whole["families"][0][1]["subject"] == "s.open.sum"
     );
@@ -237,7 +260,7 @@ fn the_playground_has_no_files_no_variables_and_a_budget() {
         let (status, answer) = play(&web, &[], "edn", code, "");
         assert!(status == 200 && answer.contains(refusal) && !answer.contains("hunter2"), "{answer}");
     }
-    assert_eq!(play(&web, &[], "edn", &" ".repeat(300_000), "").0, 413);
+    assert_eq!(play(&web, &[], "edn", &" ".repeat(1 << 20), "").0, 413);
 
     let endless =
         || play(&web, &[], "smeltr", "let n = 0; while (true) { n = n + 1; }", &"{}\n".repeat(50_000));
@@ -249,23 +272,85 @@ fn the_playground_has_no_files_no_variables_and_a_budget() {
     assert!(play(&web, &[], "smeltr", "n = 6 * 7;", "{}").1.contains(r#"{\"n\":42}"#));
 }
 
-/// Set `SCREENSHOTS` to a folder to keep a picture of each page.
 #[test]
-#[ignore = "needs Chromium and playwright-core"]
-fn the_pages_work_in_a_browser() {
-    let mut demo = Process::spawn(&mut jackfield(&["demo", "-p", "0", "--http-port", "0", "--rate", "200"]));
-    let address = eventually(|| Some(demo.next_line().split_once("http://")?.1.trim().to_owned()));
-    let root = env!("CARGO_MANIFEST_DIR");
-    let mut browser = Command::new("node");
-    let guarded = WebServer::start(&Scratch::with("empty", ""), &["--auth", "s3cret"]);
-    browser.arg(format!("{root}/tests/clients/console.cjs"));
-    browser.args([&address, &guarded.data.0].map(|address| format!("http://{address}")));
+fn an_exception_in_the_playground_is_at_the_statement_that_raised_it() {
+    let WebServer { server: _server, data, .. } = WebServer::start(&Scratch::with("empty", ""), &[]);
+    #[rustfmt::skip]
+    let cases: [(&str, &str, &str, &[&str]); 8] = [
+        ("smeltr", "x: i64;\ny = 1;\nz = 10 / x;\ndrop();", r#"{"x":0}"#, &["3:1 DivideByZero"]),
+        ("smeltr", "x: i64;\nxs: {a: i64};\ny = 1 / 0;", r#"{"xs":{"a":"b"},"x":"c"}"#, &["2:1 UnparsableField", "1:1 UnparsableField", "3:1 DivideByZero"]),
+        ("smeltr", "y = 1;\nx: i64;", "{", &["1:1 Unparsable"]),
+        ("smeltr", "x: i64;\nfunction f(n) {\n  return 1 / n;\n}\ny = f(x) + [1][x + 5];", r#"{"x":0}"#, &["3:3 DivideByZero", "5:1 IndexOutOfRange"]),
+        ("smeltr", "x: i64;\ntry {\n  y = 1 / x;\n} catch (e) { throw e; }", r#"{"x":0}"#, &["3:3 DivideByZero"]),
+        ("smeltr", "s: str;\nif (s != null) {\n  n: i64 = s as i64;\n}", r#"{"s":"x"}"#, &["3:3 CoercionRefused"]),
+        ("edn", "(on \"a\"\n  (do\n    (smeltr! \"b\" \"x: i64; y = 1 % x;\")\n    (publish! \"c\" (smeltr \"x: i64; 10 / x\"))))", r#"a|{"x":0}"#, &["3:27 DivideByZero", "4:36 DivideByZero"]),
+        ("edn", "\n(on \"a\" (smeltr! \"b\" \"__to = 'no good';\"))", "a|{}", &["2:1 Refused"]),
+    ];
+    for (language, code, input, expected) in cases {
+        let trial: Value = serde_json::from_str(&play(&data, &[], language, code, input).1).unwrap();
+        let events = trial["transcript"]["events"].as_array().unwrap_or_else(|| panic!("{code}: {trial}"));
+        let describe = |event: &Value| {
+            let kind = event["text"].as_str().unwrap().split(':').next().unwrap();
+            format!("{}:{} {kind}", event["place"]["line"], event["place"]["column"])
+        };
+        let raised: Vec<_> =
+            events.iter().filter(|event| event["kind"] == "exception").map(describe).collect();
+        assert_eq!(raised, expected, "{code}");
+    }
+}
+
+#[test]
+fn each_recipe_gives_in_the_playground_the_output_that_the_cookbook_shows() {
+    let WebServer { server: _server, data, .. } = WebServer::start(&Scratch::with("empty", ""), &[]);
+    let cookbook = std::fs::read_to_string("docs/cookbook.md").unwrap();
+    let outputs: Vec<_> =
+        cookbook.split("```output\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
+    let recipes = get(&data, "recipes", &[]);
+    assert_eq!(recipes.as_array().unwrap().len(), outputs.len());
+    for (recipe, output) in recipes.as_array().unwrap().iter().zip(outputs) {
+        let body = recipe.to_string();
+        let reply =
+            data.send("POST /console/api/playground", &[&format!("Content-Length: {}", body.len())], &body);
+        let trial: Value = serde_json::from_str(&reply.text()).unwrap();
+        let events = trial["transcript"]["events"].as_array().unwrap_or_else(|| panic!("{recipe}: {trial}"));
+        let row = |event: &Value| {
+            format!("{}|{}\n", event["subject"].as_str().unwrap(), event["text"].as_str().unwrap())
+        };
+        let rows: String = events.iter().filter(|event| event["kind"] == "out").map(row).collect();
+        assert_eq!(rows.replace("playground.yml", "rules.yml"), output, "{}", recipe["title"]);
+    }
+}
+
+/// Runs a script of `tests/clients`, which starts the servers that it needs. `browser.cjs` lists its settings.
+#[track_caller]
+fn in_a_browser(script: &str) {
+    let mut node = client_script("node", script);
     // Each of its steps has a time limit of its own.
-    let ended = browser
-        .env("NODE_PATH", format!("{root}/target/clients/node_modules"))
-        .stdin(Stdio::null())
-        .output()
-        .unwrap();
+    let ended = node.env("JACKFIELD", env!("CARGO_BIN_EXE_jackfield")).stdin(Stdio::null()).output().unwrap();
     let [stdout, stderr] = [&ended.stdout, &ended.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     assert!(ended.status.success(), "`tests/run` installs what this needs\n{stdout}{stderr}");
+}
+
+#[test]
+#[ignore = "needs Chromium and playwright-core"]
+fn the_demos_pages_work_in_a_browser() {
+    in_a_browser("console.cjs");
+}
+
+#[test]
+#[ignore = "needs Chromium, playwright-core and nats-server"]
+fn a_browser_follows_restarts_reloads_logins_and_links() {
+    in_a_browser("console-server.cjs");
+}
+
+#[test]
+#[ignore = "needs Chromium and playwright-core"]
+fn a_browser_shows_the_truth_about_heavy_and_odd_traffic() {
+    in_a_browser("console-traffic.cjs");
+}
+
+#[test]
+#[ignore = "needs Chromium and playwright-core"]
+fn the_playground_works_in_a_browser() {
+    in_a_browser("console-playground.cjs");
 }

@@ -39,8 +39,8 @@ fn words_that_are_no_command_or_one_file_too_many_are_explained() {
     for (line, expected) in [
         ("a.edn b.edn", "takes one rule file, and was given 2"),
         ("-p 1 rules -D b.edn a.edn", "takes one rule file, and was given 3"),
-        ("fmt a.edn", "`fmt` is neither a command nor a file"),
-        ("lsp", "`lsp` is neither a command nor a file"),
+        ("tidy a.edn", "`tidy` is neither a command nor a file"),
+        ("lint", "`lint` is neither a command nor a file"),
         ("language-server --stdio", "`language-server` is neither a command nor a file"),
         ("a.edn check", "`check` must come first"),
         ("--engine interp soundcheck a.edn", "`soundcheck` must come first"),

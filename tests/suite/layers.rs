@@ -5,7 +5,9 @@ use std::fs;
 use std::path::Path;
 
 /// A module may import only those that come before it.
-const LAYERS: [&str; 19] = [
+const LAYERS: [&str; 23] = [
+    "units",
+    "child",
     "diagnostics",
     "schemas",
     "subject",
@@ -13,6 +15,8 @@ const LAYERS: [&str; 19] = [
     "program",
     "smeltr",
     "patchbay",
+    "formatter",
+    "lsp",
     "engine",
     "broker",
     "protocol",
@@ -28,7 +32,7 @@ const LAYERS: [&str; 19] = [
 ];
 
 /// The running half takes a compiled program, and knows no language.
-const LANGUAGES: [&str; 2] = ["smeltr", "patchbay"];
+const LANGUAGES: [&str; 4] = ["smeltr", "patchbay", "formatter", "lsp"];
 
 /// Each file under `path` that is not a test, by its module's path, without its comments and its own tests.
 fn sources(path: &Path, found: &mut BTreeMap<String, String>) {

@@ -145,7 +145,7 @@ fn a_client_past_a_limit_is_refused_and_the_others_are_served() {
     for key in 0..=limits::CACHE_BYTES / payload.len() {
         client.send(format!("PUB cached.{key} {}\r\n{payload}\r\n", payload.len()));
     }
-    server.process.wait_for_log("had no room for \"cached.64\"");
+    server.process.wait_for_log("had no room for \"cached.256\"");
     let filter = ["a"; 2000].join(".");
     let answers = client.ask(&(0..2200).map(|sid| format!("SUB {filter} {sid}\r\n")).collect::<String>());
     assert!(answers.starts_with("-ERR 'maximum subscriptions exceeded'") && answers.lines().count() < 100);
@@ -193,6 +193,6 @@ fn soundcheck_warns_of_a_full_cache_that_no_rule_reads() {
     for engine in ENGINES {
         let finished =
             Process::run(&mut capped(&files, &["soundcheck", "rules.edn", "rows", "--engine", engine]), "");
-        assert!(finished.stderr.contains("had no room for \"a.65536\""), "{}", finished.stderr);
+        assert!(finished.stderr.contains("had no room for \"a.262144\""), "{}", finished.stderr);
     }
 }

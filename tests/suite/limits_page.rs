@@ -8,7 +8,7 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const INTRODUCTION: &str = "\
 # Limits
 
-<!-- Generated from limits/src/lib.rs. Regenerate with UPDATE_DOCS=1 cargo test. -->
+<!-- Generated from limits/src. Regenerate with UPDATE_DOCS=1 cargo test. -->
 
 A file that is past a limit does not load. A rule that passes one fails for that message, and other rules go on.
 [The server's page](server.md#limits) says what a client is told, and [the promises](promises.md#limits) how limits are tested.
@@ -48,10 +48,15 @@ fn duration(expression: &str) -> Option<String> {
 
 fn page() -> String {
     let mut page = INTRODUCTION.to_owned();
-    let source = fs::read_to_string(format!("{ROOT}/limits/src/lib.rs")).unwrap();
+    let read = |module: &str| fs::read_to_string(format!("{ROOT}/limits/src/{module}.rs")).unwrap();
+    let source: String = read("lib")
+        .lines()
+        .filter_map(|line| line.strip_prefix("pub use ")?.strip_suffix("::*;"))
+        .map(read)
+        .collect();
     let (mut part, mut comment, mut known) = ("", Vec::new(), HashMap::new());
     for line in source.lines() {
-        part = line.strip_prefix("// == ").unwrap_or(part);
+        part = line.strip_prefix("//! ").unwrap_or(part);
         comment.extend(line.strip_prefix("/// "));
         let Some(constant) = line.strip_prefix("pub const ") else { continue };
         let (name, expression) = (constant.split(':').next().unwrap(), constant.split_once(" = "));

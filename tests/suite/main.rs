@@ -2,22 +2,28 @@
 
 mod backtests;
 mod binary_feeds;
+#[macro_use]
 mod bridge;
 mod client_commands;
 mod configuration;
 mod console;
+mod dashboards;
 mod delivery;
 mod examples;
+mod formatting;
 mod habits;
 mod hosts;
 mod http_data;
 mod lagging;
+mod language_server;
 mod layers;
+mod leaf;
 mod limits;
 mod limits_page;
 mod logins;
 mod manual;
 mod monitoring;
+mod mqtt;
 mod native;
 mod parity;
 mod rule_commands;

@@ -81,7 +81,7 @@ const GROUP_END: u8 = 4;
 const FOUR_BYTES: u8 = 5;
 
 impl Kind {
-    #[inline(always)]
+    #[inline]
     fn wire_type(&self) -> u8 {
         match self {
             Self::Double | Self::Integer { spelling: Spelling::Fixed, is_long: true, .. } => EIGHT_BYTES,

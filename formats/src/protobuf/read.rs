@@ -44,7 +44,7 @@ impl Root {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn varint(cursor: &mut Cursor<'_>) -> Outcome<u64> {
     let (mut number, mut shift) = (0, 0);
     loop {
@@ -135,7 +135,7 @@ fn records<'d>(runs: &[Run<'d>], depth: usize) -> impl Iterator<Item = Outcome<R
 }
 
 /// That of a field which is not repeated.
-#[inline(always)]
+#[inline]
 fn only_record<'d>(field: &Field, sent: Option<&Run<'d>>, depth: usize) -> Outcome<Record<'d>> {
     sent.map_or_else(|| Ok(default_of(field)), |run| record(&mut { run.start }, depth))
 }
@@ -169,7 +169,7 @@ fn check_record(
 }
 
 /// Checks each record, and shows it to `visit` with its field's position, if that is known, and its own start.
-#[inline(always)]
+#[inline]
 fn scan<'d>(
     fields: &[Field],
     mut cursor: Cursor<'d>,
@@ -271,7 +271,7 @@ impl<'d> Reader<'d> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     fn check_within(&self, field: &'d Field, record: Record<'d>, depth: usize) -> Outcome {
         field
             .kind
@@ -279,7 +279,7 @@ impl<'d> Reader<'d> {
             .map_or(Ok(()), |inner| self.message(inner, record.content, &mut Unwanted, (), depth))
     }
 
-    #[inline(always)]
+    #[inline]
     fn field<S: Sink<'d>>(
         &self,
         field: &'d Field,

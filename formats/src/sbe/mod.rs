@@ -241,7 +241,7 @@ impl Header {
         Self { size: 24, block_length: word, template_id, version, schema_id: None }
     };
 
-    #[inline(always)]
+    #[inline]
     fn of_entry(block_length: i64, template_id: i64, version: i64) -> [[u8; 8]; 3] {
         [block_length, template_id, version].map(i64::to_le_bytes)
     }

@@ -23,7 +23,7 @@ fn allowance_of(bytes: &[u8]) -> u64 {
 
 impl Header {
     /// With none in the header, no field is newer than the message.
-    #[inline(always)]
+    #[inline]
     pub(super) fn version_of(&self, payload: &[u8]) -> i64 {
         self.version.map_or(i64::MAX, |version| version.read(payload))
     }
@@ -68,7 +68,7 @@ impl Schema {
 
 impl<'d> Reader<'d> {
     /// The members of an object that has been opened, and its end.
-    #[inline(always)]
+    #[inline]
     fn body<S: Sink<'d>>(
         &mut self,
         body: &'d Body,
@@ -162,7 +162,7 @@ fn members<'d, S: Sink<'d>>(
 
 impl Field {
     /// The block from this field on.
-    #[inline(always)]
+    #[inline]
     pub(super) fn within<'d>(&self, block: &'d [u8]) -> &'d [u8] {
         block.get(self.offset..).unwrap_or_default()
     }

@@ -91,7 +91,7 @@ struct Fields<'m> {
 }
 
 impl<'m> Fields<'m> {
-    #[inline(always)]
+    #[inline]
     fn child(&mut self, node: usize, is_wanted: impl Fn(&Child) -> bool) -> usize {
         match self.nodes[node].children.iter().find(|child| is_wanted(child)) {
             Some(child) if !std::mem::replace(&mut self.is_met[child.node], true) => child.node,
@@ -110,7 +110,7 @@ impl<'m> Fields<'m> {
 impl<'m> Sink<'m> for Fields<'m> {
     type Place = usize;
 
-    #[inline(always)]
+    #[inline]
     fn wants(&self, node: usize) -> bool {
         node != ELSEWHERE
     }
@@ -123,7 +123,7 @@ impl<'m> Sink<'m> for Fields<'m> {
         })
     }
 
-    #[inline(always)]
+    #[inline]
     fn item(&mut self, array: usize, position: u64) -> usize {
         self.child(array, |child| child.position == Some(position))
     }

@@ -4,7 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use jackfield_limits::{SPARE_ITEM_BYTES, SPARE_ITEMS};
-use jackfield_runtime_abi::{Fault, JsonIndex, JsonPath, position_of};
+use jackfield_runtime_abi::document::{Kind, Node, Reader};
+use jackfield_runtime_abi::json_string::write_string;
+use jackfield_runtime_abi::{Fault, JsonPath, position_of};
 
 use super::{Container, Sink, json};
 use crate::Format;
@@ -28,7 +30,7 @@ pub struct Items {
     ranges: Vec<Range<usize>>,
     bytes: Vec<u8>,
     json: String,
-    index: JsonIndex,
+    reader: Reader,
 }
 
 impl Splitter {
@@ -61,7 +63,7 @@ impl Splitter {
     pub fn to_keep(&self, envelope: &[u8]) -> Arc<[u8]> {
         // That of binary items was written with no other members.
         let keys = self.envelope_keys.as_ref().filter(|_| self.item_format.is_none());
-        let members = keys.and_then(|keys| JsonIndex::default().with_only(keys, envelope));
+        let members = keys.and_then(|keys| with_only(keys, envelope));
         members.map_or_else(|| envelope.into(), Arc::from)
     }
 
@@ -72,7 +74,7 @@ impl Splitter {
         payload: &'a [u8],
         items: &'a mut Items,
     ) -> Result<(&'a [u8], impl ExactSizeIterator<Item = &'a [u8]> + use<'a>), Fault> {
-        let Items { ranges, bytes, json, index } = items;
+        let Items { ranges, bytes, json, reader } = items;
         ranges.clear();
         bytes.clear();
         json.clear();
@@ -91,10 +93,29 @@ impl Splitter {
             }
         };
         if self.item_format.is_none() {
-            index.find_items(&self.path, source, ranges);
+            reader.read(source);
+            match reader.find(&self.path, source).copied() {
+                Some(object) if object.kind == Kind::Object => ranges.push(object.span()),
+                Some(other) => ranges.extend(reader.document().within(&other).iter().map(Node::span)),
+                None => {}
+            }
         }
         Ok((envelope, ranges.iter().map(move |range| &source[range.clone()])))
     }
+}
+
+/// The JSON with no members but those that have these keys, if it is a valid object.
+fn with_only(keys: &[String], json: &[u8]) -> Option<Vec<u8>> {
+    let mut reader = Reader::default();
+    let document = reader.read_plainly(json);
+    (document.is_valid(json) && document.root().kind == Kind::Object).then_some(())?;
+    let member = |key: &String| {
+        let (value, mut spelt) = (document.find([key.as_bytes()].into_iter(), json)?, String::new());
+        write_string(&mut spelt, key);
+        Some([spelt.as_bytes(), b":", &json[value.span()]].concat())
+    };
+    let members: Vec<_> = keys.iter().filter_map(member).collect();
+    Some([&b"{"[..], &members.join(&b','), b"}"].concat())
 }
 
 impl Items {
@@ -126,7 +147,7 @@ struct Cutter<'s> {
 }
 
 impl Cutter<'_> {
-    #[inline(always)]
+    #[inline]
     fn step(&mut self, from: Place, is_next: impl Fn(&str) -> bool) -> Place {
         if from == Place::OnPath(self.matched) && self.keys.get(self.matched).is_some_and(|key| is_next(key))
         {
@@ -144,7 +165,7 @@ impl Cutter<'_> {
 impl Sink<'_> for Cutter<'_> {
     type Place = Place;
 
-    #[inline(always)]
+    #[inline]
     fn wants(&self, place: Place) -> bool {
         matches!(place, Place::OnPath(_))
     }
@@ -154,7 +175,7 @@ impl Sink<'_> for Cutter<'_> {
         self.step(object, |wanted| wanted.as_bytes() == key)
     }
 
-    #[inline(always)]
+    #[inline]
     fn item(&mut self, array: Place, position: u64) -> Place {
         if array == self.end() {
             Place::Item
@@ -168,13 +189,48 @@ impl Sink<'_> for Cutter<'_> {
         self.is_object |= place == self.end() && container == Container::Object;
     }
 
-    #[inline(always)]
+    #[inline]
     fn whole(&mut self, place: Place, header: &[u8], bytes: &[u8]) {
         if place == Place::Item || self.is_object && place == self.end() {
             let start = self.bytes.len();
             self.bytes.extend_from_slice(header);
             self.bytes.extend_from_slice(bytes);
             self.ranges.push(start..self.bytes.len());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn items_are_found_as_they_are_spelt_in_valid_documents_only() {
+        let mut items = Items::default();
+        for (path, document, expected) in [
+            (".", " [ 1.50 , \"a\\n\" ,null,[ 2 ] ] ", &["1.50", "\"a\\n\"", "null", "[ 2 ]"][..]),
+            (".", "\u{feff} {\"a\": 1}\n", &["{\"a\": 1}"]),
+            (
+                ".",
+                "[NaN,-Infinity ,+inf,{\"a\":nan},\"nan\",[]]",
+                &["NaN", "-Infinity", "+inf", "{\"a\":nan}", "\"nan\"", "[]"],
+            ),
+            ("a.1.0", r#"{"z":NaN,"\u0061":[[0],{"0":[7,8],"0":[9]},3],"a":[1],"y":{}}"#, &["7", "8"]),
+            ("a", r#"{"a":NaN}"#, &[]),
+            ("a", r#"{"a":"[1]"}"#, &[]),
+            ("a.b", r#"{"a":[[1]]}"#, &[]),
+            ("1", "[[1]]", &[]),
+            ("99999999999999999999", "[[1]]", &[]),
+            ("a", r#"{"a":[1],"b":}"#, &[]),
+            ("a", r#"{"a":[1]} x"#, &[]),
+            (".", "[1,2", &[]),
+            (".", "7", &[]),
+            (".", "", &[]),
+        ] {
+            let parsed = JsonPath::parse_or_root(path.as_bytes()).unwrap();
+            let (_, found) = Splitter::new(parsed, None).split(document.as_bytes(), &mut items).unwrap();
+            let found = found.map(|item| str::from_utf8(item).unwrap());
+            assert_eq!(found.collect::<Vec<_>>(), expected, "{path} in {document}");
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What a reader shows a document's values to.
 
+mod document;
 pub mod fields;
 pub mod items;
 pub mod json;

@@ -8,17 +8,17 @@ use jackfield_runtime_abi::{MutableArray, Tag, Value};
 use super::steps::Step;
 
 /// The length of `any` if it has `tag`, and otherwise zero.
-#[inline(always)]
+#[inline]
 pub(super) fn length_if(tag: u8, any: Register) -> u64 {
     if any.1 as u8 == tag { any.1 >> Value::LENGTH_SHIFT } else { 0 }
 }
 
-#[inline(always)]
+#[inline]
 fn item_address(array: Register, index: u64) -> *mut Register {
     ptr::with_exposed_provenance_mut::<Register>(array.0 as usize).wrapping_add(index as usize)
 }
 
-#[inline(always)]
+#[inline]
 fn header_address(array: Register) -> Option<*mut u64> {
     (array.1 & MutableArray::HAS_HEADER != 0)
         .then(|| ptr::with_exposed_provenance_mut(array.0 as usize - MutableArray::HEADER_BYTES))
@@ -26,7 +26,7 @@ fn header_address(array: Register) -> Option<*mut u64> {
 
 /// # Safety
 /// `array` must be a valid `Any` or `MutableArray`.
-#[inline(always)]
+#[inline]
 pub(super) unsafe fn item(array: Register, index: u64) -> Register {
     if index >= length_if(Tag::Array as u8, array) {
         return Value::NULL.to_register();
@@ -37,7 +37,7 @@ pub(super) unsafe fn item(array: Register, index: u64) -> Register {
 
 /// # Safety
 /// `array` must be a valid `MutableArray`.
-#[inline(always)]
+#[inline]
 pub(super) unsafe fn writable_length(array: Register) -> u64 {
     // SAFETY: the flag says that there is a header.
     header_address(array).map_or(0, |header| unsafe { *header })
@@ -45,7 +45,7 @@ pub(super) unsafe fn writable_length(array: Register) -> u64 {
 
 /// # Safety
 /// `array` must be a valid `MutableArray`, and `item` a valid `Any` of the same run.
-#[inline(always)]
+#[inline]
 pub(super) unsafe fn set_item(array: Register, index: u64, item: Register) {
     // SAFETY: the header counts the items, unless the array is frozen. Until then Rust cannot borrow them.
     unsafe {
@@ -57,7 +57,7 @@ pub(super) unsafe fn set_item(array: Register, index: u64, item: Register) {
 
 /// # Safety
 /// `array` must be a valid `MutableArray`.
-#[inline(always)]
+#[inline]
 pub(super) unsafe fn freeze(array: Register) -> Register {
     if let Some(header) = header_address(array) {
         // SAFETY: the flag says that there is a header, and no slice of the items covers it.

@@ -26,7 +26,7 @@ impl<const PRIMITIVE: u8> OpcodeOf<PRIMITIVE> {
 /// state block must have all the words that the program touches.
 pub(super) unsafe fn execute<'m>(program: &'m Program, frame: &mut [Register], cx: &mut Context<'m>) -> Site {
     let (steps, registers) = (program.steps.as_ptr(), frame.as_mut_ptr());
-    let state = cx.state().words;
+    let state = cx.words();
     let mut next = steps;
 
     macro_rules! register {

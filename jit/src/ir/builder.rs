@@ -253,6 +253,13 @@ impl Builder {
         self.push(None, Operation::Add(counter), &[amount]);
     }
 
+    /// Cranelift makes one store of it.
+    pub fn set(&mut self, counter: Field, value: Var) {
+        let before = self.get(counter);
+        let amount = self.binary(Primitive::IntSub, value, before);
+        self.add_to(counter, amount);
+    }
+
     /// One word of the state block, as an `Int` or a `Float`.
     pub fn load(&mut self, ty: Type, word: u32) -> Var {
         let index = self.int(0);

@@ -7,6 +7,7 @@ mod builder;
 mod display;
 pub(crate) mod liveness;
 pub(crate) mod primitive;
+mod sequence;
 mod verify;
 
 use std::any::Any;

@@ -80,12 +80,12 @@ macro_rules! scalars {
         impl Scalar for $rust {
             const TYPE: Type = Type::$ty;
 
-            #[inline(always)]
+            #[inline]
             fn from_word(word: u64) -> Self {
                 $from(word)
             }
 
-            #[inline(always)]
+            #[inline]
             fn to_word(self) -> u64 {
                 $to(self)
             }
@@ -123,7 +123,7 @@ macro_rules! declare {
             }
 
             /// The result's bits, from the operands' bits. One operand ignores `second`.
-            #[inline(always)]
+            #[inline]
             pub(crate) fn evaluate(self, first: u64, second: u64) -> u64 {
                 match self {
                     $(Self::$name => {

@@ -55,7 +55,7 @@ impl NativeFunction {
 
     /// # Safety
     /// The context's state block must have all the words that the function touches.
-    #[inline(always)]
+    #[inline]
     pub unsafe fn run<'m>(&'m self, cx: &mut Context<'m>) -> Site {
         // SAFETY: `entry` was compiled from verified IR with this signature, `_pages` keeps it and
         // its constants in place for `'m`, and the caller vouches for the state block.

@@ -15,7 +15,7 @@ use jackfield_runtime_abi::{self as runtime, Context, Field, MutableArray, Tag, 
 use super::locations::{Locations, Pair};
 use super::primitives;
 use crate::ir::{
-    Exit, Instruction, IntLayout, Operation, Primitive, Site, Type, Var, Verified, Width, Words,
+    Constant, Exit, Instruction, IntLayout, Operation, Primitive, Site, Type, Var, Verified, Width, Words,
 };
 
 /// The IR's checks keep every access in bounds, and everything is word-aligned.
@@ -186,7 +186,7 @@ impl Translator<'_> {
             }
             Operation::Length => [operands[0][1]; 2],
             Operation::Item => self.item(operands[0], operands[1][0]),
-            Operation::ReadInt(layout) => [self.read_int(operands[0], operands[1][0], layout); 2],
+            Operation::ReadInt(layout) => [self.read_int(operands[0], instruction.operands[1], layout); 2],
             Operation::SetItem => return self.set_item(operands[0], operands[1][0], operands[2]),
             Operation::Freeze => self.freeze(operands[0]),
             Operation::IsWritable => {
@@ -324,14 +324,35 @@ impl Translator<'_> {
         item
     }
 
-    fn read_int(&mut self, [start, length]: Pair, offset: Value, layout: IntLayout) -> Value {
+    fn read_int(&mut self, [start, length]: Pair, offset: Var, layout: IntLayout) -> Value {
+        let [distance, _] = self.read(offset);
+        let address = self.out.ins().iadd(start, distance);
+        // A field at a fixed offset is all but always there, so it is a load behind a branch.
+        if let Some(&Constant::Int(offset @ 0..=0xffff_ffff)) = self.function.constant(offset) {
+            let (missing, done) = (self.out.create_block(), self.out.create_block());
+            let result = self.out.append_block_param(done, I64);
+            let is_short =
+                self.out.ins().icmp_imm_u(IntCC::UnsignedLessThan, length, offset + layout.width as i64);
+            self.jump_if(is_short, missing);
+            let value = self.load_int(address, layout);
+            self.out.ins().jump(done, &[value.into()]);
+            self.out.set_cold_block(missing);
+            self.enter(missing);
+            let zero = self.int(0);
+            self.out.ins().jump(done, &[zero.into()]);
+            self.enter(done);
+            return result;
+        }
         let (rest, none) = (self.int(layout.width as i64 - 1), self.int(0));
         let starts = self.out.ins().isub(length, rest);
         let starts = self.out.ins().smax(starts, none);
-        let has_room = self.out.ins().icmp(IntCC::UnsignedLessThan, offset, starts);
+        let has_room = self.out.ins().icmp(IntCC::UnsignedLessThan, distance, starts);
         let zero = self.int(std::ptr::from_ref(&ZERO).expose_provenance() as i64);
-        let address = self.out.ins().iadd(start, offset);
         let address = self.out.ins().select(has_room, address, zero);
+        self.load_int(address, layout)
+    }
+
+    fn load_int(&mut self, address: Value, layout: IntLayout) -> Value {
         let ty = match layout.width {
             Width::One => I8,
             Width::Two => I16,

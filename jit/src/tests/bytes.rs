@@ -39,3 +39,25 @@ fn every_layout_is_read_at_every_offset_and_is_zero_outside() {
         }
     }
 }
+
+#[test]
+fn a_constant_offset_is_read_as_any_other() {
+    for width in [Width::One, Width::Four, Width::Eight] {
+        let layout = IntLayout { width, is_signed: true, is_big_endian: true };
+        for offset in (-1..=10).chain([0xffff_ffff, i64::MAX]) {
+            for code in every_way(|ir| {
+                let (bytes, offset) = (ir.bytes(BYTES), ir.int(offset));
+                let value = ir.read_int(bytes, offset, layout);
+                ir.store(0, value);
+            }) {
+                let mut words = [7];
+                run(&code, &mut words).unwrap();
+                assert_eq!(
+                    words[0] as i64,
+                    expected(&BYTES, offset, layout).unwrap_or(0),
+                    "{layout:?} at {offset}"
+                );
+            }
+        }
+    }
+}

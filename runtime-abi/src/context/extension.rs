@@ -36,12 +36,12 @@ pub(super) struct Slot {
 }
 
 impl Slot {
-    #[inline(always)]
+    #[inline]
     pub fn empty() -> Self {
         Self { owner: None, storage: UnsafeCell::new(MaybeUninit::uninit()) }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn clear(&mut self) {
         self.owner = None;
     }
@@ -50,12 +50,12 @@ impl Slot {
         self.owner.map(|owner| owner.handle_fault)
     }
 
-    #[inline(always)]
+    #[inline]
     fn holds<E: Extension>(&self) -> bool {
         self.owner.is_some_and(|owner| owner.id == TypeId::of::<E>())
     }
 
-    #[inline(always)]
+    #[inline]
     fn address<'m, E: Extension>(&self) -> *mut E::State<'m> {
         const {
             assert!(size_of::<E::State<'m>>() <= size_of::<Storage>(), "the state is too large");
@@ -87,6 +87,11 @@ impl<'m> Context<'m> {
         }
         // SAFETY: as in `extension`, and `self` is borrowed exclusively.
         unsafe { &mut *self.extension.address::<E>() }
+    }
+
+    #[inline]
+    pub fn has_raised(&self) -> bool {
+        self.raised != 0
     }
 
     /// Sets what [`Field::Raised`](super::Field::Raised) reads for the rest of this run.

@@ -25,8 +25,14 @@ pub enum Field {
     PayloadNumber,
     SteadyMs,
     WallMs,
+    /// The times that are in order, under [`Entry::Time`](super::Entry::Time). All are valid.
+    InOrderFromMs,
+    InOrderFromNs,
+    InOrderUntilMs,
     /// How many gates have held a value back since the count was last taken.
     Suppressed,
+    /// In a function of several rules, how many have ended since the host was last told.
+    Passed,
     /// How many exceptions the run's [`Extension`](super::Extension) holds.
     Raised,
     /// Steps that loops may take before the budget is looked at again.
@@ -44,7 +50,11 @@ impl Field {
             Self::PayloadNumber => offset_of!(Context, payload_number),
             Self::SteadyMs => offset_of!(Context, now.steady_ms),
             Self::WallMs => offset_of!(Context, now.wall_ms),
+            Self::InOrderFromMs => offset_of!(Context, times_in_order.from.ms),
+            Self::InOrderFromNs => offset_of!(Context, times_in_order.from.ns),
+            Self::InOrderUntilMs => offset_of!(Context, times_in_order.until_ms),
             Self::Suppressed => offset_of!(Context, suppressed),
+            Self::Passed => offset_of!(Context, passed),
             Self::Raised => offset_of!(Context, raised),
             Self::Fuel => offset_of!(Context, fuel),
         }
@@ -55,19 +65,20 @@ impl Field {
             Self::Subject | Self::Payload | Self::Key => Type::Bytes,
             Self::Replaying => Type::Bool,
             Self::PayloadNumber => Type::Float,
-            Self::Timer | Self::SteadyMs | Self::WallMs | Self::Suppressed | Self::Raised | Self::Fuel => {
-                Type::Int
-            }
+            _ => Type::Int,
         }
     }
 
     /// Whether it stays the same from the start of a run to its end.
     pub const fn is_fixed(self) -> bool {
-        !matches!(self, Self::PayloadNumber | Self::Suppressed | Self::Raised | Self::Fuel)
+        matches!(self, Self::Subject | Self::Payload | Self::Key | Self::Replaying)
     }
 
     /// Whether generated code may add to it.
     pub const fn is_counter(self) -> bool {
-        matches!(self, Self::Suppressed | Self::Fuel)
+        matches!(
+            self,
+            Self::Suppressed | Self::Passed | Self::Fuel | Self::Timer | Self::SteadyMs | Self::WallMs
+        )
     }
 }

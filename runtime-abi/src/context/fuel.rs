@@ -17,7 +17,7 @@ impl Context<'_> {
     }
 
     /// The steps that the runs on this message have taken so far.
-    #[inline(always)]
+    #[inline]
     pub fn steps(&self) -> u64 {
         self.fuel_given.wrapping_sub(self.fuel) as u64
     }

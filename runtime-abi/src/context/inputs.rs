@@ -1,5 +1,6 @@
 //! What a host gives to a run, and how a context takes it in.
 
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 
@@ -8,7 +9,7 @@ use super::extension::Slot;
 use crate::abi::Register;
 use crate::standalone::NullHost;
 use crate::state::Block;
-use crate::{Arena, Host, Message, PayloadCache};
+use crate::{Arena, Host, Message, PayloadCache, Source, TimeRange};
 
 /// The time, in milliseconds, on both clocks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,7 +49,7 @@ pub enum Entry {
     Message,
     /// The host wants the key of the message's state.
     Key,
-    /// The host wants the time that the message says it has.
+    /// The host wants the time that the message says it has, and may let the run go on as for a message.
     Time,
     /// The message has come too late to run.
     Late,
@@ -60,7 +61,7 @@ impl Entry {
     pub const MESSAGE_CODE: i64 = -1;
 
     /// What [`Field::Timer`](super::Field::Timer) reads.
-    #[inline(always)]
+    #[inline]
     pub const fn code(self) -> i64 {
         match self {
             Self::Message => Self::MESSAGE_CODE,
@@ -74,28 +75,33 @@ impl Entry {
 
 impl<'m> Context<'m> {
     /// A context for one run. A host that runs many rules keeps a [`ReusableContext`](super::ReusableContext).
-    #[inline(always)]
+    #[inline]
     pub fn new(invocation: Invocation<'m>) -> Self {
         let Invocation { message, key, timer, now, state, cache, arena, host } = invocation;
         let mut context = Self::unbound();
-        context.bind_message(&message, now, cache, arena);
+        context.bind_source(message.source, now, cache);
+        context.bind_message(&message, None, arena);
         context.bind_run(state, host);
         context.key = Register::of_bytes(key);
         context.entry = timer.map_or(Entry::Message, Entry::Timer).code();
         context
     }
 
-    /// Its pointers dangle, so it must not leave this folder before `bind_message` and `bind_run`.
-    #[inline(always)]
+    /// Its pointers dangle, so it must not leave this folder before the three that bind it.
+    #[inline]
     pub(super) fn unbound() -> Self {
         Self {
             status: 0,
             suppressed: 0,
+            passed: 0,
             words: NonNull::dangling(),
             word_count: 0,
             objects: NonNull::dangling(),
             object_count: 0,
             result_length: 0,
+            time: None,
+            times_in_order: TimeRange::EMPTY,
+            has_lent_objects: Cell::new(false),
             host: NonNull::<NullHost>::dangling(),
             fuel: 0,
             fuel_given: 0,
@@ -119,31 +125,30 @@ impl<'m> Context<'m> {
         }
     }
 
-    /// Sets all that the runs on one message share.
-    #[inline(always)]
-    pub(super) fn bind_message(
-        &mut self,
-        message: &Message<'m>,
-        now: Now,
-        cache: &'m PayloadCache,
-        arena: &'m Arena,
-    ) {
+    /// Sets all that the messages of a batch share.
+    #[inline]
+    pub(super) fn bind_source(&mut self, source: &'m Source<'m>, now: Now, cache: &'m PayloadCache) {
+        self.now = now;
+        self.entry = Entry::MESSAGE_CODE;
+        self.replaying = source.is_replaying.into();
+        self.source = NonNull::from_ref(source);
+        self.cache = NonNull::from_ref(cache);
+    }
+
+    /// Sets the rest of what the runs on one message share. `number` is the payload's value, if that is already known.
+    #[inline]
+    pub(super) fn bind_message(&mut self, message: &Message<'m>, number: Option<f64>, arena: &'m Arena) {
         (self.fuel, self.fuel_given) = (0, 0);
         self.subject = Register::of_bytes(message.subject);
         self.payload = Register::of_bytes(message.payload);
         self.key = self.subject;
         self.headers = Register::of_bytes(message.headers);
-        self.now = now;
-        self.entry = Entry::MESSAGE_CODE;
-        self.replaying = message.source.is_replaying.into();
-        self.payload_number = cache.number.get().unwrap_or(f64::NAN);
-        self.source = NonNull::from_ref(message.source);
-        self.cache = NonNull::from_ref(cache);
+        self.payload_number = number.unwrap_or(f64::NAN);
         self.arena = NonNull::from_ref(arena);
     }
 
     /// Replaces or forgets everything that an earlier run can have borrowed.
-    #[inline(always)]
+    #[inline]
     pub(super) fn bind_run(&mut self, state: Block<'m>, host: &'m mut dyn Host) {
         // Most callers know at compile time that one or both are empty.
         if !state.words.is_empty() {

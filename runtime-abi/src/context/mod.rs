@@ -17,11 +17,11 @@ use std::slice;
 pub use extension::Extension;
 pub use field::Field;
 pub use inputs::{Entry, Invocation, Now};
-pub use reusable::{MessageContext, ReusableContext};
+pub use reusable::{BatchContext, MessageContext, ReusableContext, Timed};
 
 use crate::abi::Register;
 use crate::state::{Block, Object};
-use crate::{Arena, Fault, Host, PayloadCache, Source};
+use crate::{Arena, EventTime, Fault, Host, PayloadCache, Source, TimeRange};
 
 /// Opaque to C. Generated code reads and writes it only at the offsets that [`Field`] gives out.
 ///
@@ -32,6 +32,7 @@ pub struct Context<'m> {
     /// Zero, or the status of `fault`.
     status: u64,
     suppressed: i64,
+    passed: usize,
     /// These two may dangle while their counts are zero.
     words: NonNull<Cell<u64>>,
     objects: NonNull<RefCell<Object>>,
@@ -53,6 +54,11 @@ pub struct Context<'m> {
     arena: NonNull<Arena>,
     fault: Option<Fault>,
     result_length: usize,
+    /// Under [`Entry::Time`]: what the rule has given, and the times at which it may go straight on to its body.
+    time: Option<EventTime>,
+    times_in_order: TimeRange,
+    /// Whether the state's objects have been lent since this was last taken.
+    has_lent_objects: Cell<bool>,
     // Each run clears these six, or sets the first two. They are side by side so that the stores can be merged.
     word_count: usize,
     object_count: usize,
@@ -66,25 +72,36 @@ pub struct Context<'m> {
 }
 
 impl<'m> Context<'m> {
-    #[inline(always)]
+    #[inline]
     pub fn arena(&self) -> &'m Arena {
         // SAFETY: made from a reference that lasts for `'m`.
         unsafe { self.arena.as_ref() }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn cache(&self) -> &'m PayloadCache {
         // SAFETY: made from a reference that lasts for `'m`.
         unsafe { self.cache.as_ref() }
     }
 
-    #[inline(always)]
+    #[inline]
+    pub fn words(&self) -> &'m [Cell<u64>] {
+        // SAFETY: `bind_run` took them from a block that is borrowed for `'m`, or else made their count zero.
+        unsafe { slice::from_raw_parts(self.words.as_ptr(), self.word_count) }
+    }
+
+    #[inline]
     pub fn state(&self) -> Block<'m> {
-        // SAFETY: `bind_run` took each from a block that is borrowed for `'m`, or else made its count zero.
-        unsafe {
-            let words = slice::from_raw_parts(self.words.as_ptr(), self.word_count);
-            Block { words, objects: slice::from_raw_parts(self.objects.as_ptr(), self.object_count) }
-        }
+        self.has_lent_objects.set(true);
+        self.state_to_read()
+    }
+
+    /// For a use that changes no object, which spares the engine weighing them again.
+    #[inline]
+    pub(crate) fn state_to_read(&self) -> Block<'m> {
+        // SAFETY: as for the words.
+        let objects = unsafe { slice::from_raw_parts(self.objects.as_ptr(), self.object_count) };
+        Block { words: self.words(), objects }
     }
 
     #[inline]
@@ -99,6 +116,12 @@ impl<'m> Context<'m> {
         unsafe { self.payload.to_bytes() }
     }
 
+    /// Whether `text` is the payload itself, and not a copy.
+    #[inline]
+    pub(crate) fn is_payload(&self, text: &[u8]) -> bool {
+        Register::of_bytes(text) == self.payload
+    }
+
     #[inline]
     pub fn headers(&self) -> &'m [u8] {
         // SAFETY: made from a slice that is borrowed for `'m`.
@@ -111,8 +134,24 @@ impl<'m> Context<'m> {
         unsafe { self.source.as_ref() }
     }
 
-    #[inline(always)]
+    /// It knows by then which rule is running.
+    #[inline]
     pub fn host(&mut self) -> &mut dyn Host {
+        if self.passed != 0 {
+            self.tell_of_passed_rules();
+        }
+        self.host_as_it_is()
+    }
+
+    #[cold]
+    fn tell_of_passed_rules(&mut self) {
+        let passed = std::mem::take(&mut self.passed);
+        self.search_nanos = 0;
+        self.host_as_it_is().pass_rules(passed);
+    }
+
+    #[inline]
+    fn host_as_it_is(&mut self) -> &mut dyn Host {
         // SAFETY: made from an exclusive reference that lasts for `'m`, and lent only through `&mut self`.
         unsafe { self.host.as_mut() }
     }
@@ -127,16 +166,27 @@ impl<'m> Context<'m> {
     }
 
     /// How many gates have held a value back since the count was last taken.
-    #[inline(always)]
+    #[inline]
     pub fn suppressed(&self) -> u64 {
         self.suppressed as u64
     }
 
     /// The text that this run gave as its result, if it gave one.
-    #[inline(always)]
+    #[inline]
     pub fn result(&self) -> Option<&'m [u8]> {
         // SAFETY: `set_result` made it during this run, from a slice that is borrowed for `'m`.
         self.result.map(|text| unsafe { slice::from_raw_parts(text.as_ptr(), self.result_length) })
+    }
+
+    /// Says whether the run may go on to the rule's body, which then sees this time.
+    #[inline]
+    pub(crate) fn set_time(&mut self, time: EventTime) -> bool {
+        self.time = Some(time);
+        let goes_on = self.times_in_order.contains(time);
+        if goes_on {
+            (self.now, self.entry) = (Now::at(time.ms), Entry::MESSAGE_CODE);
+        }
+        goes_on
     }
 
     pub(crate) fn set_result(&mut self, text: &'m [u8]) {

@@ -6,7 +6,7 @@ use std::ptr::{self, NonNull};
 use super::{Context, Entry, Now};
 use crate::abi::Register;
 use crate::state::Block;
-use crate::{Arena, Host, Message, PayloadCache};
+use crate::{Arena, EventTime, Host, Message, PayloadCache, Source, TimeRange};
 
 /// Owns a [`Context`] and its [`PayloadCache`]. A host keeps one for each depth of re-entry.
 pub struct ReusableContext {
@@ -28,13 +28,12 @@ impl Default for ReusableContext {
 impl ReusableContext {
     /// Says that the payloads of the messages from now on are items of `document`.
     pub fn set_envelope(&mut self, document: &[u8]) {
-        document.clone_into(&mut self.cache.envelope);
-        self.cache.is_envelope_indexed.set(false);
+        self.cache.set_envelope(document);
     }
 
     /// Starts on a message, with its subject as the key, [`Entry::Message`], and no steps taken.
     /// `number` is the payload's value, if that is already known.
-    #[inline(always)]
+    #[inline]
     pub fn for_message<'m>(
         &'m mut self,
         message: &Message<'m>,
@@ -43,12 +42,47 @@ impl ReusableContext {
         arena: &'m Arena,
     ) -> MessageContext<'m> {
         let cache = &self.cache;
-        cache.begin(number);
+        cache.begin();
         // SAFETY: only the lifetime changes. What belongs to a message is replaced on the next line, and
         // `MessageContext` lends the context only after replacing what belongs to a run.
         let context = unsafe { NonNull::from_mut(&mut self.context).cast::<Context<'m>>().as_mut() };
-        context.bind_message(message, now, cache, arena);
+        context.bind_source(message.source, now, cache);
+        context.bind_message(message, number, arena);
         MessageContext { context, cache }
+    }
+}
+
+/// A context that is bound to what the messages of a batch share.
+pub struct BatchContext<'b> {
+    context: &'b mut Context<'b>,
+    cache: &'b PayloadCache,
+    source: &'b Source<'b>,
+}
+
+impl ReusableContext {
+    #[inline]
+    pub fn for_batch<'b>(&'b mut self, source: &'b Source<'b>, now: Now) -> BatchContext<'b> {
+        // SAFETY: only the lifetime changes, and `BatchContext` lends the context only as `for_message` does.
+        let context = unsafe { NonNull::from_mut(&mut self.context).cast::<Context<'b>>().as_mut() };
+        context.bind_source(source, now, &self.cache);
+        BatchContext { context, cache: &self.cache, source }
+    }
+}
+
+impl BatchContext<'_> {
+    /// As [`ReusableContext::for_message`]. The time and the entry are as the last message's runs left them.
+    #[inline]
+    pub fn for_message<'m>(
+        &'m mut self,
+        [subject, headers, payload]: [&'m [u8]; 3],
+        arena: &'m Arena,
+    ) -> MessageContext<'m> {
+        self.cache.begin();
+        // SAFETY: only the lifetime changes, and the rest is as in that function. If the context has been swapped for
+        // another, it has that one's cache as well as its source, and `MessageContext` will not lend it.
+        let context = unsafe { NonNull::from_mut(self.context).cast::<Context<'m>>().as_mut() };
+        context.bind_message(&Message { subject, payload, headers, source: self.source }, None, arena);
+        MessageContext { context, cache: self.cache }
     }
 }
 
@@ -69,30 +103,71 @@ pub struct MessageContext<'m> {
     cache: &'m PayloadCache,
 }
 
+/// How a run that was asked for its time has ended.
+pub enum Timed {
+    /// It gave none, or failed first.
+    Skipped,
+    Gave(EventTime),
+    /// It gave one that was in order, and went on to its body.
+    Ran(EventTime),
+}
+
 impl<'m> MessageContext<'m> {
-    #[inline(always)]
+    /// Has the next run give its message's time, and go on to its body if that is `in_order`.
+    #[inline]
+    pub fn ask_for_time(&mut self, in_order: &TimeRange) {
+        self.context.times_in_order = *in_order;
+        self.set_entry(Entry::Time);
+        self.context.time.take();
+    }
+
+    /// After that run. The entry is then [`Entry::Message`].
+    #[inline]
+    pub fn take_time(&mut self) -> Timed {
+        let has_run = std::mem::replace(&mut self.context.entry, Entry::MESSAGE_CODE) == Entry::MESSAGE_CODE;
+        match self.context.time {
+            // For a whole millisecond, generated code only sets the clocks.
+            time if has_run => Timed::Ran(time.unwrap_or(EventTime { ms: self.context.now.wall_ms, ns: 0 })),
+            Some(time) => Timed::Gave(time),
+            None => Timed::Skipped,
+        }
+    }
+
+    /// Whether a run may have changed its state's objects since this was last asked.
+    #[inline]
+    pub fn take_has_lent_objects(&mut self) -> bool {
+        self.context.has_lent_objects.take()
+    }
+
+    #[inline]
     pub fn set_entry(&mut self, entry: Entry) {
         self.context.entry = entry.code();
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn set_key(&mut self, key: &'m [u8]) {
         self.context.key = Register::of_bytes(key);
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn set_now(&mut self, now: Now) {
         self.context.now = now;
     }
 
     /// How many gates have held a value back since the count was last taken, if any have.
-    #[inline(always)]
+    #[inline]
     pub fn take_suppressed(&mut self) -> Option<NonZeroU64> {
         NonZeroU64::new(self.context.suppressed()).inspect(|_| self.context.suppressed = 0)
     }
 
+    /// In a function of several rules, how many have ended since the host was last told.
+    #[inline]
+    pub fn take_passed(&mut self) -> usize {
+        std::mem::take(&mut self.context.passed)
+    }
+
     /// The steps that all runs on this message have taken so far.
-    #[inline(always)]
+    #[inline]
     pub fn steps(&self) -> u64 {
         self.context.steps()
     }
@@ -110,13 +185,13 @@ impl<'m> MessageContext<'m> {
     }
 
     /// Another context's message may be gone by now. No other context can point at this private cache.
-    #[inline(always)]
+    #[inline]
     fn assert_unswapped(&self) {
         assert!(ptr::eq(self.context.cache.as_ptr(), self.cache), "the context was swapped for another");
     }
 
     /// The context for one run, with no result yet. Panics if an earlier run swapped the context for another.
-    #[inline(always)]
+    #[inline]
     pub fn for_run<'r>(&'r mut self, state: Block<'r>, host: &'r mut dyn Host) -> &'r mut Context<'r> {
         self.assert_unswapped();
         // SAFETY: only the lifetime changes. The message outlives `'r`. What a run can store for `'r` is

@@ -6,7 +6,7 @@ use super::Context;
 use crate::{Fault, Status};
 
 impl Context<'_> {
-    #[inline(always)]
+    #[inline]
     pub fn has_failed(&self) -> bool {
         self.status != 0
     }

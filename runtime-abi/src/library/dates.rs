@@ -6,7 +6,7 @@ use chrono::{DateTime, Datelike, Timelike, Utc};
 
 use super::numbers::not_a;
 use crate::calendar::Calendar;
-use crate::number::NumberBuffer;
+use crate::number::{self, NumberBuffer};
 use crate::zone::Zone;
 use crate::{Context, EventTime, Fault, Quoted, Status, Value, View};
 
@@ -49,18 +49,18 @@ pub fn period_end(_: &mut Context<'_>, calendar: &Calendar, unix_ms: i64) -> i64
     calendar.period_of(unix_ms).end
 }
 
-pub fn set_time(cx: &mut Context<'_>, value: Value<'_>, unit: i64) -> Result<(), Fault> {
+#[inline(always)]
+pub fn set_time(cx: &mut Context<'_>, value: Value<'_>, unit: i64) -> Result<bool, Fault> {
     let count = match value.view() {
-        View::Int(count) => Some(count),
-        View::Float(number) => Some(number as i64).filter(|&count| number < 1e15 && count as f64 == number),
+        View::Bytes(text) => number::parse_digits(text),
+        View::Int(count) => count.try_into().ok(),
+        View::Float(number) => Some(number as u64).filter(|&count| number < 1e15 && count as f64 == number),
         _ => None,
     };
-    let time = match count.and_then(|count| EventTime::of_count(count.try_into().ok()?, unit)) {
-        Some(time) => time,
-        None => read_time(cx, value, unit)?,
-    };
-    cx.set_result(cx.arena().copy(&time.to_bytes())?);
-    Ok(())
+    let time = count
+        .and_then(|count| EventTime::of_count(count, unit))
+        .map_or_else(|| read_time(cx, value, unit), Ok)?;
+    Ok(cx.set_time(time))
 }
 
 #[inline(never)]
@@ -82,7 +82,7 @@ fn read_time(cx: &mut Context<'_>, value: Value<'_>, unit: i64) -> Result<EventT
 
 #[cold]
 fn not_a_time(text: &[u8]) -> Fault {
-    let fix = match crate::number::parse(text) {
+    let fix = match number::parse(text) {
         Some(_) => "it is outside the years 0 to 9999, so see to `:time-unit`",
         None => "it must be a number, or text like 2026-01-05T09:30:00Z with its offset",
     };

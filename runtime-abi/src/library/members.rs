@@ -1,6 +1,6 @@
 //! A metric across named members.
 
-use super::values::{canonical_text, to_number};
+use super::values::{as_number, canonical_text};
 use crate::state::{Members, Metric, Object};
 use crate::{Context, Fault, Status, Value, View};
 
@@ -14,7 +14,7 @@ pub fn across<'m>(
 ) -> Result<Value<'m>, Fault> {
     let present = |value: Value<'m>| (!matches!(value.view(), View::Null)).then_some(value);
     let name = present(member).map(|member| canonical_text(cx, member)).transpose()?;
-    let number = name.and(present(number)).map(|number| to_number(cx, number)).transpose()?;
+    let number = name.and(present(number)).map(|number| as_number(cx, number)).transpose()?;
     cx.charge(name.map_or(0, <[u8]>::len));
     let (mut object, now_ms) = (cx.state().object(slot)?, cx.now().steady_ms);
     let members = loop {

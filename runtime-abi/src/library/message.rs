@@ -16,10 +16,10 @@ pub fn payload<'m>(cx: &mut Context<'m>) -> &'m [u8] {
 }
 
 pub fn envelope<'m>(cx: &mut Context<'m>) -> &'m [u8] {
-    &cx.cache().envelope
+    cx.cache().envelope()
 }
 
-#[inline(always)]
+#[inline]
 pub fn payload_number(cx: &mut Context<'_>) -> f64 {
     if cx.payload_number.is_nan() { parse_payload(cx) } else { cx.payload_number }
 }

@@ -4,7 +4,7 @@ use super::values::{spell, wrong_kind};
 use crate::number::long;
 use crate::{Context, Fault, Payload, Value, View, subject};
 
-#[inline]
+#[inline(always)]
 fn payload_of(value: Value<'_>, places: i64) -> Result<Payload<'_>, Fault> {
     match (value.view(), u8::try_from(places)) {
         (View::Float(number), Err(_)) => Ok(Payload::Number(number)),
@@ -56,6 +56,7 @@ pub fn publish_with_headers<'m>(
     cx.host().publish_with_headers(subject, block, payload_of(value, places)?)
 }
 
+#[inline(always)]
 pub fn publish_to_port(
     cx: &mut Context<'_>,
     port: i64,
@@ -65,7 +66,7 @@ pub fn publish_to_port(
     cx.host().publish_to_port(port as usize, payload_of(value, places)?)
 }
 
-#[inline(always)]
+#[inline]
 pub fn offer_number(cx: &mut Context<'_>, port: i64, number: f64) -> bool {
     cx.host().offer_number(port as usize, number)
 }

@@ -1,12 +1,13 @@
 //! Patchbay's records and vectors as JSON. A record's value is its text, as a [`Tag::Str`](crate::Tag::Str).
 
+use std::borrow::Cow;
 use std::fmt::{self, Write};
 
 use jackfield_limits::WRITTEN_DEPTH;
 
 use crate::json_string::write_string;
 use crate::number::NumberBuffer;
-use crate::{Context, Fault, Status, Value, View};
+use crate::{Context, Fault, Status, Value, View, as_text};
 
 /// What is known of a record at load: all its text, but for the values that are computed.
 #[derive(Default)]
@@ -15,7 +16,7 @@ pub struct RecordTemplate {
 }
 
 enum Step {
-    /// A key, written with its colon, and the next computed value. Both are left out if that has no JSON.
+    /// A key, written between a comma and its colon, and the next computed value. Both are left out if that has no JSON.
     Computed(String),
     /// A key with its value, or with the brace that opens a record.
     Member(String),
@@ -23,7 +24,7 @@ enum Step {
 }
 
 fn key_text(key: &str) -> String {
-    let mut text = String::new();
+    let mut text = String::from(",");
     write_string(&mut text, key);
     text + ":"
 }
@@ -53,26 +54,31 @@ impl RecordTemplate {
     }
 
     /// Fails if one of the `computed` values nests too deeply.
+    #[inline]
     pub fn write(&self, out: &mut impl Write, computed: &[Value<'_>]) -> fmt::Result {
-        let (mut computed, mut separator) = (computed.iter(), "");
+        let (mut computed, mut is_first, mut buffer) = (computed.iter(), true, NumberBuffer::default());
         out.write_str("{")?;
         for step in &self.steps {
             match step {
                 Step::Computed(key) => {
-                    let Some(&value) = computed.next().filter(|&&value| !is_left_out(value)) else {
-                        continue;
-                    };
-                    out.write_str(separator)?;
-                    out.write_str(key)?;
-                    write_value(out, value, WRITTEN_DEPTH)?;
+                    let value = computed.next().copied().unwrap_or_default();
+                    let key = if is_first { &key[1..] } else { key };
+                    match value.as_float() {
+                        Some(number) if let Some(text) = buffer.finite_text(number) => {
+                            out.write_str(key)?;
+                            out.write_str(text)?;
+                        }
+                        _ if is_left_out(value) => continue,
+                        _ => out.write_str(key).and_then(|()| write_value(out, value, WRITTEN_DEPTH))?,
+                    }
+                    is_first = false;
                 }
                 Step::Member(text) => {
-                    out.write_str(separator)?;
-                    out.write_str(text)?;
+                    out.write_str(&text[usize::from(is_first)..])?;
+                    is_first = text.ends_with('{');
                 }
-                Step::Close => out.write_str("}")?,
+                Step::Close => is_first = out.write_str("}").map(|()| false)?,
             }
-            separator = if matches!(step, Step::Member(text) if text.ends_with('{')) { "" } else { "," };
         }
         out.write_str("}")
     }
@@ -86,12 +92,10 @@ impl fmt::Display for RecordTemplate {
 
 fn write_value(out: &mut impl Write, value: Value<'_>, levels: usize) -> fmt::Result {
     match value.view() {
-        View::Float(number) if number.is_finite() => {
-            out.write_str(str::from_utf8(NumberBuffer::default().canonical(number)).unwrap_or_default())
-        }
+        View::Float(number) => out.write_str(NumberBuffer::default().finite_text(number).unwrap_or("null")),
         View::Bool(flag) => out.write_str(if flag { "true" } else { "false" }),
         View::Bytes(text) => {
-            write_string(out, &String::from_utf8_lossy(text));
+            write_string(out, &as_text(text).map_or_else(|| String::from_utf8_lossy(text), Cow::from));
             Ok(())
         }
         View::Str(json) | View::Json(json) => out.write_str(json),
@@ -108,6 +112,7 @@ fn write_value(out: &mut impl Write, value: Value<'_>, levels: usize) -> fmt::Re
     }
 }
 
+#[inline]
 fn in_arena<'m>(
     cx: &mut Context<'m>,
     write: impl FnOnce(&mut crate::Writer<'_>) -> fmt::Result,

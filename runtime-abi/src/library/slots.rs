@@ -15,19 +15,18 @@ pub fn store_number(cx: &mut Context<'_>, slot: i64, number: f64) -> Result<(), 
 }
 
 pub fn load_text<'m>(cx: &mut Context<'m>, slot: i64) -> Result<&'m [u8], Fault> {
-    Ok(cx.arena().copy(cx.state().object(slot)?.text())?)
+    Ok(cx.arena().copy(cx.state_to_read().object(slot)?.text())?)
 }
 
 pub fn store_text(cx: &mut Context<'_>, slot: i64, text: &[u8]) -> Result<(), Fault> {
-    cx.state().object(slot)?.set_text(text);
-    Ok(())
+    replace_text(cx, slot, text).map(drop)
 }
 
+#[inline]
 pub fn replace_text(cx: &mut Context<'_>, slot: i64, text: &[u8]) -> Result<bool, Fault> {
-    let mut object = cx.state().object(slot)?;
-    let differs = !matches!(&*object, Object::Text(held) if held == text);
+    let differs = !matches!(&*cx.state_to_read().object(slot)?, Object::Text(held) if held == text);
     if differs {
-        object.set_text(text);
+        cx.state().object(slot)?.set_text(text);
     }
     Ok(differs)
 }

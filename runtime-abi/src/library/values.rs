@@ -2,7 +2,7 @@
 
 use super::numbers::{format_number, not_a, parse_number};
 use super::text::{concat, contains_text};
-use crate::number::{NumberBuffer, long};
+use crate::number::{self, NumberBuffer, long};
 use crate::{Context, Fault, MutableArray, Quoted, Status, Value, View, subject};
 
 #[cold]
@@ -23,7 +23,21 @@ pub(super) fn spell(flag: bool) -> &'static [u8] {
     if flag { b"true" } else { b"false" }
 }
 
-pub fn to_number(cx: &mut Context<'_>, value: Value<'_>) -> Result<f64, Fault> {
+#[inline]
+pub fn to_number<'m>(cx: &mut Context<'m>, value: Value<'m>) -> f64 {
+    match value.view() {
+        View::Bytes(text) if let Some(number) = number::one_word_decimal(text) => number,
+        _ => any_to_number(cx, value),
+    }
+}
+
+/// Being `extern "C"`, it cannot unwind, and so its caller needs no stack frame.
+#[inline(never)]
+extern "C" fn any_to_number<'m>(cx: &mut Context<'m>, value: Value<'m>) -> f64 {
+    cx.catching(|cx| as_number(cx, value)).unwrap_or_default()
+}
+
+pub(super) fn as_number(cx: &mut Context<'_>, value: Value<'_>) -> Result<f64, Fault> {
     match value.view() {
         View::Bytes(text) => parse_number(cx, text),
         View::Str(json) => parse_number(cx, json.as_bytes()),
@@ -39,11 +53,11 @@ pub fn to_integer<'m>(cx: &mut Context<'m>, value: Value<'m>) -> Result<i64, Fau
     };
     let exact = match digits.and_then(|digits| digits.trim_ascii().parse::<i128>().ok()) {
         Some(integer) => Some(integer),
-        None => Some(to_number(cx, value)?).filter(|number| number.fract() == 0.0).map(|whole| whole as i128),
+        None => Some(as_number(cx, value)?).filter(|number| number.fract() == 0.0).map(|whole| whole as i128),
     };
     match exact.and_then(|exact| exact.try_into().ok()) {
         Some(integer) => Ok(integer),
-        None => Err(not_a(to_number(cx, value)?, long::INTEGER)),
+        None => Err(not_a(as_number(cx, value)?, long::INTEGER)),
     }
 }
 

@@ -38,6 +38,6 @@ pub fn throttle(cx: &mut Context<'_>, slot: i64, span: i64, most: i64) -> Result
 }
 
 pub fn fold_ring(cx: &mut Context<'_>, first: i64, length: i64, statistic: i64) -> Result<(), Fault> {
-    ring::fold(&cx.state().words[first as usize..][..length as usize], statistic_of(statistic)?);
+    ring::fold(&cx.words()[first as usize..][..length as usize], statistic_of(statistic)?);
     Ok(())
 }

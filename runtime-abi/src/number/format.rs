@@ -20,16 +20,29 @@ pub struct NumberBuffer {
 impl NumberBuffer {
     #[inline(always)]
     pub fn canonical(&mut self, number: f64) -> &[u8] {
-        // Up to eight digits and four decimals, if that reads back exactly.
-        let magnitude = number.abs();
-        // Doubles this large are whole, so adding it rounds, and leaves the result in the low bits.
-        const WHOLE: f64 = (1u64 << 52) as f64;
-        let scaled = magnitude * 1e4 + WHOLE;
-        if magnitude < 1e8 && (scaled - WHOLE) / 1e4 == magnitude {
-            self.four_places(number < 0.0, scaled.to_bits() - WHOLE.to_bits(), 0)
-        } else {
-            self.general(number)
+        match in_four_places(number) {
+            Some(digits) => self.four_places(number < 0.0, digits, 0),
+            None => self.general(number),
         }
+    }
+
+    /// The same, unless the number is not finite.
+    #[inline]
+    pub fn finite_text(&mut self, number: f64) -> Option<&str> {
+        let text = match in_four_places(number) {
+            Some(digits) => self.four_places(number < 0.0, digits, 0),
+            None => self.general(Some(number).filter(|number| number.is_finite())?),
+        };
+        // SAFETY: it is digits, signs, a point and an `e`.
+        Some(unsafe { str::from_utf8_unchecked(text) })
+    }
+
+    /// A short decimal with one place at least, and the sign of a zero. It declines any other number.
+    #[inline]
+    pub fn with_point(&mut self, number: f64) -> Option<&str> {
+        let text = self.four_places(number.is_sign_negative(), in_four_places(number)?, 1);
+        // SAFETY: it is digits, a minus and a point.
+        Some(unsafe { str::from_utf8_unchecked(text) })
     }
 
     /// Up to twelve digits with a point before the last four, and zeros at the end only to make up
@@ -38,10 +51,12 @@ impl NumberBuffer {
     fn four_places(&mut self, is_negative: bool, digits: u64, least_decimals: usize) -> &[u8] {
         const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
         let (high, low) = match digits {
-            ..100_000_000 => (0, digits),
-            _ => (eight_digits((digits / 100_000_000) as u32) >> 32, digits % 100_000_000),
+            ..100_000_000 => (0, eight_digits(digits as u32)),
+            _ => (
+                eight_digits((digits / 100_000_000) as u32) >> 32,
+                eight_digits((digits % 100_000_000) as u32),
+            ),
         };
-        let low = eight_digits(low as u32);
         let (whole, fraction) = (high | low << 32, low >> 32);
         self.short[1..9].copy_from_slice(&(whole | ZEROS).to_le_bytes());
         self.short[9] = b'.';
@@ -113,14 +128,30 @@ impl NumberBuffer {
     }
 }
 
-/// The eight decimal digits of `number`, one to a byte, the first in the lowest. Each step splits every lane in two.
-#[inline(always)]
+/// The number's size in ten-thousandths, if it has up to eight digits and four decimals that read back exactly.
+#[inline]
+fn in_four_places(number: f64) -> Option<u64> {
+    // Doubles this large are whole, so adding it rounds, and leaves the result in the low bits.
+    const WHOLE: f64 = (1u64 << 52) as f64;
+    let magnitude = number.abs();
+    let scaled = magnitude * 1e4 + WHOLE;
+    (magnitude < 1e8 && (scaled - WHOLE) / 1e4 == magnitude).then(|| scaled.to_bits() - WHOLE.to_bits())
+}
+
+/// The eight decimal digits of `number`, one to a byte, the first in the lowest.
+#[inline]
 fn eight_digits(number: u32) -> u64 {
-    let fours = u64::from(number / 10_000) | u64::from(number % 10_000) << 32;
-    let hundreds = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
-    let pairs = hundreds | (fours - 100 * hundreds) << 16;
-    let tens = ((pairs * 103) >> 10) & 0x000f_000f_000f_000f;
-    tens | (pairs - 10 * tens) << 8
+    // A feed's numbers are much alike, so little of it is in use at a time.
+    static FOUR_DIGITS: [u32; 10_000] = {
+        let (mut table, mut four) = ([0; 10_000], 0);
+        while four < 10_000 {
+            table[four as usize] =
+                (four / 1000) | (four / 100 % 10) << 8 | (four / 10 % 10) << 16 | (four % 10) << 24;
+            four += 1;
+        }
+        table
+    };
+    u64::from(FOUR_DIGITS[number as usize / 10_000]) | u64::from(FOUR_DIGITS[number as usize % 10_000]) << 32
 }
 
 /// The shortest digits are C's too, except where the gaps between doubles are uneven or wide.

@@ -7,7 +7,7 @@ mod parse;
 
 pub use format::{Canonical, NumberBuffer};
 pub(crate) use parse::one_word_decimal;
-pub use parse::parse;
+pub use parse::{parse, parse_digits};
 
 /// The double of a single's shortest digits, so that a stored 0.1 is not 0.10000000149.
 pub fn widen(single: f32) -> f64 {

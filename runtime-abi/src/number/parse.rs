@@ -3,39 +3,79 @@
 use super::POWERS_OF_TEN;
 
 /// The finite decimal that all of `text` spells, ignoring spaces, tabs and line ends around it.
-#[inline(always)]
+#[inline]
 pub fn parse(text: &[u8]) -> Option<f64> {
     one_word_decimal(text).or_else(|| longer_decimal(text))
 }
 
-/// Four to eight digits and perhaps a point, read as one word with no branch on where the point is.
+const EACH: u64 = 0x0101_0101_0101_0101;
+
+/// One to eight characters with the last in the top byte. Digits become their values, and the bytes before the text 0.
+#[inline(always)]
+fn word_of(text: &[u8]) -> Option<u64> {
+    let length = text.len();
+    if let (4..=8, &[a, b, c, d, ..], &[.., w, x, y, z]) = (length, text, text) {
+        let [first, last] =
+            [[a, b, c, d], [w, x, y, z]].map(|four| u64::from(u32::from_le_bytes(four) ^ 0x3030_3030));
+        return Some(first << (64 - 8 * length) | last << 32);
+    }
+    let (1..4, &[first, ..], &[.., last]) = (length, text, text) else { return None };
+    let three = [first, *text.get(length / 2)?, last, 0];
+    Some(u64::from(u32::from_le_bytes(three) ^ 0x30_3030) << (64 - 8 * length))
+}
+
+/// The top bit of each byte that is no digit's value.
+#[inline]
+fn non_digits(word: u64) -> u64 {
+    (word.wrapping_add(0x76 * EACH) | word) & (0x80 * EACH)
+}
+
+/// The number that eight digits' values spell, the first in the lowest byte.
+#[inline]
+fn value_of(digits: u64) -> u32 {
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    ((pairs.wrapping_mul(1 + (100 << 16)) >> 16 & 0x0000_ffff_0000_ffff).wrapping_mul(1 + (10_000 << 32))
+        >> 32) as u32
+}
+
+/// Up to eight digits and perhaps a point, read as one word with no branch on where the point is.
 #[inline(always)]
 pub(crate) fn one_word_decimal(text: &[u8]) -> Option<f64> {
-    const EACH: u64 = 0x0101_0101_0101_0101;
-    let (4..=8, &[a, b, c, d, ..], &[.., w, x, y, z]) = (text.len(), text, text) else { return None };
-    // The last character is in the top byte. Digits become their values, and the bytes before the text 0.
-    let [first, last] =
-        [[a, b, c, d], [w, x, y, z]].map(|four| u64::from(u32::from_le_bytes(four) ^ 0x3030_3030));
-    let word = first << (64 - 8 * text.len()) | last << 32;
-    let others = (word.wrapping_add(0x76 * EACH) | word) & (0x80 * EACH);
-    let (digits, places) = if others == 0 {
-        (word, 0)
-    } else {
-        let point = others.trailing_zeros() & !7;
-        if others != 0x80 << point || (word >> point) as u8 != b'.' ^ b'0' {
-            return None;
+    let word = word_of(text)?;
+    let others = non_digits(word);
+    if others == 0 {
+        return Some(value_of(word).into());
+    }
+    // The lowest bit of the first byte that is no digit. If that is the only one and a point, it becomes zero.
+    let point = (others & others.wrapping_neg()) >> 7;
+    let digits = word ^ point.wrapping_mul(u64::from(b'.' ^ b'0'));
+    if others != point << 7 || digits & point.wrapping_mul(0xff) != 0 || text.len() == 1 {
+        return None;
+    }
+    let before = digits & (point - 1);
+    let places = 7 - others.trailing_zeros() as usize / 8;
+    Some(f64::from(value_of((digits - before) | before << 8)) / POWERS_OF_TEN[places])
+}
+
+/// The number that one to nineteen digits spell.
+#[inline(always)]
+pub fn parse_digits(text: &[u8]) -> Option<u64> {
+    let value = |word: u64| (non_digits(word) == 0).then(|| u64::from(value_of(word)));
+    let eight = |digits: &[u8; 8]| value(u64::from_le_bytes(*digits) ^ (0x30 * EACH));
+    let Some((rest @ [_, ..], last)) = text.split_last_chunk() else { return value(word_of(text)?) };
+    let high = match rest.split_last_chunk() {
+        Some((first @ [_, ..], middle)) if first.len() <= 3 => {
+            value(word_of(first)?)? * 100_000_000 + eight(middle)?
         }
-        let before = (1 << point) - 1;
-        ((word & before) << 8 | word & !before << 8, 7 - point as usize / 8)
+        _ => value(word_of(rest)?)?,
     };
-    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-    Some(f64::from((fours as u32) * 10_000 + (fours >> 32) as u32) / POWERS_OF_TEN[places])
+    Some(high * 100_000_000 + eight(last)?)
 }
 
 #[inline(never)]
 fn longer_decimal(text: &[u8]) -> Option<f64> {
-    short_decimal(text).or_else(|| any_decimal(text))
+    // The conversion of a whole number rounds correctly.
+    parse_digits(text).map(|whole| whole as f64).or_else(|| short_decimal(text)).or_else(|| any_decimal(text))
 }
 
 /// Up to 15 digits with an optional point and minus. Both the digits and the power of ten are then
@@ -94,10 +134,15 @@ mod tests {
         #![proptest_config(crate::seeded(5000))]
 
         #[test]
-        fn one_word_takes_only_what_the_standard_library_does(text in "[0-9.]{3,9}|[-+/:e 0-9.é]{4,8}") {
+        fn one_word_takes_only_what_the_standard_library_does(text in "[0-9.]{0,9}|[-+/:e 0-9.é]{1,8}") {
             let (quick, wanted) = (one_word_decimal(text.as_bytes()), text.parse().ok());
-            let is_plain = (4..=8).contains(&text.len()) && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.'));
+            let is_plain = text.len() <= 8 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.'));
             prop_assert_eq!(quick, wanted.filter(|_| is_plain));
+        }
+
+        #[test]
+        fn digits_are_read_as_the_standard_library_reads_them(text in "[0-9]{0,21}|[0-9]{0,9}[-/:.é][0-9]{0,9}") {
+            prop_assert_eq!(parse_digits(text.as_bytes()), text.parse().ok().filter(|_| text.len() <= 19));
         }
 
         #[test]

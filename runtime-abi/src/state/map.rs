@@ -88,7 +88,7 @@ impl Entries {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn note_write(undo: &mut Vec<u8>, key: Token<'_>, old: &[u8]) {
     let out = &mut |bytes: &[u8]| undo.extend_from_slice(bytes);
     key.write(out);

@@ -37,7 +37,7 @@ impl<'b> Token<'b> {
     }
 
     /// Takes one from the front of `input`. At the end there is only nothing.
-    #[inline(always)]
+    #[inline]
     pub fn read(input: &mut &'b [u8]) -> Self {
         let tag = input.split_off_first().copied().unwrap_or(NOTHING);
         let Some((word, rest)) = input.split_first_chunk().filter(|_| tag != NOTHING) else {

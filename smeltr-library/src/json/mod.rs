@@ -1,4 +1,4 @@
-//! JSON that the library trusts or makes. Reading JSON from outside is a parser's job.
+//! JSON that the library trusts or makes. JSON from outside goes through a parser first.
 //!
 //! A [`Tag::Json`](jackfield_runtime_abi::Tag::Json) value is the compact, strict text of a value other
 //! than `null`, in which no object repeats a key. It is opened one level at a time, when something

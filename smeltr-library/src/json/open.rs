@@ -1,7 +1,7 @@
 //! Opens trusted JSON text. Text that breaks the promise gives some value, and never a panic.
 
+use jackfield_runtime_abi::document::{Kind, Node, unescaped};
 use jackfield_runtime_abi::{Arena, ArenaFull, Context, Member, Value, View};
-use memchr::{memchr, memchr2};
 
 use crate::list::{self, List};
 
@@ -12,107 +12,44 @@ use crate::list::{self, List};
 #[inline]
 pub fn open<'m>(cx: &mut Context<'m>, value: Value<'m>) -> Result<Value<'m>, ArenaFull> {
     let View::Json(text) = value.view() else { return Ok(value) };
-    cx.charge(text.len());
-    open_text(cx.arena(), text)
+    open_text(cx, text)
 }
 
-fn open_text<'m>(arena: &'m Arena, text: &'m str) -> Result<Value<'m>, ArenaFull> {
+#[inline(never)]
+fn open_text<'m>(cx: &mut Context<'m>, text: &'m str) -> Result<Value<'m>, ArenaFull> {
+    cx.charge(text.len());
     Ok(match text.as_bytes().first() {
-        Some(b'"') => Value::str(unquote(arena, text)?),
-        Some(b'[') => list::array(arena, Parts(inside(text)).map(unopened))?,
-        Some(b'{') => {
-            let (mut parts, mut members) = (Parts(inside(text)), List::new(arena));
-            while let (Some(key), Some(value)) = (parts.next(), parts.next()) {
-                members.push(Member { key: unquote(arena, key)?, value: unopened(value) })?;
-            }
-            Value::object(members.finish())
-        }
+        Some(b'"') => Value::str(unquote(cx.arena(), text)?),
+        Some(b'[' | b'{') => open_container(cx, text)?,
         Some(b't') => Value::bool(true),
         Some(b'f') => Value::bool(false),
         _ => text.parse().map(Value::int).or_else(|_| text.parse().map(Value::float)).unwrap_or_default(),
     })
 }
 
-fn unopened(text: &str) -> Value<'_> {
-    if text == "null" { Value::NULL } else { Value::json(text) }
-}
-
-/// Without its quotes or brackets.
-fn inside(text: &str) -> &str {
-    text.get(1..text.len().saturating_sub(1)).unwrap_or_default()
-}
-
-/// The texts of an array's items, or of an object's keys and values by turns.
-struct Parts<'m>(&'m str);
-
-impl<'m> Iterator for Parts<'m> {
-    type Item = &'m str;
-
-    fn next(&mut self) -> Option<&'m str> {
-        let bytes = self.0.as_bytes();
-        let (mut end, mut depth) = (0, 0);
-        while let Some(byte) = bytes.get(end) {
-            match byte {
-                b'"' => end = closing_quote(bytes, end),
-                b'[' | b'{' => depth += 1,
-                b']' | b'}' => depth -= 1,
-                b',' | b':' if depth == 0 => break,
-                _ => {}
-            }
-            end += 1;
-        }
-        let part = self.0.get(..end).filter(|part| !part.is_empty())?;
-        self.0 = self.0.get(end + 1..).unwrap_or_default();
-        Some(part)
+#[inline(never)]
+fn open_container<'m>(cx: &Context<'m>, text: &'m str) -> Result<Value<'m>, ArenaFull> {
+    let (arena, mut reader) = (cx.arena(), cx.inner_reader());
+    reader.read(text.as_bytes());
+    let document = &*reader.document();
+    let nodes = document.within(document.root());
+    let unopened =
+        |node: &Node| if node.kind == Kind::Null { Value::NULL } else { Value::json(&text[node.span()]) };
+    if document.root().kind == Kind::Array {
+        return list::array(arena, nodes.iter().map(unopened));
     }
-}
-
-fn closing_quote(bytes: &[u8], opening: usize) -> usize {
-    let mut at = opening + 1;
-    while let Some(distance) = bytes.get(at..).and_then(|rest| memchr2(b'"', b'\\', rest)) {
-        if bytes[at + distance] == b'"' {
-            return at + distance;
-        }
-        at += distance + 2;
+    let mut members = List::with_capacity(arena, nodes.len())?;
+    for node in nodes {
+        let key = &text[node.key()];
+        let key = if node.has_escaped_key { unescaped(arena, key.as_bytes())? } else { key };
+        members.push(Member { key, value: unopened(node) })?;
     }
-    bytes.len()
+    Ok(Value::object(members.finish()))
 }
 
 fn unquote<'m>(arena: &'m Arena, quoted: &'m str) -> Result<&'m str, ArenaFull> {
-    let mut rest = inside(quoted);
-    if memchr(b'\\', rest.as_bytes()).is_none() {
-        return Ok(rest);
-    }
-    arena.write(|out| {
-        while let Some((plain, escape)) = rest.split_once('\\') {
-            let (character, length) = unescape(escape);
-            out.push_str(plain);
-            out.push(character);
-            rest = escape.get(length..).unwrap_or_default();
-        }
-        out.push_str(rest);
-    })
-}
-
-/// The character for what follows a backslash, and how many bytes spell it.
-fn unescape(escape: &str) -> (char, usize) {
-    let character = match escape.chars().next().unwrap_or_default() {
-        'n' => '\n',
-        'r' => '\r',
-        't' => '\t',
-        'b' => '\u{8}',
-        'f' => '\u{c}',
-        'u' => {
-            let unit = |at: usize| u16::from_str_radix(escape.get(at..at + 5)?.strip_prefix('u')?, 16).ok();
-            let second = unit(6).filter(|_| escape.as_bytes()[5] == b'\\');
-            return match char::decode_utf16(unit(0).into_iter().chain(second)).next() {
-                Some(Ok(character)) => (character, character.len_utf16() * 6 - 1),
-                _ => (char::REPLACEMENT_CHARACTER, 5),
-            };
-        }
-        itself => itself,
-    };
-    (character, 1)
+    let contents = quoted.get(1..quoted.len() - 1).unwrap_or_default();
+    if contents.contains('\\') { unescaped(arena, contents.as_bytes()) } else { Ok(contents) }
 }
 
 #[cfg(test)]

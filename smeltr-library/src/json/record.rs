@@ -60,7 +60,7 @@ impl RecordLayout {
             }
         }
         let rest = leaves.next().copied().unwrap_or_default();
-        for &member in rest.members().iter().filter(|member| is_wanted(member.key)) {
+        for member in rest.members().iter().filter(|member| is_wanted(member.key)) {
             has_any |= output.member(has_any, member);
         }
         has_any
@@ -105,7 +105,7 @@ pub fn write_record<'m>(
             |key: &str| !key.starts_with("__") && extra.is_none_or(|(replaced, _)| key != replaced);
         let has_any = layout.members(output, &mut leaves.items().iter(), is_wanted);
         if let Some((key, text)) = extra {
-            output.member(has_any, Member { key, value: Value::json(text) });
+            output.member(has_any, &Member { key, value: Value::json(text) });
         }
         output.out.push('}');
     })

@@ -1,7 +1,7 @@
 //! Writes values as compact JSON, in bounded stack and time however they nest or share their parts.
 
 use jackfield_limits::{ARENA_BYTES, WRITTEN_DEPTH};
-use jackfield_runtime_abi::json_string::write_string;
+use jackfield_runtime_abi::json_string::{needs_escapes, write_string};
 use jackfield_runtime_abi::{Arena, Context, Fault, Member, Status, Value, View, Writer};
 
 use crate::spell;
@@ -26,7 +26,7 @@ pub(super) struct Output<'o, 'a> {
 }
 
 impl Output<'_, '_> {
-    #[inline]
+    #[inline(always)]
     pub fn collect(arena: &Arena, write: impl FnOnce(&mut Output<'_, '_>)) -> Result<&str, Fault> {
         let mut is_past_limit = false;
         let text = arena.write(|out| {
@@ -96,7 +96,7 @@ impl Output<'_, '_> {
         }
         self.out.push('{');
         let mut has_any = false;
-        for &member in members {
+        for member in members {
             has_any |= self.member(has_any, member);
         }
         self.out.push('}');
@@ -105,8 +105,29 @@ impl Output<'_, '_> {
     }
 
     /// Writes a member, after a comma if it `follows` another. Says whether it was not left out.
-    #[inline]
-    pub fn member(&mut self, follows: bool, Member { key, value }: Member<'_>) -> bool {
+    #[inline(always)]
+    pub fn member(&mut self, follows: bool, member: &Member<'_>) -> bool {
+        // Most undeclared members are as they came.
+        let json = match member.value.view() {
+            View::Json(json) => json,
+            View::Bool(flag) => {
+                if flag {
+                    "true"
+                } else {
+                    "false"
+                }
+            }
+            _ => return self.any_member(follows, member),
+        };
+        if !follows || needs_escapes(member.key.as_bytes()) {
+            return self.any_member(follows, member);
+        }
+        self.out.push_all([",\"", member.key, "\":", json]);
+        true
+    }
+
+    #[inline(never)]
+    fn any_member(&mut self, follows: bool, &Member { key, value }: &Member<'_>) -> bool {
         let start = self.out.position();
         if follows {
             self.out.push(',');
@@ -118,11 +139,22 @@ impl Output<'_, '_> {
 
     /// Writes the value for a key that was written from `start` on, or takes the key back: a number
     /// that is not finite is left out, and so is an object that held nothing else.
-    #[inline]
+    #[inline(always)]
     pub fn field_value(&mut self, start: usize, value: Value<'_>) -> bool {
+        match value.view() {
+            View::Float(number) if number.is_finite() => spell::float(self.out, number),
+            View::Int(number) => spell::int(self.out, number),
+            View::Str(text) => write_string(self.out, text),
+            _ => return self.other_field_value(start, value),
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn other_field_value(&mut self, start: usize, value: Value<'_>) -> bool {
         let is_written = match value.view() {
             _ if self.out.is_full() => true,
-            View::Float(number) if !number.is_finite() => false,
+            View::Float(_) => false,
             View::Object(members) => self.object(members) || members.is_empty(),
             _ => {
                 self.value(value);

@@ -16,7 +16,8 @@ mod tests;
 
 use std::fmt;
 
-use jackfield_runtime_abi::abi::{Any, Prepared};
+use jackfield_formats::Format;
+use jackfield_runtime_abi::abi::{Any, Bytes, Prepared};
 use jackfield_runtime_abi::{Context, Fault, Value, View};
 
 use crate::convert;
@@ -37,6 +38,11 @@ const SIGNATURES: [Signature; NAMES.len()] = [
     grok::SIGNATURE,
     lookup::SIGNATURE,
 ];
+
+/// Each parser's name, the start of a call of it up to its options, and the names of those.
+pub fn usages() -> impl Iterator<Item = (&'static str, &'static str, &'static [&'static str])> {
+    NAMES.into_iter().zip(SIGNATURES).map(|(name, signature)| (name, signature.opening, signature.options))
+}
 
 /// One format, with its options.
 trait Parser: Send + Sync {
@@ -118,5 +124,21 @@ fn parse<'m>(cx: &mut Context<'m>, plan: &'m Plan, text: Value<'m>) -> Result<Va
         Some(text) => plan.parser.read(&mut record, text).map(|()| record.mark_present()),
         None => plan.parser.read_null(&mut record),
     };
+    record.finish(plan.name, outcome)
+}
+
+/// Runs a plan of `json` on a binary payload, as it would run on that payload's JSON.
+pub static PARSE_BINARY: jackfield_runtime_abi::abi::Function = jackfield_runtime_abi::runtime_function!(
+    parse_binary(plan: Prepared<Plan>, format: Prepared<Format>, payload: Bytes) -> Any, Impure
+);
+
+fn parse_binary<'m>(
+    cx: &mut Context<'m>,
+    plan: &'m Plan,
+    format: &Format,
+    payload: &[u8],
+) -> Result<Value<'m>, Fault> {
+    let mut record = Record::new(cx, &plan.shape)?;
+    let outcome = json::read_binary(&mut record, format, payload);
     record.finish(plan.name, outcome)
 }

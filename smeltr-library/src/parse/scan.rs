@@ -5,7 +5,7 @@
 use wide::u8x16;
 
 /// The position of the first byte at or after `from` that `is_wanted` marks, or else the length.
-#[inline(always)]
+#[inline]
 fn find(bytes: &[u8], from: usize, is_wanted: impl Fn(u8x16) -> u8x16) -> usize {
     let hits = |chunk: &[u8; 16]| is_wanted(u8x16::from_array(*chunk)).to_bitmask();
     let mut at = from;
@@ -30,43 +30,11 @@ fn padded(bytes: &[u8]) -> [u8; 16] {
 }
 
 /// The position of the first of `wanted` at or after `from`, or else the length.
-#[inline(always)]
+#[inline]
 pub fn find_any<const N: usize>(bytes: &[u8], from: usize, wanted: [u8; N]) -> usize {
     find(bytes, from, |chunk| {
         wanted.iter().fold(u8x16::splat(0), |hits, &byte| hits | chunk.simd_eq(u8x16::splat(byte)))
     })
-}
-
-#[inline(always)]
-fn is_json_special(chunk: u8x16) -> u8x16 {
-    let is_control = (chunk & u8x16::splat(0xe0)).simd_eq(u8x16::splat(0));
-    is_control | chunk.simd_eq(u8x16::splat(b'"')) | chunk.simd_eq(u8x16::splat(b'\\'))
-}
-
-/// Finds the quotes, backslashes and control characters of one text. It remembers those of the latest
-/// 64 bytes, since several strings usually end there.
-#[derive(Default)]
-pub struct JsonSpecials {
-    start: usize,
-    hits: u64,
-}
-
-impl JsonSpecials {
-    /// The position of the first at or after `from`, or else the length.
-    #[inline(always)]
-    pub fn find(&mut self, bytes: &[u8], from: usize) -> usize {
-        let offset = from.wrapping_sub(self.start);
-        let mut hits = if offset < 64 { self.hits >> offset } else { 0 };
-        if hits == 0
-            && let Some(block) = bytes.get(from..).and_then(<[u8]>::first_chunk::<64>)
-        {
-            for (index, &chunk) in block.as_chunks().0.iter().enumerate() {
-                hits |= u64::from(is_json_special(u8x16::from_array(chunk)).to_bitmask()) << (16 * index);
-            }
-            *self = Self { start: from, hits };
-        }
-        if hits == 0 { find(bytes, from, is_json_special) } else { from + hits.trailing_zeros() as usize }
-    }
 }
 
 /// A character with a meaning in some format, such as a separator or a quote.
@@ -96,7 +64,7 @@ impl Mark {
         self == Self::new(character)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is_at(self, text: &str, at: usize) -> bool {
         text.as_bytes().get(at) == Some(&self.bytes[0])
             && (self.width == 1 || text.as_bytes()[at..].starts_with(&self.bytes[..self.width()]))
@@ -124,11 +92,9 @@ mod tests {
         for length in 0..140 {
             for wanted in 0..=length {
                 let bytes: Vec<u8> = (0..length).map(|at| if at == wanted { 0 } else { 0xc3 }).collect();
-                let mut specials = JsonSpecials::default();
                 for from in (0..length + 3).step_by(1 + length / 20) {
                     let expected = if from <= wanted { wanted } else { length };
                     assert_eq!(find_any(&bytes, from, [b'x', 0]), expected);
-                    assert_eq!(specials.find(&bytes, from), expected);
                 }
             }
         }

@@ -3,6 +3,7 @@
 use std::fmt::{self, Write};
 use std::sync::Arc;
 
+use jackfield_formats::Format;
 use jackfield_limits::EXCEPTIONS_SHOWN;
 use jackfield_runtime_abi::exception::{Exception, Kind};
 use jackfield_runtime_abi::number::long;
@@ -24,6 +25,8 @@ pub struct Policy {
     pub pipeline: String,
     /// Whether the input is bytes, which a dead letter holds as base64.
     pub is_binary: bool,
+    /// The format of an input that is a binary document, which a dead letter holds as JSON.
+    pub format: Option<Format>,
 }
 
 /// A policy, and the layout of the records that it is applied to.
@@ -31,11 +34,13 @@ pub struct Delivery {
     policy: Arc<Policy>,
     ty: ObjectType,
     layout: RecordLayout,
+    /// The port of the subject that the records go to, if that depends only on the incoming one.
+    port: Option<usize>,
 }
 
 impl Delivery {
-    pub fn new(policy: Arc<Policy>, ty: ObjectType) -> Self {
-        Self { policy, layout: RecordLayout::new(&ty), ty }
+    pub fn new(policy: Arc<Policy>, ty: ObjectType, port: Option<usize>) -> Self {
+        Self { policy, layout: RecordLayout::new(&ty), ty, port }
     }
 
     /// The record with `tag` at `smeltr.exception`, beside whatever else its `smeltr` holds.
@@ -97,7 +102,7 @@ impl Policy {
         }
         out += "\"exceptions\":[";
         let mut kinds_shown = 0;
-        for (index, Exception { kind, message }) in exceptions.iter().enumerate() {
+        for (index, Exception { kind, message, .. }) in exceptions.iter().enumerate() {
             let is_repeat = index >= EXCEPTIONS_SHOWN && kinds_shown & mask_of([*kind]) != 0;
             if is_repeat || self.answers.of(*kind) == Answer::Ignore {
                 continue;
@@ -130,6 +135,8 @@ impl Policy {
         if let Some(record) = record.filter(|record| record.len() <= room) {
             return cx.host().publish(None, subject.as_bytes(), Payload::Bytes(record.as_bytes()));
         }
+        let json = self.format.as_ref().and_then(|format| format.to_json(input).ok());
+        let input = json.as_ref().map_or(input, String::as_bytes);
         let (mut stand_in, mut kept) = (String::new(), input.len());
         while stand_in.is_empty() || stand_in.len() > room && kept > 0 {
             stand_in.replace_range(.., "{\"_raw\":");
@@ -153,7 +160,8 @@ impl Policy {
     ) -> Result<(), Fault> {
         let message = fault.to_string();
         let exceptions =
-            [cx.exceptions(), &[Exception { kind: Kind::Unprocessable, message: &message }]].concat();
+            [cx.exceptions(), &[Exception { kind: Kind::Unprocessable, message: &message, site: 0 }]]
+                .concat();
         exceptions.iter().for_each(|&exception| cx.host().count_exception(exception));
         if self.answer(&exceptions) != Answer::Deliver {
             return self.block(cx, &exceptions);
@@ -238,7 +246,7 @@ pub fn render<'m>(
     answer_and_write(cx, delivery, leaves, from_input, usize::MAX)
 }
 
-#[inline(always)]
+#[inline]
 pub fn render_message<'m>(
     cx: &mut Context<'m>,
     delivery: &'m Delivery,
@@ -246,10 +254,18 @@ pub fn render_message<'m>(
     from_input: i64,
     subject: &[u8],
 ) -> Result<Option<&'m str>, Fault> {
-    if let Some(flaw) = subject::flaw(subject) {
+    if !delivery.port.is_some_and(|port| cx.host().knows_port(port))
+        && let Some(flaw) = subject::flaw(subject)
+    {
         cx.raise(Kind::Refused, format_args!("cannot publish to {}: {flaw}", Quoted(subject)));
     }
     let room = cx.host().max_payload();
+    if !cx.has_raised() {
+        let record = json::write_record(cx, &delivery.layout, leaves, None)?;
+        if record.len() <= room {
+            return Ok(Some(record).filter(|_| !cx.has_failed()));
+        }
+    }
     Ok(answer_and_write(cx, delivery, leaves, from_input, room)?.filter(|_| !cx.has_failed()))
 }
 
@@ -260,9 +276,11 @@ pub fn deliver<'m>(
     from_input: i64,
     subject: &[u8],
 ) -> Result<(), Fault> {
-    match render_message(cx, delivery, leaves, from_input, subject)? {
-        Some(record) => cx.host().publish(None, subject, Payload::Bytes(record.as_bytes())),
-        None => Ok(()),
+    let Some(record) = render_message(cx, delivery, leaves, from_input, subject)? else { return Ok(()) };
+    let (host, payload) = (cx.host(), Payload::Bytes(record.as_bytes()));
+    match delivery.port {
+        Some(port) if host.publish_to_port(port, payload)? => Ok(()),
+        port => host.publish(port, subject, payload),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Raising and catching.
 //!
-//! Exceptions that a `try` has taken off the record travel as an array: a kind's number, its message, and so on.
+//! Exceptions that a `try` has taken off the record travel as an array: a kind's number with its site, its message, and so on.
 
 use jackfield_limits::{BOUNDED_LOOP_BUDGETS, EXCEPTIONS_SHOWN, UNROLLED_STEPS};
 use jackfield_runtime_abi::exception::{Exception, Kind};
@@ -86,17 +86,50 @@ pub fn name_refusal<'m>(
     Ok(())
 }
 
+pub fn place_latest(cx: &mut Context<'_>, site: i64) -> Result<(), Fault> {
+    let first = cx.exceptions().iter().rposition(|exception| exception.site != 0).map_or(0, |last| last + 1);
+    place(cx, first, site, |_| true)
+}
+
+/// One call parses all the declared fields, so only a message's first word tells them apart.
+pub fn place_field(cx: &mut Context<'_>, site: i64, name: &str) -> Result<(), Fault> {
+    place(cx, 0, site, |exception| {
+        exception.kind == Kind::UnparsableField
+            && exception.message.strip_prefix(name).is_some_and(|rest| rest.starts_with([' ', '.', '[']))
+    })
+}
+
+fn place(
+    cx: &mut Context<'_>,
+    first: usize,
+    site: i64,
+    is_meant: impl Fn(&Exception<'_>) -> bool,
+) -> Result<(), Fault> {
+    let mut placed = cx.exceptions()[first..].to_vec();
+    placed
+        .iter_mut()
+        .filter(|exception| is_meant(exception))
+        .for_each(|exception| exception.site = site as u32);
+    Ok(cx.edit_exceptions(|all| {
+        all.truncate(first);
+        all.extend(placed)
+    })?)
+}
+
 fn unpacked(taken: Value<'_>) -> impl Iterator<Item = Exception<'_>> {
     taken.items().chunks_exact(2).filter_map(|pair| match (pair[0].view(), pair[1].view()) {
-        (View::Int(kind), View::Str(message)) => Some(Exception { kind: Kind::ALL[kind as usize], message }),
+        (View::Int(both), View::Str(message)) => {
+            Some(Exception { kind: Kind::ALL[both as u8 as usize], message, site: (both >> 8) as u32 })
+        }
         _ => None,
     })
 }
 
 /// Null if there are none.
 fn packed<'m>(cx: &Context<'m>, exceptions: impl Iterator<Item = Exception<'m>>) -> Result<Value<'m>, Fault> {
-    let items =
-        exceptions.flat_map(|exception| [Value::int(exception.kind as i64), Value::str(exception.message)]);
+    let items = exceptions.flat_map(|Exception { kind, message, site }| {
+        [Value::int(i64::from(site) << 8 | kind as i64), Value::str(message)]
+    });
     let items = List::collect(cx.arena(), items)?;
     Ok(if items.is_empty() { Value::NULL } else { Value::array(items) })
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use encoding_rs::{Encoding, UTF_8};
 use jackfield_limits::HEADERS_READ;
 use jackfield_runtime_abi::exception::Kind;
-use jackfield_runtime_abi::{Context, Fault, Member, Source, Value};
+use jackfield_runtime_abi::{Context, Fault, Member, Source, Value, as_text};
 
 use super::Exceptions;
 use crate::list::List;
@@ -48,7 +48,7 @@ pub fn decode<'m>(cx: &mut Context<'m>, charset: &Charset, input: &'m [u8]) -> R
         Charset::Detected => encoding::detect(input),
     };
     if encoding == UTF_8
-        && let Ok(text) = str::from_utf8(input)
+        && let Some(text) = as_text(input)
     {
         return Ok(text.strip_prefix('\u{feff}').unwrap_or(text));
     }

@@ -53,6 +53,10 @@ jackfield_runtime_abi::runtime_functions! {
         RAISE_OUTSIDE_BYTES = exceptions::raise_outside_bytes(offset: Int, width: Int, length: Int) -> Unit, Impure;
         /// Rewords the latest exception as the failed conversion of `source`, in a write to `target`.
         NAME_REFUSAL = exceptions::name_refusal(source: Str, value: Any, ty: Prepared<Type>, target: Str) -> Unit, Impure;
+        /// Gives `site` to the latest exceptions, which have none yet.
+        PLACE_LATEST = exceptions::place_latest(site: Int) -> Unit, Impure;
+        /// Gives `site` to the exceptions of the declared field `name`, and of those within it.
+        PLACE_FIELD = exceptions::place_field(site: Int, name: Str) -> Unit, Impure;
         /// Takes off the record the exceptions from position `first` on whose kinds are in `mask`.
         TAKE_EXCEPTIONS = exceptions::take_exceptions(first: Int, mask: Int) -> Any, Impure;
         /// Those of some taken exceptions whose kinds are in `mask`, or null if none are.

@@ -58,8 +58,8 @@ impl<'m> Exceptions<'m> for Context<'m> {
     #[cold]
     fn raise(&mut self, kind: Kind, message: impl fmt::Display) {
         let message = self.arena().write(|out| _ = write!(out, "{message}"));
-        let raised =
-            message.and_then(|message| self.edit_exceptions(|all| all.push(Exception { kind, message })));
+        let raised = message
+            .and_then(|message| self.edit_exceptions(|all| all.push(Exception { kind, message, site: 0 })));
         if let Err(full) = raised {
             self.fail(full.into());
         }
@@ -67,6 +67,9 @@ impl<'m> Exceptions<'m> for Context<'m> {
 
     #[inline]
     fn exceptions(&self) -> &[Exception<'m>] {
+        if !self.has_raised() {
+            return &[];
+        }
         self.extension::<Records>().map_or(&[], |state| state.exceptions.as_slice())
     }
 

@@ -89,7 +89,7 @@ fn encode_list(value: Value<'_>, ty: &Type, out: &mut (impl FnMut(&[u8]) + ?Size
 }
 
 /// The value of type `ty` in `tokens`.
-#[inline(always)]
+#[inline]
 pub fn decode<'m>(arena: &'m Arena, mut tokens: &[u8], ty: &'m Type) -> Result<Value<'m>, ArenaFull> {
     decode_from(arena, Token::read(&mut tokens), &mut tokens, ty)
 }

@@ -42,7 +42,7 @@ fn map<'m>(cx: &Context<'m>, object: i64) -> Result<RefMut<'m, Map>, Fault> {
 }
 
 /// None for null and NaN, which are never keys.
-#[inline(always)]
+#[inline]
 fn key_of<'k>(cx: &mut Context<'_>, key: Value<'k>) -> Option<Token<'k>> {
     let key = token_of(key);
     match key {

@@ -121,7 +121,7 @@ impl<'t> Reader<'t> {
     }
 
     /// Reads the part that a format's `%` and `letter` stand for.
-    #[inline(always)]
+    #[inline]
     pub fn part(&mut self, letter: u8) -> Option<()> {
         match letter {
             b'Y' => self.year = Some((self.two_digits()? * 100 + self.two_digits()?) as i32),

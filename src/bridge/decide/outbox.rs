@@ -2,11 +2,11 @@
 
 use std::fmt::Write;
 
-use bytes::Bytes;
 use jackfield_limits::{EXPORT_QUEUE_BYTES, MAX_ID_PART_BYTES};
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 use sha2::{Digest, Sha256};
 
+use super::{Outgoing, TermNumber};
 use crate::bridge::Plan;
 use crate::broker::ExportCause;
 use crate::engine::Firing;
@@ -17,37 +17,6 @@ use crate::message::Message;
 pub struct Settled {
     pub messages: u64,
     pub bytes: u64,
-}
-
-pub struct Outgoing {
-    /// The subject, the header block and the payload.
-    bytes: Bytes,
-    headers_at: usize,
-    payload_at: usize,
-    /// Only if making it again would give the same one.
-    pub id: Option<String>,
-    /// The time that its rule saw, if that was replaying history.
-    pub replayed_at_ms: Option<i64>,
-    /// The stream, by its place in the plan, and the sequence of the message that led to it.
-    pub origin: Option<(usize, u64)>,
-}
-
-impl Outgoing {
-    pub fn subject(&self) -> Bytes {
-        self.bytes.slice(..self.headers_at)
-    }
-
-    pub fn headers(&self) -> &[u8] {
-        &self.bytes[self.headers_at..self.payload_at]
-    }
-
-    pub fn payload(&self) -> Bytes {
-        self.bytes.slice(self.payload_at..)
-    }
-
-    pub fn size(&self) -> u64 {
-        self.bytes.len() as u64
-    }
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -74,6 +43,10 @@ enum Run {
 }
 
 pub struct Outbox {
+    run: u64,
+    has_spool: bool,
+    /// Under a standby, the latest term.
+    term: Option<TermNumber>,
     max_pending: u64,
     gives_ids: bool,
     /// As they appear in ids.
@@ -93,8 +66,11 @@ pub struct Outbox {
 }
 
 impl Outbox {
-    pub fn new(plan: &Plan) -> Self {
+    pub fn new(plan: &Plan, run: u64) -> Self {
         Self {
+            run,
+            has_spool: plan.spool().is_some(),
+            term: plan.standby.as_ref().map(|_| TermNumber::PAST),
             max_pending: plan.export.as_ref().map_or(u64::MAX, |export| export.max_pending.into()),
             gives_ids: plan.export.as_ref().is_some_and(|export| export.jetstream),
             streams: plan.streams().map(|import| id_part(import.stream.as_bytes())).collect(),
@@ -114,6 +90,10 @@ impl Outbox {
             name.map_or_else(|| format!("#{number}"), |name| id_part(name.as_bytes()))
         };
         self.rules = names.enumerate().map(label).collect();
+    }
+
+    pub fn set_term(&mut self, term: TermNumber) {
+        self.term = Some(term);
     }
 
     pub fn set_replay_time(&mut self, time_ms: Option<i64>) {
@@ -139,24 +119,34 @@ impl Outbox {
     }
 
     /// Streams stop at half of the queue, which leaves the rest to what cannot wait.
-    pub fn has_room_for_streams(&self, settled: Settled) -> bool {
-        !self.is_filled(settled, 2)
+    /// `freed` are the exports that have left the queue: those that have settled, or are in a spool.
+    pub fn has_room_for_streams(&self, freed: Settled) -> bool {
+        !self.is_filled(freed, 2)
     }
 
-    fn is_filled(&self, settled: Settled, one_part_in: u64) -> bool {
-        (self.made.messages - settled.messages) * one_part_in >= self.max_pending
-            || (self.made.bytes - settled.bytes) * one_part_in >= EXPORT_QUEUE_BYTES as u64
+    fn is_filled(&self, freed: Settled, one_part_in: u64) -> bool {
+        (self.made.messages - freed.messages) * one_part_in >= self.max_pending
+            || (self.made.bytes - freed.bytes) * one_part_in >= EXPORT_QUEUE_BYTES as u64
+    }
+
+    /// A burst that waits only for the disk is bounded by its memory alone.
+    fn is_full(&self, freed: Settled) -> bool {
+        if !self.has_spool {
+            return self.is_filled(freed, 1);
+        }
+        let overhead = (self.made.messages - freed.messages) * size_of::<Outgoing>() as u64;
+        self.made.bytes - freed.bytes + overhead >= EXPORT_QUEUE_BYTES as u64
     }
 
     /// What comes of a stream is never turned away, since the stream waits for room instead.
-    pub fn add(&mut self, message: Message<'_>, cause: ExportCause<'_>, settled: Settled) -> Admission {
+    pub fn add(&mut self, message: Message<'_>, cause: ExportCause<'_>, freed: Settled) -> Admission {
         let origin = self.stored.map(|stored| (stored.stream, stored.sequence));
         let id = if self.gives_ids { self.next_id(cause, message.subject) } else { None };
         let replayed_at_ms = match cause {
             ExportCause::Firing(firing) => self.replay_ms.and(Some(firing.now_ms)),
-            ExportCause::Message { .. } => self.replay_ms,
+            ExportCause::Original | ExportCause::Message { .. } => self.replay_ms,
         };
-        if origin.is_none() && self.replay_ms.is_none() && self.is_filled(settled, 1) {
+        if origin.is_none() && self.replay_ms.is_none() && self.is_full(freed) {
             return Admission::Full;
         }
         let Message { subject, headers, payload, .. } = message;
@@ -164,9 +154,12 @@ impl Outbox {
             bytes: [subject, headers, payload].concat().into(),
             headers_at: subject.len(),
             payload_at: subject.len() + headers.len(),
+            run: self.run,
+            number: self.made.messages,
             id,
             replayed_at_ms,
             origin,
+            term: self.term.filter(|_| !matches!(cause, ExportCause::Original)),
         };
         self.made.messages += 1;
         self.made.bytes += outgoing.size();
@@ -185,6 +178,7 @@ impl Outbox {
     fn next_id(&mut self, cause: ExportCause<'_>, subject: &[u8]) -> Option<String> {
         let (mut id, mut mark) = (String::with_capacity(64), crc32fast::Hasher::new());
         let run = match cause {
+            ExportCause::Original => return None,
             ExportCause::Message { rule } => {
                 let Stored { stream, sequence, stored_ns } = self.stored?;
                 mark.update(&stored_ns.to_le_bytes());

@@ -14,8 +14,10 @@ fn outbox(max_pending: u32) -> Outbox {
         r#"(export :servers "a" :export "out" :jetstream true :max-pending {max_pending})
            (import :streams [[:servers "a" :subject "in" :stream "S" :consumer "c"]])"#
     );
-    let mut outbox =
-        Outbox::new(&Plan::new(&Patchbay::parse("rules.edn", &rules).unwrap().config.links, None).unwrap());
+    let mut outbox = Outbox::new(
+        &Plan::new(&Patchbay::parse("rules.edn", &rules).unwrap().config.links, None).unwrap(),
+        0,
+    );
     outbox.name_rules([None, Some("a: b")].into_iter());
     outbox
 }

@@ -67,8 +67,12 @@ impl<'c> Api<'c> {
     /// A `body` of null is sent as no payload.
     pub async fn request<T: DeserializeOwned>(&self, operation: &str, body: Value) -> Result<T, ApiError> {
         let payload = if body.is_null() { String::new() } else { body.to_string() };
-        let request = Request::new().payload(payload.into()).timeout(Some(JETSTREAM_REQUEST_WAIT));
-        let subject = self.subject(operation);
+        self.send(self.subject(operation), Request::new().payload(payload.into())).await
+    }
+
+    /// For any subject on which JetStream answers.
+    pub async fn send<T: DeserializeOwned>(&self, subject: String, request: Request) -> Result<T, ApiError> {
+        let request = request.timeout(Some(JETSTREAM_REQUEST_WAIT));
         let sent = self.connection.client.send_request(subject.clone(), request);
         let reply = self.unless_forbidden(&subject, sent).await?.map_err(|error| match error.kind() {
             RequestErrorKind::NoResponders => ApiError::Absent(self.prefix.to_owned()),

@@ -13,6 +13,7 @@ use tokio::runtime::Builder;
 use tokio::sync::broadcast;
 use tracing::warn;
 
+use super::fence::Fence;
 use super::servers::{Events, Outage, Servers};
 use super::status::{Status, one_line};
 use super::{INBOX_PREFIX, disconnects};
@@ -31,6 +32,11 @@ pub trait Job: Send + 'static {
     fn note_outage(&mut self) {}
 
     fn is_wanted(&self) -> bool;
+
+    /// What its connections must pass through.
+    fn fence(&self) -> Option<Fence> {
+        None
+    }
 }
 
 pub struct Connection {
@@ -40,7 +46,7 @@ pub struct Connection {
 }
 
 pub fn start(link: &Link, status: Status, job: impl Job) -> io::Result<()> {
-    let servers = Servers::new(link).map_err(io::Error::other)?;
+    let servers = Servers::new(link, job.fence()).map_err(io::Error::other)?;
     let connector = Connector { link: link.clone(), status, servers, tries: 0, setbacks: 0 };
     thread::Builder::new().name("link".into()).spawn(move || connector.run(job)).map(drop)
 }

@@ -32,6 +32,11 @@ pub fn take_cause() -> Option<String> {
     CAUSE.take()
 }
 
+/// For a connection that this thread ends itself.
+pub fn note_cause(cause: &str) {
+    CAUSE.set(Some(cause.to_owned()));
+}
+
 struct Listener;
 
 impl<S: Subscriber> Layer<S> for Listener {

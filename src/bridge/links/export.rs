@@ -19,6 +19,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::api::Api;
 use super::connection::{self, Connection, Job};
+use super::fence::Fence;
 use super::loops::LoopCheck;
 use super::status::Status;
 use super::unclaimed::Unclaimed;
@@ -26,6 +27,7 @@ use super::verdict::{Verdict, verdict};
 use crate::bridge::counts::Counts;
 use crate::bridge::decide::{Outgoing, Settled, SharedLedger, Window};
 use crate::bridge::headers;
+use crate::bridge::lease::Lease;
 use crate::program::links::Export;
 
 /// The least time between two probes on a link with little to send.
@@ -43,15 +45,29 @@ const PROBES_TO_RECOVER: usize = 8192;
 const NO_STREAM: &str = "no stream takes that subject, and `:jetstream true` needs one";
 const NO_RESPONDERS: &str = "no stream takes that subject, or its stream has no leader";
 
+/// Where the taker of exports gets them, and says how many have settled.
+pub struct ExportEnds {
+    pub batches: mpsc::UnboundedReceiver<Vec<Outgoing>>,
+    pub progress: watch::Sender<Settled>,
+}
+
+impl ExportEnds {
+    /// With the giver's ends.
+    pub fn new() -> (mpsc::UnboundedSender<Vec<Outgoing>>, watch::Receiver<Settled>, Self) {
+        let ((given, batches), (progress, settled)) =
+            (mpsc::unbounded_channel(), watch::channel(Settled::default()));
+        (given, settled, Self { batches, progress })
+    }
+}
+
 pub fn start_export(
     export: &Export,
-    batches: mpsc::UnboundedReceiver<Vec<Outgoing>>,
-    progress: watch::Sender<Settled>,
+    ExportEnds { batches, progress }: ExportEnds,
+    lease: Option<&Lease>,
     ledgers: Vec<SharedLedger>,
     loops: &LoopCheck,
     counts: &Arc<Counts>,
 ) -> io::Result<()> {
-    let run = format!("{:016x}", getrandom::u64().map_err(io::Error::other)?);
     let exporter = Exporter {
         export: export.clone(),
         batches,
@@ -60,7 +76,7 @@ pub fn start_export(
         progress,
         ledgers,
         loops: loops.clone(),
-        run,
+        fence: lease.map(Fence::new),
     };
     connection::start(&export.link, Status::new("Export".into(), counts), exporter)
 }
@@ -73,8 +89,7 @@ struct Exporter {
     progress: watch::Sender<Settled>,
     ledgers: Vec<SharedLedger>,
     loops: LoopCheck,
-    /// Sets this process's ids apart, for exports that have none of their own.
-    run: String,
+    fence: Option<Fence>,
 }
 
 /// What one connection is waiting for.
@@ -164,6 +179,10 @@ impl Job for Exporter {
     fn is_wanted(&self) -> bool {
         !self.batches.is_closed()
     }
+
+    fn fence(&self) -> Option<Fence> {
+        self.fence.clone()
+    }
 }
 
 impl Exporter {
@@ -181,7 +200,11 @@ impl Exporter {
         let mut was_any = false;
         while let Some((number, outgoing)) = self.window.next_unsent(most) {
             was_any = true;
-            if let Err(why) = send(client, &self.export, (inbox, &self.run), number, outgoing).await {
+            if self.fence.as_ref().zip(outgoing.term).is_some_and(|(fence, term)| !fence.admit(term)) {
+                // Its stream's message has not failed: a standby would have acknowledged it too.
+                status.counts.fence_export(&outgoing.subject());
+                self.window.finish(number);
+            } else if let Err(why) = send(client, &self.export, inbox, number, outgoing).await {
                 self.refuse(number, &why, status);
             }
         }
@@ -310,7 +333,7 @@ async fn denials_on_their_way(denials: &mut broadcast::Receiver<String>) -> Vec<
 async fn send(
     client: &Client,
     export: &Export,
-    (inbox, run): (&str, &str),
+    inbox: &str,
     number: u64,
     outgoing: &Outgoing,
 ) -> Result<(), String> {
@@ -328,7 +351,8 @@ async fn send(
     }
     let sent = if export.jetstream {
         if headers.get(NATS_MESSAGE_ID).is_none() {
-            let id = outgoing.id.clone().unwrap_or_else(|| format!("{run}:{number}"));
+            let id =
+                outgoing.id.clone().unwrap_or_else(|| format!("{:016x}:{}", outgoing.run, outgoing.number));
             headers.insert(NATS_MESSAGE_ID, HeaderValue::from_lossy(&id));
         }
         let reply = format!("{inbox}.{number}");

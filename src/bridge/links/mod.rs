@@ -2,14 +2,17 @@
 
 mod answers;
 mod api;
+mod bucket;
 mod connection;
 mod consumers;
 mod core;
 mod disconnects;
 mod export;
+mod fence;
 mod fetch;
 mod handover;
 mod items;
+mod lease;
 mod loops;
 mod options;
 mod pull;
@@ -25,10 +28,11 @@ mod verdict;
 use async_nats::{HeaderMap, Message, Subject};
 use bytes::Bytes;
 pub use disconnects::disconnect_layer;
-pub use export::start_export;
+pub use export::{ExportEnds, start_export};
 pub use items::{Item, Stored};
+pub use lease::{Candidacy, start_lease};
 pub use loops::LoopCheck;
-pub use options::{check, url_login, user_seed};
+pub use options::{check, url_login};
 pub use stream::{Reading, start_stream};
 
 pub use self::core::{CoreBatch, start_core};

@@ -9,6 +9,7 @@ use jackfield_limits::LINK_LIBRARY_QUEUE;
 use super::{INBOX_PREFIX, tls};
 use crate::diagnostics::read_text;
 use crate::program::links::Link;
+use crate::settings::leaf::user_seed;
 
 /// The third unanswered ping ends a connection, and the library's own minute would take too long.
 const DEFAULT_PING_INTERVAL: Duration = Duration::from_secs(10);
@@ -72,11 +73,6 @@ fn seed(nkey: &str) -> Result<String, String> {
         .map_err(|error| format!("`:nkey` is neither a user's seed nor a file that can be read: {error}"))?;
     let seed = user_seed(&text).ok_or("the file of `:nkey` holds no user's seed, which starts with SU")?;
     Ok(seed.to_owned())
-}
-
-/// The first word of `text` that is the seed of a user's NKey.
-pub fn user_seed(text: &str) -> Option<&str> {
-    text.split_whitespace().find(|word| word.starts_with("SU") && nkeys::KeyPair::from_seed(word).is_ok())
 }
 
 /// Options that log in as a URL says, if it does.

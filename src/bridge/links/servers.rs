@@ -1,5 +1,6 @@
 //! The servers that a link can reach, and one try at each of them.
 
+use std::fmt::Display;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -7,11 +8,16 @@ use std::time::Duration;
 
 use async_nats::{Client, ConnectErrorKind, Event, ServerAddr};
 use tokio::sync::mpsc;
+use tokio::time::timeout;
 
-use super::options;
+use super::fence::Fence;
+use super::{options, tls};
 use crate::program::links::Link;
 
 const NEVER: Duration = Duration::from_secs(1 << 30);
+
+/// As the library's.
+const DEFAULT_CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub type Events = mpsc::UnboundedReceiver<Event>;
 
@@ -29,17 +35,18 @@ impl Outage {
 
 pub struct Servers {
     link: Link,
+    fence: Option<Fence>,
     named: Vec<ServerAddr>,
     /// The members of the cluster, as the last server named them.
     discovered: Vec<ServerAddr>,
 }
 
 impl Servers {
-    pub fn new(link: &Link) -> Result<Self, String> {
+    pub fn new(link: &Link, fence: Option<Fence>) -> Result<Self, String> {
         let (mut link, named) = (link.clone(), options::addresses(link)?);
         // One such URL asks for TLS to every server, those that are discovered included.
         link.tls.required |= named.iter().any(|server| matches!(server.scheme(), "tls" | "wss"));
-        Ok(Self { link, named, discovered: Vec::new() })
+        Ok(Self { link, fence, named, discovered: Vec::new() })
     }
 
     /// For when a connection ends, since the remote sends the list again whenever it changes.
@@ -85,10 +92,34 @@ impl Servers {
         outcome
     }
 
-    /// The library is kept from reconnecting by itself, since it would send what it had queued ahead of what was lost.
+    /// Behind a fence the library must be told the name to verify, and telling it asks for TLS.
     async fn connect_to(
         &self,
         server: &ServerAddr,
+        tls_name: Option<&str>,
+    ) -> Result<(Client, Events), Outage> {
+        let Some(fence) = &self.fence else { return self.connect_at(server, server.clone(), tls_name).await };
+        let attempt = async |tls_name| {
+            let wait = self.link.connect_timeout.unwrap_or(DEFAULT_CONNECT_TIMEOUT);
+            let near = timeout(wait, fence.connect(server)).await.unwrap_or_else(|late| Err(late.into()));
+            let near =
+                near.map_err(|error| Outage { cause: cannot_connect(server, error), is_refusal: false })?;
+            self.connect_at(server, near, tls_name).await
+        };
+        if !tls::is_asked_for(&self.link.tls) {
+            match attempt(None).await {
+                Err(outage) if outage.is_of_certificate() => {}
+                outcome => return outcome,
+            }
+        }
+        attempt(tls_name.or(Some(server.host()))).await
+    }
+
+    /// The library is kept from reconnecting by itself, since it would send what it had queued ahead of what was lost.
+    async fn connect_at(
+        &self,
+        server: &ServerAddr,
+        address: ServerAddr,
         tls_name: Option<&str>,
     ) -> Result<(Client, Events), Outage> {
         let mut options = options::options(&self.link).map_err(|cause| Outage { cause, is_refusal: true })?;
@@ -103,7 +134,7 @@ impl Servers {
                 true => NEVER,
                 false => Duration::ZERO,
             });
-        let client = options.connect(server.clone()).await.map_err(|error| {
+        let client = options.connect(address).await.map_err(|error| {
             let (kind, text) = (error.kind(), error.to_string());
             // The library goes on to recommend methods of its own.
             let text = text.split("; tls_").next().unwrap_or_default();
@@ -112,7 +143,7 @@ impl Servers {
                 true => "; if the remote has `handshake_first`, set `:tls-first true`",
                 false => "",
             };
-            let cause = format!("cannot connect to {}:{}: {text}{hint}", server.host(), server.port());
+            let cause = cannot_connect(server, format_args!("{text}{hint}"));
             let is_absent =
                 matches!(kind, ConnectErrorKind::Io | ConnectErrorKind::Dns | ConnectErrorKind::TimedOut);
             Outage { is_refusal: !is_absent || cause.contains("certificate"), cause }
@@ -120,6 +151,10 @@ impl Servers {
         has_connected.store(true, Ordering::Relaxed);
         Ok((client, events))
     }
+}
+
+fn cannot_connect(server: &ServerAddr, cause: impl Display) -> String {
+    format!("cannot connect to {}:{}: {cause}", server.host(), server.port())
 }
 
 fn is_same(one: &ServerAddr, other: &ServerAddr) -> bool {

@@ -1,11 +1,13 @@
 //! The users of a server, and the decision on what a client presents.
 
+use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
 
 use super::Permissions;
 use super::secrets::{self, AcceptedPasswords, Challenge, CheckedPassword, NKey, Password};
+use crate::broker::clients::profile::ClientKind;
 
 /// The ways to log in. With none, anyone may do anything.
 #[derive(Clone, Debug, Default)]
@@ -16,6 +18,8 @@ pub struct Logins {
     pub no_auth_user: Option<String>,
     /// Whether a client's certificate names its user, in place of any other credential.
     pub maps_certificates: bool,
+    /// Those for MQTT, if they are not the same.
+    pub of_devices: Option<Box<Self>>,
 }
 
 #[derive(Clone, Debug)]
@@ -99,6 +103,34 @@ pub enum Decision {
     Pending(Challenge),
 }
 
+#[derive(Default)]
+pub struct Authenticators {
+    /// For WebSocket and HTTP too.
+    pub nats: Authenticator,
+    pub mqtt: Authenticator,
+}
+
+impl Authenticators {
+    pub fn replace(&mut self, mut logins: Logins) {
+        self.mqtt = self.mqtt.successor(logins.of_devices.take().map_or_else(|| logins.clone(), |own| *own));
+        self.nats = self.nats.successor(logins);
+    }
+}
+
+impl Index<ClientKind> for Authenticators {
+    type Output = Authenticator;
+
+    fn index(&self, kind: ClientKind) -> &Authenticator {
+        if kind == ClientKind::Mqtt { &self.mqtt } else { &self.nats }
+    }
+}
+
+impl IndexMut<ClientKind> for Authenticators {
+    fn index_mut(&mut self, kind: ClientKind) -> &mut Authenticator {
+        if kind == ClientKind::Mqtt { &mut self.mqtt } else { &mut self.nats }
+    }
+}
+
 /// [`Logins`], arranged for deciding.
 #[derive(Default)]
 pub struct Authenticator {
@@ -114,7 +146,7 @@ pub struct Authenticator {
 
 impl Authenticator {
     /// The authenticator for `logins`, which remembers the bcrypt checks that still apply.
-    pub fn successor(&self, logins: Logins) -> Self {
+    fn successor(&self, logins: Logins) -> Self {
         let passwords = logins.users.iter().filter_map(|user| match &user.login {
             Login::Password { password, .. } => Some(password),
             Login::NKey(_) => None,
@@ -152,7 +184,20 @@ impl Authenticator {
         self.users.get(name).map(|(_, account)| Arc::clone(account))
     }
 
-    pub fn decide(&self, proof: &Proof) -> Decision {
+    /// The account that a user of this name now has.
+    pub fn account_named(&self, name: &str) -> Option<Arc<Account>> {
+        let anonymous = Some(&self.anonymous).filter(|_| name.is_empty() && self.users.is_empty());
+        self.users.get(name).map(|(_, account)| account).or(anonymous).cloned()
+    }
+
+    pub fn decide(&self, proof: &Proof, kind: ClientKind) -> Decision {
+        match self.identify(proof) {
+            Decision::Admit(account) if !account.permissions.may_use(kind) => Decision::Refuse,
+            decision => decision,
+        }
+    }
+
+    fn identify(&self, proof: &Proof) -> Decision {
         let Credentials { user, password, token, nkey, signature } = &proof.credentials;
         let by_password = |expected, given, account: &Arc<Account>| match self.accepted.judge(expected, given)
         {

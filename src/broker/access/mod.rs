@@ -7,7 +7,7 @@ mod permissions;
 mod requests;
 mod secrets;
 
-pub use logins::{Account, Authenticator, Credentials, Decision, Login, Logins, Proof, User};
+pub use logins::{Account, Authenticators, Credentials, Decision, Login, Logins, Proof, User};
 pub use permissions::{Grant, Permissions, Responses, Rights};
 pub use requests::OpenRequests;
 pub use secrets::{Challenge, CheckedPassword, NKey, Password};

@@ -3,6 +3,7 @@
 //! A subscription is accepted as nats-server accepts it, by matching its filter as if it were a
 //! subject. That lets some wildcards reach too far, so their messages are checked one by one.
 
+use crate::broker::clients::profile::ClientKind;
 use crate::subject::{CACHE_PREFIX, Filter};
 
 /// The default allows everything.
@@ -12,6 +13,8 @@ pub struct Permissions {
     pub subscribe: Rights,
     /// Lets the user answer the requests it is given. It may then publish only what is expressly allowed.
     pub responses: Option<Responses>,
+    /// The only ways in which the user may connect, if it is limited.
+    pub kinds: Option<Vec<ClientKind>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -70,6 +73,24 @@ fn filter(text: &str) -> Result<Filter, String> {
 }
 
 impl Rights {
+    pub fn all_but(denied: &[Filter]) -> Self {
+        Self {
+            allow: None,
+            deny: denied.iter().map(|subject| Grant { subject: subject.clone(), queue: None }).collect(),
+        }
+    }
+
+    pub fn permits(&self, subject: &[u8]) -> bool {
+        self.allows(subject, None) && !self.denies(subject, None)
+    }
+
+    /// Whether it may permit a subject that `filter` selects. Of a literal filter this is exact.
+    pub fn permits_some_of(&self, filter: &Filter) -> bool {
+        let overlaps = |grant: &Grant| grant.queue.is_none() && grant.subject.overlaps(filter);
+        self.allow.as_ref().is_none_or(|grants| grants.iter().any(overlaps))
+            && !self.deny.iter().any(|grant| grant.queue.is_none() && grant.subject.covers(filter))
+    }
+
     fn is_unlimited(&self) -> bool {
         self.allow.is_none() && self.deny.is_empty()
     }
@@ -92,6 +113,10 @@ impl Rights {
 }
 
 impl Permissions {
+    pub fn may_use(&self, kind: ClientKind) -> bool {
+        self.kinds.as_ref().is_none_or(|kinds| kinds.contains(&kind))
+    }
+
     pub fn may_publish_anything(&self) -> bool {
         self.publish.is_unlimited() && self.responses.is_none()
     }
@@ -99,7 +124,7 @@ impl Permissions {
     /// Apart from answers to requests.
     pub fn may_publish(&self, subject: &[u8]) -> bool {
         let only_answers = self.responses.is_some() && self.publish.allow.is_none();
-        !only_answers && self.publish.allows(subject, None) && !self.publish.denies(subject, None)
+        !only_answers && self.publish.permits(subject)
     }
 
     pub fn may_subscribe(&self, filter: &Filter, queue: Option<&[u8]>) -> bool {

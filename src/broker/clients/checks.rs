@@ -9,7 +9,6 @@ use tracing::warn;
 use super::Clients;
 use super::client::ClientId;
 use super::counters::Flow;
-use super::replay::with_copy;
 use crate::engine::CachedValue;
 use crate::message::Message;
 use crate::subject::{CACHE_PREFIX, Filter};
@@ -22,6 +21,26 @@ pub struct DeliveryChecks {
     notes_requests: bool,
     /// Its filter reaches subjects that are conflated.
     conflates: bool,
+    terms: Terms,
+}
+
+/// What an MQTT subscription asks for besides its filter.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Terms {
+    /// Its messages go through the session, and the client acknowledges them.
+    pub is_acknowledged: bool,
+    /// It does not match a subject that starts with `$`.
+    pub skips_reserved: bool,
+}
+
+impl Terms {
+    pub(in crate::broker) fn of(checks: Option<DeliveryChecks>) -> Self {
+        checks.map(|checks| checks.terms).unwrap_or_default()
+    }
+
+    fn skips(self, subject: &[u8]) -> bool {
+        self.skips_reserved && subject.starts_with(b"$")
+    }
 }
 
 pub enum Handling {
@@ -33,7 +52,13 @@ pub enum Handling {
 }
 
 impl Clients {
-    pub fn checks_for(&self, id: ClientId, filter: &Filter, queue: Option<&[u8]>) -> Option<DeliveryChecks> {
+    pub fn checks_for(
+        &self,
+        id: ClientId,
+        filter: &Filter,
+        queue: Option<&[u8]>,
+        terms: Terms,
+    ) -> Option<DeliveryChecks> {
         let permissions = self[id].account.as_ref().map(|account| &account.permissions);
         let original = filter.strip_prefix(CACHE_PREFIX);
         let reaches =
@@ -42,8 +67,10 @@ impl Clients {
             screens: permissions.is_none_or(|permissions| !permissions.may_read_all(filter, queue)),
             notes_requests: permissions.is_some_and(|permissions| permissions.responses.is_some()),
             conflates: self.conflated.iter().any(reaches),
+            terms,
         };
-        (checks.screens || checks.notes_requests || checks.conflates).then_some(checks)
+        (checks.screens || checks.notes_requests || checks.conflates || terms != Terms::default())
+            .then_some(checks)
     }
 
     /// Every subscription's checks must then be settled again.
@@ -66,11 +93,18 @@ impl Clients {
         message: &Message<'_>,
     ) -> Handling {
         let client = &mut self.all[id.0];
-        let Some(account) = client.account.as_ref().filter(|_| client.is_open) else {
+        let Some(account) =
+            client.account.as_ref().filter(|_| client.is_open || checks.terms.is_acknowledged)
+        else {
             return Handling::Declined;
         };
-        if checks.screens && !account.permissions.may_read(message.subject, queue) {
+        if checks.screens && !account.permissions.may_read(message.subject, queue)
+            || checks.terms.skips(message.subject)
+        {
             return Handling::Declined;
+        }
+        if checks.terms.is_acknowledged {
+            return if self.owe(id, message) { Handling::Held } else { Handling::Declined };
         }
         if checks.notes_requests && !message.reply.is_empty() {
             self.counters.lapsed_requests += client.requests.open(message.reply, self.now_ms) as u64;
@@ -93,17 +127,31 @@ impl Clients {
         checks: Option<DeliveryChecks>,
         mut values: Vec<Arc<CachedValue>>,
     ) -> u64 {
-        let (client, mut subject) = (&mut self.all[id.0], Vec::new());
+        let client = &mut self.all[id.0];
         if let Some(account) = client.account.as_ref().filter(|_| checks.is_some_and(|checks| checks.screens))
         {
             values.retain(|value| {
-                with_copy(value, &mut subject, |copy| account.permissions.may_read(copy.subject, queue))
+                account.permissions.may_read(&[CACHE_PREFIX, &value.subject].concat(), queue)
             });
         }
         client.is_conflating |= !values.is_empty() && checks.is_some_and(|checks| checks.conflates);
         let count = values.len() as u64;
         self.queue_replay(id, sid, values);
         count
+    }
+
+    /// The same for an MQTT subscription, which gets them under their own subjects.
+    pub fn replay_retained(
+        &mut self,
+        id: ClientId,
+        checks: Option<DeliveryChecks>,
+        mut values: Vec<Arc<CachedValue>>,
+    ) {
+        let (terms, account) = (Terms::of(checks), self[id].account.as_ref());
+        let may_read =
+            |subject: &[u8]| account.is_some_and(|account| account.permissions.may_read(subject, None));
+        values.retain(|value| !terms.skips(&value.subject) && may_read(&value.subject));
+        if terms.is_acknowledged { self.owe_retained(id, values) } else { self.queue_replay(id, &[], values) }
     }
 
     /// Spends one of the client's answers to `subject`, if it has been asked there and has any left.
@@ -118,7 +166,7 @@ impl Clients {
         self.conflated.iter().any(|filter| names().any(|name| filter.matches(name)))
     }
 
-    fn lag_mark(&self) -> usize {
+    pub(super) fn lag_mark(&self) -> usize {
         LAG_BYTES.min(self.settings.max_pending / 4)
     }
 

@@ -7,9 +7,11 @@ use super::counters::Traffic;
 use super::encoder::Encoder;
 use super::held::Held;
 use super::output::Output;
-use super::profile::{Options, Profile};
+use super::profile::{ClientKind, Options, Profile};
 use super::replay::Replays;
+use super::session::Session;
 use crate::broker::access::{Account, OpenRequests, Proof};
+use crate::broker::errors::CloseReason;
 
 /// Names a client from [`Broker::connect`](crate::broker::Broker::connect) until it is disconnected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -19,6 +21,9 @@ pub struct ClientId(pub(super) usize);
 pub trait Socket {
     /// Offers the front of `output` without waiting, and gives how many bytes were taken.
     fn write(&self, output: &Output) -> usize;
+
+    /// Starts on what it has taken now, and not at the end of the turn.
+    fn hurry(&self) {}
 
     /// Gives the peer about a millisecond to read.
     fn wait(&self);
@@ -32,6 +37,9 @@ pub struct Client {
     pub socket: Option<Rc<dyn Socket>>,
     pub traffic: Traffic,
     pub is_open: bool,
+    pub close_reason: Option<CloseReason>,
+    /// What was queued for it and never written.
+    pub discarded_bytes: u64,
     /// `None` until it has logged in.
     pub account: Option<Arc<Account>>,
     pub proof: Box<Proof>,
@@ -40,6 +48,7 @@ pub struct Client {
     pub is_owed_acknowledgement: bool,
     /// Whether it has had the PONG that ends its handshake.
     pub is_established: bool,
+    pub session: Option<Box<Session>>,
     /// What is queued after the last of its `replays`.
     pub(super) output: Output,
     pub(super) replays: Replays,
@@ -62,6 +71,9 @@ pub(super) struct ClientWaits {
     pub total_at_progress_ms: u64,
     /// Those for this client, since its queue was last empty. So one that never catches up is not waited for again and again.
     pub since_empty_ms: u32,
+    /// When it last showed that it reads quickly, and the bytes that it has taken since.
+    pub kept_up_ms: i64,
+    pub taken_since: usize,
 }
 
 /// Why a client's input is not being read.
@@ -91,6 +103,7 @@ pub(super) struct Deadlines {
     pub ping_sent_ms: Option<i64>,
     /// Whether it has sent anything since its last ping was due.
     pub was_heard: bool,
+    pub heard_ms: i64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -101,6 +114,25 @@ pub(super) enum Pings {
 }
 
 impl Client {
+    /// How the log names it.
+    pub fn title(&self) -> String {
+        let client_id = self.session.as_ref().map(|session| format!(" (MQTT id {:?})", session.client_id));
+        format!("conn {}{}", self.number, client_id.unwrap_or_default())
+    }
+
+    pub fn is_hub(&self) -> bool {
+        self.profile.transport.kind == ClientKind::Hub
+    }
+
+    /// Empty for a token, and on an open server.
+    pub fn user(&self) -> &str {
+        self.account.as_ref().map_or("", |account| &account.name)
+    }
+
+    pub fn session_bytes(&self) -> usize {
+        self.session.as_ref().map_or(0, |session| session.queued_bytes())
+    }
+
     pub fn is_paused(&self) -> bool {
         self.pause.is_some()
     }
@@ -115,7 +147,7 @@ impl Client {
     }
 
     /// The queued bytes that count against it.
-    #[inline(always)]
+    #[inline]
     pub(super) fn backlog(&self) -> usize {
         self.output.len() + self.replays.backlog()
     }
@@ -134,6 +166,7 @@ impl Client {
     }
 
     pub(super) fn discard_output(&mut self) {
+        self.discarded_bytes += self.pending_bytes() as u64;
         (self.output, self.replays, self.held, self.deadlines.write) = Default::default();
     }
 }

@@ -34,6 +34,13 @@ pub struct Traffic {
     pub outbound: Flow,
 }
 
+impl Traffic {
+    pub fn add(&mut self, other: Self) {
+        self.inbound.add(other.inbound);
+        self.outbound.add(other.outbound);
+    }
+}
+
 /// The broker's totals since it started.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counters {
@@ -62,8 +69,14 @@ pub struct Counters {
     pub conflated: u64,
     /// Latest messages that a lagging subscriber had no room for.
     pub conflation_drops: u64,
-    /// Messages that a subscriber's protocol cannot carry, as server-sent events cannot a binary payload.
+    /// Messages that server-sent events cannot carry, for their binary payloads.
     pub unencodable: u64,
+    /// Messages that MQTT cannot carry, since their subjects make no topic.
+    pub without_topic: u64,
+    /// Messages that an MQTT session had no room for, or lost with its rights or its end.
+    pub session_drops: u64,
+    /// Persistent sessions that the server ended.
+    pub evicted_sessions: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -96,6 +109,7 @@ impl fmt::Display for Counters {
             ("stalls", self.stalls),
             ("conflated", self.conflated),
             ("conflation_drops", self.conflation_drops),
+            ("session_drops", self.session_drops),
         ];
         rarer
             .iter()

@@ -3,7 +3,7 @@
 //! Each client has one entry in `alarms`, no later than its earliest deadline. While it owes a login or a read, the
 //! alarm rings every so often. One that rings late shows that the server was not running, and that time is given back.
 
-use jackfield_limits::DEADLINE_CHECK_MS;
+use jackfield_limits::{DEADLINE_CHECK_MS, HUB_PING_MS};
 
 use super::Clients;
 use super::client::{ClientId, Deadlines, Pause, Pings};
@@ -17,15 +17,18 @@ use crate::broker::settings::Settings;
 const FIRST_PING_MS: i64 = 2000;
 
 impl Deadlines {
-    pub fn new(settings: &Settings, now_ms: i64) -> Self {
+    pub fn new(settings: &Settings, kind: ClientKind, now_ms: i64) -> Self {
+        let login_ms =
+            if kind == ClientKind::Mqtt { settings.mqtt_login_ms } else { settings.auth_timeout_ms };
         Self {
-            login: Some(now_ms + settings.auth_timeout_ms),
+            login: Some(now_ms + login_ms),
             write: None,
             alarm: i64::MAX,
             ping: now_ms + settings.ping_interval_ms,
             pings: Pings::BeforeConnect { unanswered: 0 },
             ping_sent_ms: None,
             was_heard: false,
+            heard_ms: now_ms,
         }
     }
 
@@ -44,9 +47,34 @@ impl Clients {
     pub fn start_pinging(&mut self, id: ClientId) {
         let due = self.now_ms + FIRST_PING_MS.min(self.settings.ping_interval_ms);
         let client = &mut self[id];
-        if let Pings::BeforeConnect { .. } = client.deadlines.pings {
+        if let (Pings::BeforeConnect { .. }, None) = (client.deadlines.pings, &client.session) {
             (client.deadlines.pings, client.deadlines.ping) = (Pings::FirstIsDue, due);
             self.wake_by(id, due);
+        }
+    }
+
+    pub fn start_keep_alive(&mut self, id: ClientId) {
+        self[id].deadlines.heard_ms = self.now_ms;
+        self.keep_alive(id);
+        self.reset_alarm(id);
+    }
+
+    /// An MQTT client is never pinged. It must speak within one and a half of the periods that it named.
+    fn keep_alive(&mut self, id: ClientId) {
+        let (client, now_ms) = (&mut self.all[id.0], self.now_ms);
+        let period_ms = client.session.as_ref().map_or(0, |session| session.keep_alive_ms);
+        // What it said may not have been read.
+        if client.is_paused() || now_ms - client.deadlines.ping > DEADLINE_CHECK_MS {
+            client.deadlines.heard_ms = now_ms;
+        }
+        let due_ms = if period_ms > 0 && client.is_open {
+            client.deadlines.heard_ms + period_ms * 3 / 2
+        } else {
+            i64::MAX
+        };
+        client.deadlines.ping = due_ms.clamp(now_ms + 1, now_ms + self.settings.ping_interval_ms.max(1));
+        if due_ms <= now_ms {
+            self.close(id, CloseReason::KeepAlive);
         }
     }
 
@@ -81,12 +109,24 @@ impl Clients {
             if has_passed(self[id].pause.and_then(Pause::end)) {
                 self.resume(id);
             }
+            if has_passed(self.repeat_due(id)) {
+                self.repeat_unacknowledged(id);
+            }
             if self[id].deadlines.ping <= now_ms {
                 self.tidy(id);
-                self.ping(id);
+                if self[id].profile.transport.kind == ClientKind::Mqtt {
+                    self.keep_alive(id)
+                } else {
+                    self.ping(id)
+                }
             }
             self.reset_alarm(id);
         }
+    }
+
+    fn repeat_due(&self, id: ClientId) -> Option<i64> {
+        let queues = self[id].session.as_ref()?.queues.as_ref()?;
+        (!queues.unacknowledged.is_empty()).then_some(queues.repeat_ms)
     }
 
     /// Frees what a burst may have left behind.
@@ -95,6 +135,7 @@ impl Clients {
         if client.output.is_empty() {
             (client.output, client.held) = (Output::default(), Default::default());
         }
+        client.session.iter_mut().for_each(|session| session.forget_empty_queues());
         if let Some(terms) = client.account.as_ref().and_then(|account| account.permissions.responses) {
             client.requests.forget_expired(terms, self.now_ms);
         }
@@ -102,7 +143,8 @@ impl Clients {
 
     fn ping(&mut self, id: ClientId) {
         let client = &mut self.all[id.0];
-        client.deadlines.ping = self.now_ms + self.settings.ping_interval_ms.max(1);
+        let longest_ms = if client.is_hub() { HUB_PING_MS } else { i64::MAX };
+        client.deadlines.ping = self.now_ms + self.settings.ping_interval_ms.clamp(1, longest_ms);
         if client.account.is_none() || client.profile.transport.kind == ClientKind::Http {
             return;
         }
@@ -139,7 +181,7 @@ impl Clients {
     pub(super) fn reset_alarm(&mut self, id: ClientId) {
         let Deadlines { login, write, ping, .. } = self[id].deadlines;
         let check = login.or(write).map(|_| self.now_ms + DEADLINE_CHECK_MS);
-        let others = [login, write, check, self[id].pause.and_then(Pause::end)];
+        let others = [login, write, check, self[id].pause.and_then(Pause::end), self.repeat_due(id)];
         self.set_alarm(id, others.into_iter().flatten().fold(ping, i64::min));
     }
 

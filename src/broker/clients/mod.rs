@@ -2,6 +2,7 @@
 //!
 //! A closed client is given nothing more, so a live connection sees no gap that `--conflate` did not ask for.
 
+mod acknowledged;
 pub mod checks;
 pub mod client;
 pub mod counters;
@@ -12,9 +13,10 @@ pub mod output;
 pub mod profile;
 mod queueing;
 mod replay;
+pub mod session;
 mod writing;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::net::SocketAddr;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
@@ -22,7 +24,8 @@ use std::sync::Arc;
 use client::{Client, ClientId, Deadlines};
 use counters::{Counters, Traffic};
 use encoder::{Control, Encoder};
-use profile::{Options, Profile, Transport};
+use profile::{ClientKind, Options, Profile, Transport};
+use session::DueWill;
 use slab::Slab;
 use tracing::{trace, warn};
 
@@ -36,9 +39,18 @@ pub struct Clients {
     pub counters: Counters,
     /// The steady clock when the broker was last called.
     pub now_ms: i64,
+    /// Whether a lease may end in the middle of a turn, so that no hub may be written to then.
+    pub is_leased: bool,
+    pub wills: VecDeque<DueWill>,
+    /// What all the sessions hold.
+    pub session_bytes: usize,
+    /// The open clients that speak MQTT.
+    pub open_devices: usize,
     conflated: Vec<Filter>,
     all: Slab<Client>,
+    /// Hubs are not counted.
     open: usize,
+    last_number: u64,
     attention: Vec<ClientId>,
     /// Subscribers whose overrun is worth a pause.
     congested: Vec<ClientId>,
@@ -56,9 +68,14 @@ impl Clients {
             settings,
             counters,
             now_ms: 0,
+            is_leased: false,
+            wills: VecDeque::new(),
+            session_bytes: 0,
+            open_devices: 0,
             conflated,
             all,
             open: 0,
+            last_number: 0,
             attention,
             congested,
             paused,
@@ -76,11 +93,15 @@ impl Clients {
         encoder: &'static dyn Encoder,
         now_ms: i64,
     ) -> ClientId {
-        self.counters.connections += 1;
-        self.open += 1;
+        self.last_number += 1;
+        if transport.kind != ClientKind::Hub {
+            self.counters.connections += 1;
+            self.open += 1;
+            self.open_devices += usize::from(transport.kind == ClientKind::Mqtt);
+        }
         self.now_ms = now_ms;
         let id = ClientId(self.all.insert(Client {
-            number: self.counters.connections,
+            number: self.last_number,
             options: Options::default(),
             encoder,
             socket: None,
@@ -88,11 +109,14 @@ impl Clients {
             replays: Default::default(),
             traffic: Traffic::default(),
             is_open: true,
+            close_reason: None,
+            discarded_bytes: 0,
             account: None,
             proof: Box::default(),
             profile: Box::new(Profile::new(peer, transport, now_ms)),
             is_owed_acknowledgement: false,
             is_established: false,
+            session: None,
             requests: OpenRequests::default(),
             held: Default::default(),
             is_conflating: false,
@@ -100,7 +124,7 @@ impl Clients {
             waits: Default::default(),
             pause: None,
             needs_attention: false,
-            deadlines: Deadlines::new(&self.settings, now_ms),
+            deadlines: Deadlines::new(&self.settings, transport.kind, now_ms),
         }));
         self.reset_alarm(id);
         id
@@ -140,8 +164,14 @@ impl Clients {
         self.all.get(id.0)
     }
 
+    /// All that are open, but for the hubs.
     pub fn open(&self) -> impl Iterator<Item = (ClientId, &Client)> {
-        self.all.iter().filter(|(_, client)| client.is_open).map(|(key, client)| (ClientId(key), client))
+        let open = self.all.iter().filter(|(_, client)| client.is_open && !client.is_hub());
+        open.map(|(key, client)| (ClientId(key), client))
+    }
+
+    pub fn is_hub(&self, id: Option<ClientId>) -> bool {
+        id.is_some_and(|id| self[id].is_hub())
     }
 
     pub fn open_count(&self) -> usize {
@@ -167,45 +197,65 @@ impl Clients {
     /// Counts a refusal, and tells the client if there is one. Its 1st, 2nd, 4th... breach of permissions is logged.
     pub fn refuse(&mut self, client: Option<ClientId>, refusal: &Refusal) {
         self.counters.violations += u64::from(matches!(refusal, Refusal::Forbidden(_)));
-        let Some(id) = client else { return };
+        // A hub would take any error for the end of the link.
+        let Some(id) = client.filter(|&id| !self[id].is_hub()) else { return };
         self.send(id, Control::Error(refusal.text()));
         if let (Refusal::Forbidden(text), count) = (refusal, self.counters.violations)
             && count.is_power_of_two()
         {
-            let Client { number, account, .. } = &self[id];
-            let user = account.as_ref().map_or("", |account| &account.name);
-            warn!("conn {number} of user {user:?}: {text} ({count} so far)");
+            let (title, user) = (self[id].title(), self[id].user());
+            warn!("{title} of user {user:?}: {text} ({count} so far)");
         }
     }
 
     /// Stops serving a client. It keeps what is already queued, unless it is too slow to take it.
     pub fn close(&mut self, id: ClientId, reason: CloseReason) {
-        if !reason.is_slow_consumer() {
+        if !reason.discards_output() {
             self.release_all_held(id);
         }
         if reason.is_announced() {
-            self.send(id, Control::Error(reason.text()));
+            self.send(id, Control::Closing { reason, is_established: self[id].is_established });
         }
         self.call_attention(id);
         self.resume(id);
         self.relieve(id);
         let client = &mut self.all[id.0];
         client.deadlines.login = None;
-        if reason.is_slow_consumer() {
+        if reason.discards_output() {
             client.discard_output();
-            self.counters.slow_consumers += 1;
+            client.close_reason = Some(reason);
         }
+        self.counters.slow_consumers += u64::from(reason.is_slow_consumer());
         if !std::mem::take(&mut client.is_open) {
             return;
         }
+        client.close_reason = Some(reason);
+        if client.is_hub() {
+            return;
+        }
         self.open -= 1;
-        self.counters.stale_connections += u64::from(reason == CloseReason::Stale);
+        self.open_devices -= usize::from(client.profile.transport.kind == ClientKind::Mqtt);
+        self.counters.stale_connections +=
+            u64::from(matches!(reason, CloseReason::Stale | CloseReason::KeepAlive));
         self.counters.failed_logins += u64::from(reason.is_failed_login());
-        let Client { number, profile, traffic, .. } = client;
+        let (title, peer, traffic) = (client.title(), client.profile.peer, client.traffic);
         if reason.is_fault() {
-            warn!("conn {number} from {} closed: {} ({traffic})", profile.peer, reason.text());
+            warn!("{title} from {peer} closed: {} ({traffic})", reason.text());
         } else if self.settings.trace {
-            trace!("conn {number} closed: {} ({traffic})", reason.text());
+            trace!("{title} closed: {} ({traffic})", reason.text());
+        }
+        if reason != CloseReason::Disconnected {
+            self.queue_will(id);
+        }
+    }
+
+    pub fn queue_will(&mut self, id: ClientId) {
+        let client = &mut self.all[id.0];
+        if let Some((session, account)) = client.session.as_mut().zip(client.account.as_ref())
+            && let Some(publication) = session.will.take_if(|_| session.has_started)
+        {
+            let (client_id, account) = (Arc::clone(&session.client_id), Arc::clone(account));
+            self.wills.push_back(DueWill { client_id, account, publication });
         }
     }
 }
@@ -213,14 +263,14 @@ impl Clients {
 impl Index<ClientId> for Clients {
     type Output = Client;
 
-    #[inline(always)]
+    #[inline]
     fn index(&self, id: ClientId) -> &Client {
         &self.all[id.0]
     }
 }
 
 impl IndexMut<ClientId> for Clients {
-    #[inline(always)]
+    #[inline]
     fn index_mut(&mut self, id: ClientId) -> &mut Client {
         &mut self.all[id.0]
     }

@@ -7,10 +7,11 @@
 use std::collections::VecDeque;
 use std::io::IoSlice;
 use std::mem;
+use std::ops::Range;
 use std::sync::Arc;
 
 /// Chunks double from the first size to the second, so a quiet client stays small.
-const SMALLEST_CHUNK: usize = 512;
+const SMALLEST_CHUNK: usize = 24;
 const USUAL_CHUNK: usize = 256 << 10;
 
 #[derive(Default)]
@@ -26,12 +27,23 @@ impl Chunk {
     }
 }
 
-/// Bytes that other clients hold too.
+/// Bytes that other clients or threads may hold too.
+#[derive(Clone)]
+pub struct SharedPiece {
+    bytes: Arc<[u8]>,
+    pub unsent: Range<usize>,
+}
+
+impl SharedPiece {
+    pub fn unsent(&self) -> &[u8] {
+        &self.bytes[self.unsent.clone()]
+    }
+}
+
 struct SharedBytes {
     /// How many bytes had ever been put in the chunks when it was made.
     position: u64,
-    bytes: Arc<[u8]>,
-    sent: usize,
+    piece: SharedPiece,
 }
 
 #[derive(Default)]
@@ -70,14 +82,32 @@ impl Output {
         self.pieces().take(pieces).collect::<Vec<_>>().concat()
     }
 
-    /// The chunks, cut where shared bytes come between.
+    /// Its oldest bytes, up to `most`, for another thread. Only what is not shared already is copied.
+    pub fn shared_pieces(&self, mut most: usize) -> impl Iterator<Item = SharedPiece> {
+        self.pieces_and_owners().filter(|(bytes, _)| !bytes.is_empty()).map_while(move |(bytes, shared)| {
+            let length = bytes.len().min(most);
+            most -= length;
+            (length > 0).then(|| match shared {
+                Some(SharedPiece { bytes, unsent }) => {
+                    SharedPiece { bytes: Arc::clone(bytes), unsent: unsent.start..unsent.start + length }
+                }
+                None => SharedPiece { bytes: bytes[..length].into(), unsent: 0..length },
+            })
+        })
+    }
+
     fn pieces(&self) -> impl Iterator<Item = &[u8]> {
+        self.pieces_and_owners().map(|(bytes, _)| bytes)
+    }
+
+    /// The chunks, cut where shared bytes come between.
+    fn pieces_and_owners(&self) -> impl Iterator<Item = (&[u8], Option<&SharedPiece>)> {
         let mut chunks = self.sealed.iter().chain([&self.tail]).map(Chunk::unsent);
         let (mut shared_bytes, mut position, mut chunk) =
             (self.shared_bytes.iter().peekable(), self.position, &[][..]);
         std::iter::from_fn(move || {
             if let Some(shared) = shared_bytes.next_if(|shared| shared.position == position) {
-                return Some(&shared.bytes[shared.sent..]);
+                return Some((shared.piece.unsent(), Some(&shared.piece)));
             }
             if chunk.is_empty() {
                 chunk = chunks.next()?;
@@ -86,13 +116,16 @@ impl Output {
                 .peek()
                 .map_or(chunk.len(), |shared| chunk.len().min((shared.position - position) as usize));
             position += length as u64;
-            chunk.split_off(..length)
+            Some((chunk.split_off(..length)?, None))
         })
     }
 
     pub fn push_shared(&mut self, bytes: &Arc<[u8]>) {
         let position = self.position + (self.len - self.shared_len) as u64;
-        self.shared_bytes.push_back(SharedBytes { position, bytes: Arc::clone(bytes), sent: 0 });
+        self.shared_bytes.push_back(SharedBytes {
+            position,
+            piece: SharedPiece { bytes: Arc::clone(bytes), unsent: 0..bytes.len() },
+        });
         self.len += bytes.len();
         self.shared_len += bytes.len();
     }
@@ -105,6 +138,15 @@ impl Output {
         other.pieces().for_each(|piece| self.push(piece));
     }
 
+    /// A copy of all that it holds, in one piece.
+    pub fn to_shared(&self) -> Arc<[u8]> {
+        if self.len == self.tail.unsent().len() {
+            self.tail.unsent().into()
+        } else {
+            self.copy_front(usize::MAX).into()
+        }
+    }
+
     #[inline]
     pub fn push(&mut self, bytes: &[u8]) {
         self.room(bytes.len()).copy_from_slice(bytes);
@@ -112,7 +154,7 @@ impl Output {
     }
 
     /// Space for `size` more bytes, which are not queued until [`Self::commit`].
-    #[inline(always)]
+    #[inline]
     pub fn room(&mut self, size: usize) -> &mut [u8] {
         if self.tail.bytes.len() - self.tail.end < size {
             self.start_chunk(size);
@@ -121,7 +163,7 @@ impl Output {
     }
 
     /// Queues the first `used` bytes of the last [`Self::room`].
-    #[inline(always)]
+    #[inline]
     pub fn commit(&mut self, used: usize) {
         self.tail.end += used;
         self.len += used;
@@ -143,10 +185,10 @@ impl Output {
             && let ahead = (shared.position - self.position) as usize
             && count >= ahead
         {
-            let taken = (count - ahead).min(shared.bytes.len() - shared.sent);
-            shared.sent += taken;
+            let taken = (count - ahead).min(shared.piece.unsent().len());
+            shared.piece.unsent.start += taken;
             (self.len, self.shared_len, count) = (self.len - taken, self.shared_len - taken, count - taken);
-            if self.shared_bytes.pop_front_if(|shared| shared.sent == shared.bytes.len()).is_none() {
+            if self.shared_bytes.pop_front_if(|shared| shared.piece.unsent().is_empty()).is_none() {
                 break;
             }
         }

@@ -9,6 +9,9 @@ pub enum ClientKind {
     WebSocket,
     /// A stream of server-sent events.
     Http,
+    Mqtt,
+    /// A server that this one is a leaf of.
+    Hub,
 }
 
 /// How a client came in, and what the greeting tells it about TLS.

@@ -5,13 +5,14 @@
 
 use std::sync::Arc;
 
-use jackfield_limits::{BACKPRESSURE_MS, LONGEST_PAUSE_MS, PASSWORD_WAIT_MS};
+use jackfield_limits::{BACKPRESSURE_MS, HUB_KEEP_UP_MS, LONGEST_PAUSE_MS, PASSWORD_WAIT_MS};
 
 use super::Clients;
 use super::client::{ClientId, Pause};
 use super::counters::Flow;
 use super::encoder::{Control, Encoder};
 use super::output::Output;
+use super::profile::ClientKind;
 use crate::broker::errors::CloseReason;
 use crate::engine::CachedValue;
 
@@ -41,11 +42,15 @@ impl Clients {
     }
 
     /// Counts what an encoder has `sent` of the `offered` messages.
-    #[inline(always)]
+    #[inline]
     pub(super) fn count_sent(&mut self, id: ClientId, offered: usize, sent: Flow) {
         self[id].traffic.outbound.add(sent);
         self.counters.traffic.outbound.add(sent);
-        self.counters.unencodable += offered as u64 - sent.messages;
+        if let left_out @ 1.. = offered as u64 - sent.messages {
+            let is_mqtt = self[id].profile.transport.kind == ClientKind::Mqtt;
+            *(if is_mqtt { &mut self.counters.without_topic } else { &mut self.counters.unencodable }) +=
+                left_out;
+        }
     }
 
     pub fn send(&mut self, id: ClientId, control: Control<'_>) {
@@ -71,7 +76,7 @@ impl Clients {
         self.count_sent(id, offered, sent);
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn backpressure_mark(&self) -> usize {
         self.settings.max_pending - self.settings.max_pending / 4
     }
@@ -80,20 +85,45 @@ impl Clients {
     #[inline(never)]
     fn note_output(&mut self, id: ClientId, added: usize) -> bool {
         self.call_attention(id);
-        if let excess @ 1.. = self[id].backlog().saturating_sub(self.backpressure_mark()) {
-            self[id].overrun += added.min(excess);
-            if self.pause_owed_to(id) >= SHORTEST_PAUSE_MS && !self.congested.contains(&id) {
-                self.congested.push(id);
-            }
-        }
+        self.note_overrun(id, added, self[id].backlog());
         let max_pending = self.settings.max_pending;
-        if self[id].backlog() > max_pending && self[id].overrun >= max_pending / 8 {
+        if self[id].backlog() > max_pending
+            && self[id].overrun >= max_pending / 8
+            && self.is_worth_waiting_for(id)
+        {
             self.wait_for_reader(id);
         }
         if self[id].backlog() > max_pending {
             self.close(id, CloseReason::MaxPending);
         }
         self[id].is_open
+    }
+
+    /// For bytes that were just `added` to one of the client's queues, which now has `queued`.
+    #[inline]
+    pub(super) fn note_overrun(&mut self, id: ClientId, added: usize, queued: usize) {
+        if let excess @ 1.. = queued.saturating_sub(self.backpressure_mark())
+            && self.is_worth_waiting_for(id)
+        {
+            self[id].overrun += added.min(excess);
+            if self.pause_owed_to(id) >= SHORTEST_PAUSE_MS && !self.congested.contains(&id) {
+                self.congested.push(id);
+            }
+        }
+    }
+
+    pub(super) fn relieve_if_caught_up(&mut self, id: ClientId) {
+        if self[id].backlog().max(self[id].session_bytes()) <= self.backpressure_mark() {
+            self.relieve(id);
+        }
+    }
+
+    /// A hub that has stalled, or is behind a slow network, must not hold up the site.
+    fn is_worth_waiting_for(&self, id: ClientId) -> bool {
+        let client = &self[id];
+        !client.is_hub()
+            || client.deadlines.write.is_none()
+            || self.now_ms - client.waits.kept_up_ms < HUB_KEEP_UP_MS
     }
 
     fn pause_owed_to(&self, subscriber: ClientId) -> usize {
@@ -116,7 +146,7 @@ impl Clients {
     /// Ends a client's turn, and pauses it for the subscriber that it congested most.
     pub fn end_turn(&mut self, publisher: ClientId) {
         let client = &mut self.all[publisher.0];
-        client.deadlines.was_heard = true;
+        (client.deadlines.was_heard, client.deadlines.heard_ms) = (true, self.now_ms);
         client.note_activity(self.now_ms);
         let pauses = self.congested.iter().map(|&id| (self.pause_owed_to(id), id));
         let Some((pause_ms @ 1.., subscriber)) = pauses.max() else { return };

@@ -1,4 +1,4 @@
-//! Cached values on their way to a new `$LVC` subscription.
+//! Cached values on their way to a new subscription, under `$LVC` or over MQTT.
 //!
 //! They are shared with the cache, and encoded only as fast as the socket takes them. They keep their place in the
 //! client's stream: after all that was queued before the subscription, and before all that is queued after it.
@@ -13,8 +13,6 @@ use super::counters::Flow;
 use super::encoder::Encoder;
 use super::output::Output;
 use crate::engine::CachedValue;
-use crate::message::Message;
-use crate::subject::CACHE_PREFIX;
 
 /// More than a value's framing takes.
 const FRAMING_BYTES: usize = 64;
@@ -42,23 +40,12 @@ fn owed_for(value: &CachedValue) -> usize {
     value.subject.len() + value.payload.len() + FRAMING_BYTES
 }
 
-/// Gives `use_copy` a cached value as its subscribers see it.
-pub fn with_copy<R>(
-    value: &CachedValue,
-    subject: &mut Vec<u8>,
-    use_copy: impl FnOnce(Message<'_>) -> R,
-) -> R {
-    CACHE_PREFIX.clone_into(subject);
-    subject.extend_from_slice(&value.subject);
-    use_copy(Message::plain(subject, &value.payload))
-}
-
 impl Replays {
     pub fn is_empty(&self) -> bool {
         self.queue.is_empty()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn backlog(&self) -> usize {
         self.backlog
     }
@@ -97,7 +84,7 @@ impl Replays {
 
     /// Encodes more if no bytes are ready. Gives how many messages it took, and what it sent of them.
     pub fn refill(&mut self, encoder: &dyn Encoder) -> (usize, Flow) {
-        let (mut taken, mut sent, mut subject) = (0, Flow::default(), Vec::new());
+        let (mut taken, mut sent) = (0, Flow::default());
         while let Some(Replay { earlier, encoded, sid, values }) = self.queue.front_mut()
             && earlier.is_empty()
             && encoded.is_empty()
@@ -105,7 +92,7 @@ impl Replays {
             while encoded.len() < REPLAY_STEP_BYTES
                 && let Some(value) = values.next()
             {
-                sent.add(with_copy(&value, &mut subject, |copy| encoder.messages(sid, &[copy], encoded)));
+                sent.add(encoder.cached_value(sid, &value, encoded));
                 (taken, self.owed_bytes) = (taken + 1, self.owed_bytes - owed_for(&value));
             }
             self.queue.pop_front_if(|first| first.encoded.is_empty());

@@ -1,6 +1,6 @@
 //! Taking bytes off a client's queue.
 
-use jackfield_limits::{BURST_STALL_MS, BURST_WAIT_MS, REPLAY_STEP_BYTES};
+use jackfield_limits::{BURST_STALL_MS, BURST_WAIT_MS, HUB_KEEP_UP_BYTES, REPLAY_STEP_BYTES};
 
 use super::Clients;
 use super::client::ClientId;
@@ -36,15 +36,23 @@ impl Clients {
     /// Writes to each client that has been given output, in the middle of a turn. They still need attention after it.
     pub fn write_early(&mut self) {
         for index in 0..self.attention.len() {
-            self.write(self.attention[index], self.now_ms);
+            if self.may_write_early(self.attention[index]) {
+                self.write(self.attention[index], self.now_ms);
+            }
         }
+        self.attention.iter().flat_map(|&id| &self[id].socket).for_each(|socket| socket.hurry());
+    }
+
+    /// The clock is not read in the middle of a turn.
+    fn may_write_early(&self, id: ClientId) -> bool {
+        !(self.is_leased && self[id].is_hub())
     }
 
     /// For a client that one turn has taken past its limit, before any publisher could be paused for it. Waits,
     /// while the client goes on reading, until it is within the limit again.
     #[cold]
     pub(super) fn wait_for_reader(&mut self, id: ClientId) {
-        while self[id].backlog() > self.settings.max_pending {
+        while self[id].backlog() > self.settings.max_pending && self.may_write_early(id) {
             if self.write_once(id, self.now_ms) > 0 {
                 continue;
             }
@@ -67,11 +75,18 @@ impl Clients {
             self.refill_replay(id);
         }
         self.release_held(id);
+        if self[id].session.is_some() {
+            self.send_owed(id);
+        }
         let due = now_ms + self.settings.write_deadline_ms;
         let client = &mut self.all[id.0];
         client.note_activity(now_ms);
         if count > 0 {
             client.waits.total_at_progress_ms = self.waits.total_ms;
+        }
+        client.waits.taken_since += count;
+        if client.deadlines.write.is_none() || client.waits.taken_since >= HUB_KEEP_UP_BYTES {
+            (client.waits.kept_up_ms, client.waits.taken_since) = (now_ms, 0);
         }
         if client.next_output().is_empty() {
             client.waits.since_empty_ms = 0;
@@ -80,8 +95,6 @@ impl Clients {
             client.deadlines.write = Some(due);
             self.watch_deadline(id, due, now_ms);
         }
-        if self[id].backlog() <= self.backpressure_mark() {
-            self.relieve(id);
-        }
+        self.relieve_if_caught_up(id);
     }
 }

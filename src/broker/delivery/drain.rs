@@ -17,13 +17,26 @@ use crate::broker::clients::client::ClientId;
 use crate::engine::{Cause, Content, Emissions, Event, Flush, Incident, Note, Route};
 use crate::message::Message;
 
+/// Stands for the rule in the cause of an original.
+const NO_RULE: u32 = u32::MAX;
+
 /// What the publisher of a batch has asked of delivery.
 #[derive(Clone, Copy, Default)]
 pub struct Sender {
     /// The publisher, if it wants no echo of its own messages.
     pub except: Option<ClientId>,
-    /// The publisher, if it wants to be told when nobody takes a request.
-    pub requester: Option<ClientId>,
+    pub replies: Replies,
+}
+
+/// What it means that a publisher's message has a reply subject.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Replies {
+    #[default]
+    Unwatched,
+    /// This client wants to be told when nobody takes a request.
+    Awaited(ClientId),
+    /// A hub sends a stream's messages, to be acknowledged there.
+    OfStream,
 }
 
 #[derive(Default)]
@@ -54,14 +67,14 @@ struct Run<'m> {
 
 impl Run<'_> {
     /// What a message's route must have matched for it to join.
-    #[inline(always)]
+    #[inline]
     fn takers(&self, skips_sender: bool) -> Option<MatchedFilters> {
         self.recipients
             .filter(|&(_, skips)| skips == skips_sender)
             .map(|(group, _)| MatchedFilters::One(group))
     }
 
-    #[inline(always)]
+    #[inline]
     fn takes(&self, matched: MatchedFilters, message: &Message<'_>, skips_sender: bool) -> bool {
         matches!(matched, MatchedFilters::One(group) if self.recipients == Some((group, skips_sender)))
             && message.payload.len() < SHARED_PAYLOAD_BYTES
@@ -180,7 +193,7 @@ impl<'d> Drain<'d> {
                 let mut unwanted = 0;
                 for (route, original) in emissions.originals_at(next..indices.end) {
                     let matched = route.attachment.matched.get();
-                    if self.awaits_status(original) {
+                    if self.goes_alone(original) {
                         break;
                     } else if Some(matched) == joining && original.payload.len() < SHARED_PAYLOAD_BYTES {
                         run.messages.push(Message { subject: route.subject(), ..*original });
@@ -199,10 +212,9 @@ impl<'d> Drain<'d> {
         }
     }
 
-    /// Whether the sender must be told if nobody takes the message.
-    #[inline(always)]
-    fn awaits_status(&self, original: &Message<'_>) -> bool {
-        !original.reply.is_empty() && self.sender.requester.is_some()
+    #[inline]
+    fn goes_alone(&self, original: &Message<'_>) -> bool {
+        !original.reply.is_empty() && self.sender.replies != Replies::Unwatched
     }
 
     #[inline(never)]
@@ -217,9 +229,13 @@ impl<'d> Drain<'d> {
             self.give_up_request(emissions);
         }
         let Some((route, original)) = emissions.originals_at(index..index + 1).next() else { return };
-        let (message, cause) = (Message { subject: route.subject(), ..*original }, Cause::message(index));
-        let is_wanted = self.wanted(route).is_some() && !route.is_consumed();
-        if self.awaits_status(original) {
+        let (message, cause) =
+            (Message { subject: route.subject(), ..*original }, Cause::message(index).by_rule(NO_RULE));
+        let is_wanted = self.wanted(route).is_some() && !emissions.is_consumed(route);
+        if self.sender.replies == Replies::OfStream {
+            self.send_run(run);
+            is_wanted.then(|| self.delivery.deliver_stored(route, &message, self.sender.except));
+        } else if self.goes_alone(original) {
             let is_taken = is_wanted && self.deliver_alone(run, route, &message, true, cause, emissions);
             self.open_request = (!is_taken).then_some(index);
         } else if is_wanted {
@@ -228,7 +244,7 @@ impl<'d> Drain<'d> {
     }
 
     /// Who wants the route's messages, unless nobody does.
-    #[inline(always)]
+    #[inline]
     fn wanted(&mut self, route: &Route<BoundRoute>) -> Option<MatchedFilters> {
         let mut matched = route.attachment.matched.get();
         if matched == MatchedFilters::Unknown {
@@ -288,6 +304,7 @@ impl<'d> Drain<'d> {
     ) -> bool {
         self.send_run(run);
         let cause = match cause.event() {
+            Event::Message(_) if cause.rule == NO_RULE => ExportCause::Original,
             Event::Message(_) => ExportCause::Message { rule: cause.rule as usize },
             Event::Firing(index) => ExportCause::Firing(emissions.firing(index)),
         };
@@ -295,7 +312,7 @@ impl<'d> Drain<'d> {
     }
 
     fn give_up_request(&mut self, emissions: &Emissions<'_, BoundRoute>) {
-        if let Some((index, requester)) = self.open_request.take().zip(self.sender.requester) {
+        if let (Some(index), Replies::Awaited(requester)) = (self.open_request.take(), self.sender.replies) {
             self.delivery.report_no_responders(requester, emissions.message(index).reply);
         }
     }

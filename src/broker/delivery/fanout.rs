@@ -1,12 +1,11 @@
 //! Offering messages to subscriptions, doing once what several of them share.
 
-use std::ptr;
 use std::sync::Arc;
 
+use super::frames::FrameCache;
 use crate::broker::clients::Clients;
 use crate::broker::clients::checks::Handling;
 use crate::broker::clients::client::ClientId;
-use crate::broker::clients::counters::Flow;
 use crate::broker::clients::encoder::Encoder;
 use crate::broker::clients::output::Output;
 use crate::broker::subscriptions::{Subscription, Subscriptions};
@@ -15,6 +14,9 @@ use crate::message::Message;
 /// From this size, sharing a payload among subscribers costs less than copying it for each.
 pub const SHARED_PAYLOAD_BYTES: usize = 8 << 10;
 
+/// From this many subscribers, it pays to look for those that get the same frames.
+const SHARED_FRAMES_WIDTH: usize = 3;
+
 pub struct Fanout<'f> {
     pub subscriptions: &'f mut Subscriptions,
     pub clients: &'f mut Clients,
@@ -22,6 +24,8 @@ pub struct Fanout<'f> {
     pub random: &'f mut fastrand::Rng,
     /// A client that is sent nothing.
     pub except: Option<ClientId>,
+    /// If that is a hub, the only queue groups that get its message.
+    pub listed_queues: &'f [u8],
     /// Subscriptions that have been offered something.
     pub offers: u32,
 }
@@ -29,23 +33,27 @@ pub struct Fanout<'f> {
 /// Memory that one delivery after another uses.
 #[derive(Default)]
 pub struct Scratch {
-    frames: Output,
+    frames: FrameCache,
     /// The queues that match the message in hand, as a group and an index among its queues.
     queues: Vec<(usize, usize)>,
+    /// Those of them in which a member took it.
+    pub(super) served: Vec<(usize, usize)>,
+    pub(super) queue_names: Vec<u8>,
 }
 
 /// What has been done for one subscription that the next may be able to use.
 enum Shared {
     Nothing,
     Payload(Arc<[u8]>),
-    /// The scratch frames are those of the subscription with this key.
-    Frames(usize, Flow),
+    /// So many of the scratch frames are for the messages in hand.
+    Frames(usize),
 }
 
 impl Fanout<'_> {
     /// Sends to every plain subscription, and to one member of each queue. Says whether any took the message.
     pub fn send_to_groups(&mut self, message: &Message<'_>, groups: &[u32]) -> bool {
         let (mut is_taken, mut has_queues) = (false, false);
+        self.scratch.served.clear();
         for &group in groups {
             has_queues |= !self.subscriptions.groups[group as usize].queues.is_empty();
             is_taken |= self.send_to_plain(std::slice::from_ref(message), group);
@@ -62,19 +70,20 @@ impl Fanout<'_> {
             [only] if width > 1 && only.payload.len() >= SHARED_PAYLOAD_BYTES => {
                 Shared::Payload(only.payload.into())
             }
+            _ if width >= SHARED_FRAMES_WIDTH => Shared::Frames(0),
             _ => Shared::Nothing,
         };
         let mut is_taken = false;
         for position in 0..width {
-            let keys = &self.subscriptions.groups[group as usize].plain;
-            is_taken |= self.offer(messages, keys[position], keys.get(position + 1).copied(), &mut shared);
+            is_taken |=
+                self.offer(messages, self.subscriptions.groups[group as usize].plain[position], &mut shared);
         }
         is_taken
     }
 
     #[inline(never)]
     pub fn send_to_one(&mut self, message: &Message<'_>, key: usize) -> bool {
-        self.offer(std::slice::from_ref(message), key, None, &mut Shared::Nothing)
+        self.offer(std::slice::from_ref(message), key, &mut Shared::Nothing)
     }
 
     /// A queue is known by its name alone, so its members may be spread over several groups.
@@ -87,7 +96,12 @@ impl Fanout<'_> {
         }
         places.sort_unstable_by_key(|&place| &self.subscriptions.queue(place).name);
 
-        let (mut is_taken, mut rest) = (false, &places[..]);
+        if self.clients.is_hub(self.except) {
+            let listed = || self.listed_queues.split(|&byte| byte == b' ');
+            places.retain(|&place| listed().any(|name| *name == *self.subscriptions.queue(place).name));
+        }
+
+        let mut rest = &places[..];
         while let [first, ..] = rest {
             let name = &self.subscriptions.queue(*first).name;
             let parts =
@@ -96,24 +110,19 @@ impl Fanout<'_> {
             (queue, rest) = rest.split_at(parts);
             let size = queue.iter().map(|&place| self.subscriptions.queue(place).members.len()).sum();
             let start = self.random.usize(..size);
-            is_taken |= (start..size).chain(0..start).any(|position| {
+            let is_taken = (start..size).chain(0..start).any(|position| {
                 let mut members = queue.iter().flat_map(|&place| &self.subscriptions.queue(place).members);
                 members.nth(position).copied().is_some_and(|key| self.send_to_one(message, key))
             });
+            self.scratch.served.extend(is_taken.then_some(*first));
         }
         self.scratch.queues = places;
-        is_taken
+        !self.scratch.served.is_empty()
     }
 
     /// The one way that a subscription gets live messages. Says whether it could take them.
     #[inline(always)]
-    fn offer(
-        &mut self,
-        messages: &[Message<'_>],
-        key: usize,
-        next: Option<usize>,
-        shared: &mut Shared,
-    ) -> bool {
+    fn offer(&mut self, messages: &[Message<'_>], key: usize, shared: &mut Shared) -> bool {
         self.offers += 1;
         let all = &self.subscriptions.all;
         let Subscription { client, ref sid, ref queue, checks, delivered, limit, .. } = all[key];
@@ -128,28 +137,18 @@ impl Fanout<'_> {
             Handling::Merged => return true,
             Handling::Held => {}
             Handling::Queue => {
-                // Client libraries number their subscriptions alike, so neighbours often get the same frames.
-                let encoder = self.clients[client].encoder;
-                let has_same_frames = |other: usize| {
-                    all[other].sid == *sid && ptr::eq(self.clients[all[other].client].encoder, encoder)
+                let frames = match shared {
+                    Shared::Frames(known) => {
+                        self.scratch.frames.find(known, key, all, self.clients, messages)
+                    }
+                    _ => None,
                 };
-                let frames = &mut self.scratch.frames;
-                match *shared {
-                    Shared::Payload(_) => {}
-                    Shared::Frames(owner, _) if has_same_frames(owner) => {}
-                    _ if next.is_some_and(has_same_frames) => {
-                        frames.consume(frames.len());
-                        *shared = Shared::Frames(key, encoder.messages(sid, messages, frames));
+                let encode = |encoder: &dyn Encoder, output: &mut Output| match (frames, &*shared) {
+                    (Some(frames), _) => frames.queue(output),
+                    (_, Shared::Payload(payload)) => {
+                        encoder.shared_message(sid, &messages[0], payload, output)
                     }
-                    _ => *shared = Shared::Nothing,
-                }
-                let encode = |encoder: &dyn Encoder, output: &mut Output| match &*shared {
-                    Shared::Nothing => encoder.messages(sid, messages, output),
-                    Shared::Payload(payload) => encoder.shared_message(sid, &messages[0], payload, output),
-                    Shared::Frames(_, flow) => {
-                        output.append(frames);
-                        *flow
-                    }
+                    _ => encoder.messages(sid, messages, output),
                 };
                 if !self.clients.queue(client, messages.len(), encode) {
                     return false;

@@ -5,8 +5,10 @@
 
 pub mod drain;
 pub mod fanout;
+mod frames;
 pub mod route;
 pub mod sampler;
+mod to_hubs;
 pub mod uplink;
 
 use fanout::{Fanout, Scratch};
@@ -17,6 +19,8 @@ use uplink::{ExportCause, Uplink};
 
 use super::clients::Clients;
 use super::clients::client::ClientId;
+use super::hubs::Hubs;
+use super::role::Role;
 use super::settings::Settings;
 use super::subscriptions::Subscriptions;
 use crate::engine::Route;
@@ -29,6 +33,8 @@ pub struct Delivery {
     pub sampler: Sampler,
     pub uplink: Option<Box<dyn Uplink>>,
     pub exported: Vec<Filter>,
+    pub hubs: Hubs,
+    pub role: Role,
     /// Seeded alike on every run, so that a simulation repeats.
     pub random: fastrand::Rng,
     /// How often a route's subscribers had to be worked out.
@@ -40,6 +46,7 @@ pub struct Delivery {
     spare_filters: Option<Box<ManyFilters>>,
     /// The subject of the cache's copy of the message in hand.
     copy_subject: Vec<u8>,
+    shown_subject: Vec<u8>,
 }
 
 impl Delivery {
@@ -53,20 +60,24 @@ impl Delivery {
             sampler,
             uplink,
             exported,
+            hubs: Hubs::default(),
+            role: Role::Alone,
             random,
             misses,
             scratch,
             numbers,
             spare_filters,
             copy_subject,
+            shown_subject: Vec::new(),
         }
     }
 
     /// Sends to anyone but the client `except`.
-    #[inline(always)]
+    #[inline]
     fn fanout(&mut self, except: Option<ClientId>) -> Fanout<'_> {
-        let Self { subscriptions, clients, scratch, random, .. } = self;
-        Fanout { subscriptions, clients, scratch, random, except, offers: 0 }
+        let Self { subscriptions, clients, scratch, random, hubs, .. } = self;
+        let listed_queues = &hubs.addressing.queues;
+        Fanout { subscriptions, clients, scratch, random, except, listed_queues, offers: 0 }
     }
 
     /// Works out who wants a route's subject.
@@ -76,7 +87,14 @@ impl Delivery {
         self.misses += 1;
         many.groups.clear();
         many.copy_groups.clear();
+        many.hubs.clear();
         self.subscriptions.for_each_match(subject, |group| many.groups.push(group));
+        self.hubs.match_subject(
+            subject,
+            self.clients.settings.largest_message(),
+            &mut many.groups,
+            &mut many.hubs,
+        );
         if route.is_cached() {
             self.subscriptions.for_each_copy_match(subject, |group| many.copy_groups.push(group));
         }
@@ -115,18 +133,37 @@ impl Delivery {
         cause: ExportCause<'_>,
     ) -> bool {
         let (mut fanout, many) = (self.fanout(except), route.attachment.many.take());
-        let is_taken = match (&many, route.attachment.matched.get()) {
+        let mut is_taken = match (&many, route.attachment.matched.get()) {
             (Some(many), _) => fanout.send_to_groups(message, &many.groups),
             (None, MatchedFilters::One(group)) => fanout.send_to_groups(message, &[group]),
             (None, _) => false,
         };
         let mut steps = fanout.offers;
         if let Some(mut many) = many {
-            steps += self.deliver_to_taps(message, &mut many, except, cause);
+            is_taken |= !many.hubs.is_empty() && self.deliver_to_hubs(message, &many.hubs, except, cause);
+            steps += self.deliver_to_taps(
+                &Message { subject: route.subject(), ..*message },
+                &mut many,
+                except,
+                cause,
+            );
             self.remember(route, many);
         }
         route.delivery_steps.set(steps);
         is_taken
+    }
+
+    /// Delivers a stream's message, which is routed by its consumer's subject and shown under its own.
+    pub fn deliver_stored(
+        &mut self,
+        route: &Route<BoundRoute>,
+        message: &Message<'_>,
+        hub: Option<ClientId>,
+    ) {
+        let mut subject = std::mem::take(&mut self.shown_subject);
+        subject.clone_from(&self.hubs.addressing.stored_subject);
+        self.deliver(route, &Message { subject: &subject, ..*message }, hub, ExportCause::Original);
+        self.shown_subject = subject;
     }
 
     /// Gives the offers that it made.
@@ -137,7 +174,11 @@ impl Delivery {
         except: Option<ClientId>,
         cause: ExportCause<'_>,
     ) -> u32 {
-        if let (true, Some(uplink)) = (many.is_exported, &mut self.uplink) {
+        // What a hub sent may have come from the very cluster that exports go to.
+        if let (true, Some(uplink)) = (many.is_exported, &mut self.uplink)
+            && !self.clients.is_hub(except)
+            && (matches!(cause, ExportCause::Original) || self.role.speaks(self.clients.now_ms))
+        {
             uplink.export(*message, cause);
         }
         many.probe.take_if(|probe| {

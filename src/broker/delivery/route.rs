@@ -6,6 +6,7 @@ use jackfield_limits::ROUTE_FILTERS;
 
 use super::sampler::Probe;
 use crate::broker::access::Account;
+use crate::broker::hubs::link::HubTaker;
 use crate::engine::RouteHandle;
 
 /// Delivery fills its part in while the log borrows the routes, hence the cells.
@@ -26,12 +27,12 @@ impl BoundRoute {
             mapped_to.map_or((policy, Default::default()), |route| (Policy::default(), (policy, route)));
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn admits_unmapped(&self, policy: Policy) -> bool {
         self.admits == policy
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn mapping_for(&self, policy: Policy) -> Option<RouteHandle> {
         (self.mapping.0 == policy).then_some(self.mapping.1)
     }
@@ -68,6 +69,7 @@ pub struct ManyFilters {
     pub groups: Vec<u32>,
     /// The groups that want its copies under `$LVC.`.
     pub copy_groups: Vec<u32>,
+    pub hubs: Vec<HubTaker>,
     pub probe: Option<Probe>,
     pub is_exported: bool,
     /// Its messages then go one by one, so that runs need not tell a consumed original from an emission.
@@ -76,12 +78,15 @@ pub struct ManyFilters {
 
 impl ManyFilters {
     pub fn count(&self) -> usize {
-        self.groups.len() + self.copy_groups.len()
+        self.groups.len()
+            + self.copy_groups.len()
+            + self.hubs.iter().map(|hub| hub.queues.len()).sum::<usize>()
     }
 
     /// The least that a route needs to remember of it.
     pub fn summary(&self) -> MatchedFilters {
-        let has_taps = !self.copy_groups.is_empty() || self.probe.is_some() || self.is_exported;
+        let has_taps =
+            !self.copy_groups.is_empty() || !self.hubs.is_empty() || self.probe.is_some() || self.is_exported;
         match self.groups[..] {
             _ if self.count() > ROUTE_FILTERS => MatchedFilters::Unknown,
             [] if !has_taps => MatchedFilters::Nobody,

@@ -4,7 +4,9 @@
 //! its messages to the sampler one by one. A light load is seen whole. Under a heavy one a busy
 //! subject soon loses its probe, and so costs nothing more, while a quiet one is still seen.
 
-use jackfield_limits::{SAMPLED_MESSAGES, SAMPLED_PAYLOAD_BYTES, SAMPLED_SUBJECT_BYTES, SAMPLED_SUBJECTS};
+use jackfield_limits::{
+    SAMPLED_MESSAGES, SAMPLED_PAYLOAD_BYTES, SAMPLED_SUBJECT_BYTES, SAMPLED_SUBJECTS, SAMPLED_WHOLE_BYTES,
+};
 
 use crate::engine::Now;
 use crate::subject::Filter;
@@ -21,6 +23,9 @@ struct Allowance {
     filter: Option<Filter>,
     subjects: usize,
     messages: usize,
+    whole_bytes: usize,
+    /// Whether one of its subjects found no room in any allowance.
+    has_overflowed: bool,
 }
 
 pub struct Probe {
@@ -35,12 +40,13 @@ pub struct Samples {
     entries: Vec<Entry>,
     /// Unix time less steady time.
     skew_ms: i64,
-    /// Whether some subject found no room.
-    has_overflowed: bool,
+    /// What the round left of them.
+    allowances: Vec<Allowance>,
 }
 
 struct Entry {
     subject_bytes: usize,
+    payload_bytes: usize,
     size: usize,
     steady_ms: i64,
     is_last: bool,
@@ -48,7 +54,7 @@ struct Entry {
 
 pub struct Sample<'s> {
     pub subject: &'s [u8],
-    /// The start of the payload, whose length was `size`.
+    /// The payload, whose length was `size`, or only its start.
     pub payload: &'s [u8],
     pub size: usize,
     pub wall_ms: i64,
@@ -58,7 +64,13 @@ pub struct Sample<'s> {
 
 impl Sampler {
     pub fn new(favoured: Vec<Filter>) -> Self {
-        let allowance = |filter| Allowance { filter, subjects: SAMPLED_SUBJECTS, messages: SAMPLED_MESSAGES };
+        let allowance = |filter| Allowance {
+            filter,
+            subjects: SAMPLED_SUBJECTS,
+            messages: SAMPLED_MESSAGES,
+            whole_bytes: SAMPLED_WHOLE_BYTES,
+            has_overflowed: false,
+        };
         Self {
             allowances: favoured.into_iter().map(Some).chain([None]).map(allowance).collect(),
             samples: Samples::default(),
@@ -66,7 +78,7 @@ impl Sampler {
     }
 
     pub fn into_samples(self, now: Now) -> Samples {
-        Samples { skew_ms: now.wall_ms - now.steady_ms, ..self.samples }
+        Samples { skew_ms: now.wall_ms - now.steady_ms, allowances: self.allowances, ..self.samples }
     }
 
     /// Inboxes, which are used once, are sampled only for a filter.
@@ -80,20 +92,31 @@ impl Sampler {
                 allowance.subjects -= 1;
                 return Some(Probe { allowance: number, has_sampled: false });
             }
-            self.samples.has_overflowed = true;
         }
+        self.allowances.iter_mut().filter(|each| wants(each)).for_each(|each| each.has_overflowed = true);
         None
     }
 
     /// Takes a message, and says whether the probe may stay for another.
     pub fn take(&mut self, probe: &mut Probe, subject: &[u8], payload: &[u8], steady_ms: i64) -> bool {
-        let left = &mut self.allowances[probe.allowance].messages;
+        let Allowance { messages: left, whole_bytes, .. } = &mut self.allowances[probe.allowance];
         let is_last = std::mem::replace(&mut probe.has_sampled, true) && *left == 0;
         *left = left.saturating_sub(1);
         let Samples { bytes, entries, .. } = &mut self.samples;
         bytes.extend_from_slice(subject);
-        bytes.extend_from_slice(&payload[..payload.len().min(SAMPLED_PAYLOAD_BYTES)]);
-        entries.push(Entry { subject_bytes: subject.len(), size: payload.len(), steady_ms, is_last });
+        let mut payload_bytes = payload.len().min(SAMPLED_PAYLOAD_BYTES);
+        if (payload_bytes + 1..=*whole_bytes).contains(&payload.len()) {
+            payload_bytes = payload.len();
+            *whole_bytes -= payload_bytes;
+        }
+        bytes.extend_from_slice(&payload[..payload_bytes]);
+        entries.push(Entry {
+            subject_bytes: subject.len(),
+            payload_bytes,
+            size: payload.len(),
+            steady_ms,
+            is_last,
+        });
         !is_last
     }
 }
@@ -102,13 +125,16 @@ impl Samples {
     pub fn iter(&self) -> impl Iterator<Item = Sample<'_>> {
         self.entries.iter().scan(&self.bytes[..], |rest, entry| {
             let subject = rest.split_off(..entry.subject_bytes)?;
-            let payload = rest.split_off(..entry.size.min(SAMPLED_PAYLOAD_BYTES))?;
+            let payload = rest.split_off(..entry.payload_bytes)?;
             let wall_ms = entry.steady_ms + self.skew_ms;
             Some(Sample { subject, payload, size: entry.size, wall_ms, is_last: entry.is_last })
         })
     }
 
-    pub fn has_overflowed(&self) -> bool {
-        self.has_overflowed
+    /// Whether a subject that matches `filter` may have gone unseen for the whole round.
+    pub fn has_overflowed(&self, filter: &Filter) -> bool {
+        let mut all = self.allowances.iter();
+        let own = all.clone().find(|each| each.filter.as_ref() == Some(filter));
+        own.or_else(|| all.next_back()).is_some_and(|allowance| allowance.has_overflowed)
     }
 }

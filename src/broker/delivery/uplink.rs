@@ -16,7 +16,9 @@ pub trait Uplink {
 
 #[derive(Clone, Copy)]
 pub enum ExportCause<'c> {
-    /// The message in hand. If this is not that message itself, `rule` led to it.
+    /// It is as its publisher sent it.
+    Original,
+    /// The message in hand, through `rule`.
     Message {
         rule: usize,
     },

@@ -2,11 +2,13 @@
 
 use std::cmp::Reverse;
 
+use super::hubs::HubReport;
 use crate::broker::Broker;
-use crate::broker::clients::client::{Client, ClientId};
+use crate::broker::clients::client::ClientId;
 use crate::broker::clients::counters::{Counters, Traffic};
 use crate::broker::clients::encoder::ServerIdentity;
 use crate::broker::clients::profile::Profile;
+use crate::broker::role::Role;
 use crate::broker::settings::Settings;
 use crate::engine::Now;
 
@@ -21,6 +23,13 @@ pub struct Overview {
     pub uptime_ms: i64,
     pub auth_required: bool,
     pub is_lame_duck: bool,
+    /// With a `standby` form, whether this node holds the lease.
+    pub is_active: Option<bool>,
+    pub hubs: Vec<HubReport>,
+    pub mqtt_connections: usize,
+    pub sessions: usize,
+    pub absent_sessions: usize,
+    pub session_bytes: usize,
     pub connections: usize,
     pub subscriptions: usize,
     pub cached_subjects: usize,
@@ -31,6 +40,7 @@ pub struct ConnectionReport {
     pub number: u64,
     pub profile: Profile,
     pub user: String,
+    pub mqtt_client_id: Option<String>,
     pub traffic: Traffic,
     pub pending_bytes: usize,
     pub subscription_count: usize,
@@ -95,26 +105,37 @@ impl Broker {
             started_ms: self.started.wall_ms,
             configured_ms: self.configured.wall_ms,
             uptime_ms: now.steady_ms - self.started.steady_ms,
-            auth_required: self.authenticator.guest().is_none(),
+            auth_required: self.authenticators.nats.guest().is_none(),
             is_lame_duck: self.is_lame_duck,
+            is_active: (delivery.role != Role::Alone).then(|| delivery.role.speaks(now.steady_ms)),
+            hubs: self.report_hubs(0),
+            mqtt_connections: delivery.clients.open_devices,
+            sessions: self.sessions.count(),
+            absent_sessions: self.sessions.absent_count(),
+            session_bytes: delivery.clients.session_bytes,
             connections: delivery.clients.open_count(),
-            subscriptions: delivery.subscriptions.all.len(),
+            subscriptions: delivery.subscriptions.listed_count(),
             cached_subjects: self.engine.cache().subjects(),
             cached_bytes: self.engine.cache().bytes(),
         }
     }
 
-    /// A page of the open connections that `is_wanted` picks by number and user, and how many it picks in all.
+    /// A page of the open connections that `is_wanted` picks by number, user and MQTT client id, and how many it picks in all.
     pub fn report_connections(
         &self,
-        is_wanted: impl Fn(u64, &str) -> bool,
+        is_wanted: impl Fn(u64, &str, &str) -> bool,
         order: ConnectionOrder,
         page: Page,
         with_subscriptions: bool,
     ) -> (Vec<ConnectionReport>, usize) {
         let subscriptions = &self.delivery.subscriptions;
-        let wanted =
-            self.delivery.clients.open().filter(|(_, client)| is_wanted(client.number, user(client)));
+        let wanted = self.delivery.clients.open().filter(|(_, client)| {
+            is_wanted(
+                client.number,
+                client.user(),
+                client.session.as_ref().map_or("", |session| &session.client_id),
+            )
+        });
         let mut ranked: Vec<_> =
             wanted.map(|(id, client)| (Reverse(self.rank(id, order)), client.number, id)).collect();
         ranked.sort_unstable();
@@ -124,7 +145,8 @@ impl Broker {
             ConnectionReport {
                 number,
                 profile: (*client.profile).clone(),
-                user: user(client).to_owned(),
+                user: client.user().to_owned(),
+                mqtt_client_id: client.session.as_ref().map(|session| session.client_id.to_string()),
                 traffic: client.traffic,
                 pending_bytes: client.pending_bytes(),
                 subscription_count: subscriptions.count(id),
@@ -162,7 +184,7 @@ impl Broker {
         let subscriptions = &self.delivery.subscriptions;
         let is_wanted =
             |&key: &usize| subject.is_none_or(|subject| subscriptions.filter(key).matches(subject));
-        let keys = || subscriptions.all.iter().map(|(key, _)| key).filter(is_wanted);
+        let keys = || subscriptions.listed().filter(is_wanted);
         let listed = keys().skip(page.offset).take(page.limit).map(|key| self.report_subscription(key));
         (listed.collect(), keys().count())
     }
@@ -192,8 +214,4 @@ impl Broker {
             widest: subscriptions.groups.iter().map(|(_, group)| group.width()).max().unwrap_or(0),
         }
     }
-}
-
-fn user(client: &Client) -> &str {
-    client.account.as_ref().map_or("", |account| &account.name)
 }

@@ -4,6 +4,8 @@ mod batches;
 mod bursts;
 mod cache;
 mod consuming;
+mod devices;
+mod hubs;
 mod lagging;
 mod logins;
 mod pacing;
@@ -16,7 +18,7 @@ use std::sync::Arc;
 use super::*;
 use crate::engine::EngineChoice;
 use crate::patchbay::Patchbay;
-use crate::protocol::nats::Turn;
+use crate::protocol::Turn;
 use crate::testing::sessions::{Sessions, read_all};
 
 struct Harness {

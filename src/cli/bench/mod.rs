@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use self::feed::Feed;
 use super::perf_map::PerfMap;
 use super::program::{Loaded, ProgramArgs};
-use super::rules::{self, NativeArgs, counted};
+use super::rules::{self, LoadArgs, counted};
 use super::{Failure, note};
 use crate::engine::{CompiledRules, EngineChoice, Incident, Now, Sink, Standalone};
 use crate::smeltr::Format;
@@ -35,7 +35,7 @@ pub struct Args {
     perf_map: PerfMap,
 
     #[command(flatten)]
-    native: NativeArgs,
+    load: LoadArgs,
 
     #[command(flatten)]
     loading: ProgramArgs,
@@ -71,7 +71,7 @@ struct TimedEngine<'a> {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let loaded = args.loading.load(&args.rules, args.native)?;
+    let loaded = args.loading.load(&args.rules, &args.load)?;
     let feed = match &args.rows {
         Some(path) if args.loading.input == Format::Bytes => Feed::whole(path)?,
         Some(path) => Feed::read(path)?,

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use async_nats::{Client, ConnectErrorKind, ConnectOptions, ServerAddr};
 
-use crate::bridge::{url_login, user_seed};
+use crate::bridge::url_login;
 use crate::cli::Failure;
 use crate::diagnostics::read_text;
+use crate::settings::leaf::user_seed;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Connection")]

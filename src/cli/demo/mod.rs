@@ -16,8 +16,9 @@ use tokio::runtime::Builder;
 use tokio::time::{MissedTickBehavior, interval, interval_at};
 
 use self::feed::{Feed, STEPS_A_SECOND};
-use super::rules::{EngineArgs, NativeArgs, counted};
+use super::rules::{EngineArgs, LoadArgs, counted};
 use super::{Failure, no_native_code, serve};
+use crate::diagnostics::Rejected;
 use crate::engine::CompiledRules;
 use crate::patchbay::Patchbay;
 use crate::server::{self, Loader};
@@ -53,13 +54,13 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let cached = patchbay.config.lvc.map(|lvc| lvc.filters).unwrap_or_default();
     let rules = patchbay.rules;
     let loader: Loader = Arc::new(move |files| {
-        let mut setup = serve::load(&flags, None, engine, NativeArgs::default(), files)?;
-        setup.rules =
-            CompiledRules::new(Arc::clone(&rules), engine).map_err(|error| no_native_code(&error))?;
+        let mut setup = serve::load(&flags, None, engine, &LoadArgs::default(), files)?;
+        setup.rules = CompiledRules::new(Arc::clone(&rules), engine)
+            .map_err(|error| Rejected::because(no_native_code(&error)))?;
         (setup.cached, setup.summary) = (cached.clone(), Some(summary.clone()));
         Ok(setup)
     });
-    let setup = loader(&mut Vec::new()).map_err(Failure::new)?;
+    let setup = loader(&mut Vec::new())?;
 
     let (report, failure) = mpsc::channel();
     server::run(setup, Vec::new(), loader, |addresses| {

@@ -14,9 +14,10 @@ pub use spelling::respell;
 pub use variables::add_variables;
 
 use super::perf_map::PerfMap;
-use super::rules::{self, EngineArgs, NativeArgs};
+use super::rules::{self, EngineArgs, LoadArgs};
 use super::soundcheck::{self, DEFAULT_LINGER_MS};
-use super::{Failure, check, note};
+use super::{Failure, check};
+use crate::diagnostics::Rejected;
 use crate::server::{self, Loader};
 use crate::settings::Flags;
 
@@ -35,7 +36,7 @@ pub struct Args {
     engine: EngineArgs,
 
     #[command(flatten)]
-    native: NativeArgs,
+    load: LoadArgs,
 
     #[command(flatten)]
     perf_map: PerfMap,
@@ -88,7 +89,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         args.monoblok;
     let rules = match args.rules.or(args.patchbay) {
         Some(rules) if validate => {
-            return check::run(check::Args { files: vec![rules], native: args.native, ..Default::default() });
+            return check::run(check::Args { files: vec![rules], load: args.load, ..Default::default() });
         }
         Some(rules) if soundcheck || label => {
             let options = soundcheck::Options { label, linger_ms, ..Default::default() };
@@ -97,7 +98,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
                 rows: None,
                 options,
                 engine: args.engine,
-                native: args.native,
+                load: args.load,
             });
         }
         rules => rules,
@@ -110,15 +111,12 @@ pub fn run(args: Args) -> Result<(), Failure> {
         return Err(Failure::new("-t needs something to check: name a file with -c, or a rule file"));
     }
     let loader: Loader = Arc::new(move |files| {
-        let setup = setup::load(&args.flags, rules.as_deref(), args.engine.engine, args.native, files)?;
-        args.perf_map.add(&setup.rules).map_err(|cause| format!("error: {cause}"))?;
+        let setup = setup::load(&args.flags, rules.as_deref(), args.engine.engine, &args.load, files)?;
+        args.perf_map.add(&setup.rules).map_err(Rejected::because)?;
         Ok(setup)
     });
     let mut files = Vec::new();
-    let setup = loader(&mut files).map_err(|cause| {
-        note(cause);
-        Failure::Reported
-    })?;
+    let setup = loader(&mut files)?;
     let Some(path) = tested else { return Ok(server::run(setup, files, loader, |_| ())?) };
     rules::show_warnings(&setup.warnings);
     Ok(writeln!(io::stdout(), "jackfield: configuration file {} is valid", path.display())?)

@@ -9,18 +9,20 @@ use std::thread;
 use std::time::Duration;
 
 use indicatif::ProgressBar;
+use jackfield_limits::BATCH_MESSAGES;
 use jackfield_runtime_abi::EventTime;
 
 use self::printer::{Form, Printer};
 use super::format::FormatArgs;
-use super::lines::{self, Batch, Batches};
+use super::lines::{self, Batch, Batches, Lines};
 use super::records::Exceptions;
-use super::rows::{self, LONGEST_ROW, Row};
-use super::rules::{self, EngineArgs, NativeArgs};
+use super::rows::{self, LONGEST_ROW, Row, RowMessage};
+use super::rules::{self, EngineArgs, LoadArgs};
 use super::style::Palette;
 use super::{Failure, note, progress};
 use crate::clock::Clock;
 use crate::engine::{CompiledRules, Now, Sink, Standalone};
+use crate::message::Message;
 use crate::subject::Filter;
 
 pub const DEFAULT_LINGER_MS: u32 = 10_000;
@@ -40,7 +42,7 @@ pub struct Args {
     pub engine: EngineArgs,
 
     #[command(flatten)]
-    pub native: NativeArgs,
+    pub load: LoadArgs,
 }
 
 #[derive(clap::Args, Clone, Default)]
@@ -95,7 +97,7 @@ pub enum TimeSource {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let patchbay = rules::load(&args.rules, args.native)?;
+    let patchbay = rules::load(&args.rules, &args.load)?;
     let set = if args.options.steps { patchbay.showing_steps()? } else { patchbay.rules };
     let path = args.rows.unwrap_or_else(|| "-".into());
     let (input, progress) = (lines::open(&path)?, progress::bar(&[path])?);
@@ -238,18 +240,43 @@ impl<W: Write> Session<'_, W> {
     fn take(&mut self, batch: Batch) {
         match batch {
             Batch::TooLong(number) => self.refuse(number, &rows::too_long()),
-            Batch::Lines(lines) => {
-                for (number, line) in lines.iter().filter(|(_, line)| !line.trim_ascii().is_empty()) {
-                    let row = self
-                        .subject
-                        .map_or_else(|| Row::parse(line), |subject| Row::of_payload(subject, line));
+            Batch::Lines(lines) => self.take_lines(&lines),
+        }
+    }
+
+    /// Rows that are not echoed, as in a backtest, run together.
+    fn take_lines(&mut self, lines: &Lines) {
+        let hides_all = self.subject.map(|subject| self.engine.sink.hides_row(subject.as_bytes()));
+        let mut hidden = Vec::new();
+        for (number, line) in lines.iter().filter(|(_, line)| !line.trim_ascii().is_empty()) {
+            self.rows_read += 1;
+            match self.subject.map_or_else(|| Row::parse(line), |subject| Row::of_payload(subject, line)) {
+                Ok(Row::Message(RowMessage::Plain(message)))
+                    if !self.has_ended
+                        && hides_all.unwrap_or_else(|| self.engine.sink.hides_row(message.subject)) =>
+                {
+                    hidden.push(message);
+                    if hidden.len() == BATCH_MESSAGES {
+                        self.publish_all(&mut hidden);
+                    }
+                }
+                row => {
+                    self.publish_all(&mut hidden);
                     if let Err(problem) = row.and_then(|row| self.follow(row)) {
                         self.refuse(number, &problem);
                     }
-                    self.rows_read += 1;
                 }
-                self.engine.sink.progress.set_message(format!("{} rows", self.rows_read));
             }
+        }
+        self.publish_all(&mut hidden);
+        self.engine.sink.progress.set_message(format!("{} rows", self.rows_read));
+    }
+
+    fn publish_all(&mut self, messages: &mut Vec<Message<'_>>) {
+        if !messages.is_empty() {
+            self.tick();
+            self.engine.publish_all(messages);
+            messages.clear();
         }
     }
 
@@ -329,6 +356,31 @@ mod tests {
     use super::*;
     use crate::engine::EngineChoice;
     use crate::patchbay::Patchbay;
+
+    #[test]
+    fn rows_that_run_together_give_what_they_give_one_by_one() {
+        let rules = r#"(on "in.*" :time payload :shared-clock true :lateness-ms 3
+                         (window! :ms 10 (publish! "out.sum" (sum-of payload-float))))
+                       (on "in.*" (debounce! :ms 20 "out.last" payload))"#;
+        let rules = &rules::compile(&Patchbay::parse("rules.edn", rules).unwrap().rules, EngineChoice::Both);
+        let row = |number: usize| match number % 150 {
+            0 => format!("@{number}\n"),
+            100 => format!("out.echoed|{number}\n"),
+            _ => format!("in.{}|{}\n", number / 2 % 3, number + number % 7),
+        };
+        let emitted = |only: &str| {
+            let only = vec![Filter::parse(only.as_bytes()).unwrap()];
+            let options = &Options { clock: TimeSource::Input, only, end: true, ..Options::default() };
+            let (input, mut out) = (io::Cursor::new((0..1000).map(row).collect::<String>()), Vec::new());
+            let played =
+                play(rules.as_ref().unwrap(), &[], options, (input, ProgressBar::hidden()), &mut out);
+            assert!(played.is_ok());
+            let lines = str::from_utf8(&out).unwrap().lines().filter(|line| line.starts_with("out."));
+            lines.map(str::to_owned).collect::<Vec<_>>()
+        };
+        assert!(emitted("out.*").len() > 200);
+        assert_eq!(emitted("out.*"), emitted(">"));
+    }
 
     #[test]
     fn a_planted_difference_fails_the_run_and_the_native_output_is_kept() {

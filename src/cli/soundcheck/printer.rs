@@ -84,6 +84,11 @@ impl<W: Write> Printer<W> {
         }
     }
 
+    /// Whether nothing is written for a row on `subject` but its emissions.
+    pub fn hides_row(&self, subject: &[u8]) -> bool {
+        self.palette.is_none() && (matches!(self.form, Form::Recording) || !self.is_wanted(subject))
+    }
+
     /// Shows a row of the input.
     pub fn echo(&mut self, message: Message<'_>) {
         self.row("in|", message);

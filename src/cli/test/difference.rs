@@ -1,9 +1,9 @@
 //! A line of output as tests compare it, and the difference between two runs of them.
 
 use std::fmt::Write;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use jackfield_limits::MAX_DIFFERENCE_LINES;
+use jackfield_limits::{DIFFERENCE_TIME, MAX_DIFFERENCE_LINES};
 use serde_json::Value;
 use similar::{Algorithm, ChangeTag, DiffOp};
 
@@ -13,8 +13,6 @@ use crate::message::Message;
 
 /// Unchanged lines that are shown on each side of a change.
 const CONTEXT_LINES: usize = 2;
-/// Past it, the difference is still true but may not be the shortest.
-const PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub struct Line {
@@ -73,7 +71,12 @@ impl PartialEq for Line {
 /// The edits that turn `old` into `new`.
 pub fn edits(old: &[Line], new: &[Line]) -> Vec<DiffOp> {
     let [old, new] = [old, new].map(|lines| lines.iter().map(|line| &line.meaning).collect::<Vec<_>>());
-    similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(Instant::now() + PATIENCE))
+    similar::capture_diff_slices_deadline(
+        Algorithm::Myers,
+        &old,
+        &new,
+        Some(Instant::now() + DIFFERENCE_TIME),
+    )
 }
 
 /// Indented lines, each with its end.

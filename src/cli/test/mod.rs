@@ -12,7 +12,7 @@ use self::difference::Line;
 use self::file::{Case, TestFile};
 use self::run::{Outcome, Target};
 use super::Failure;
-use super::rules::{NativeArgs, counted};
+use super::rules::{LoadArgs, counted};
 use super::style::Palette;
 use crate::engine::EngineChoice;
 
@@ -31,7 +31,7 @@ pub struct Args {
     engine: EngineChoice,
 
     #[command(flatten)]
-    native: NativeArgs,
+    load: LoadArgs,
 }
 
 #[derive(Default)]
@@ -93,7 +93,7 @@ fn say(line: impl std::fmt::Display) {
 
 fn run_file(path: &Path, args: &Args, tally: &mut Tally) -> Result<(), Failure> {
     let (file, palette) = (TestFile::load(path)?, Palette::of_stdout());
-    let specimens = file.targets.iter().map(|target| Target::load(target, &file, args.engine, args.native));
+    let specimens = file.targets.iter().map(|target| Target::load(target, &file, args.engine, &args.load));
     let specimens = specimens.collect::<Result<Vec<_>, _>>()?;
     let mut updates = Vec::new();
     for case in &file.cases {

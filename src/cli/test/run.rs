@@ -9,7 +9,7 @@ use super::difference::Line;
 use super::file::{Case, TestFile};
 use crate::cli::lines::{self, Batch, Batches};
 use crate::cli::rows::{self, LONGEST_ROW, Row};
-use crate::cli::rules::{self, NativeArgs};
+use crate::cli::rules::{self, LoadArgs};
 use crate::cli::{Failure, note};
 use crate::engine::{CompiledRules, EngineChoice, Incident, Now, Sink, Standalone};
 use crate::message::Message;
@@ -40,10 +40,10 @@ impl Target {
         path: &Path,
         file: &TestFile,
         engine: EngineChoice,
-        native: NativeArgs,
+        load_args: &LoadArgs,
     ) -> Result<Self, Failure> {
         let set = match &file.program {
-            None => rules::load(path, native)?.rules,
+            None => rules::load(path, load_args)?.rules,
             Some(options) => {
                 let setup =
                     Setup { format: options.format, tables: options.tables.clone(), ..Setup::default() };

@@ -5,7 +5,6 @@
 
 use std::ops::Range;
 use std::path::Path;
-use std::{fs, io};
 
 use super::difference::{self, Line};
 use super::file::{Case, TestFile, Written};
@@ -22,18 +21,7 @@ pub fn rewrite(path: &Path, file: &TestFile, updates: &[(&Case, Vec<Line>)]) -> 
     let refusal =
         |why: &dyn std::fmt::Display| Failure::new(format_args!("cannot update {}: {why}", path.display()));
     let text = updated(file, updates).ok_or_else(|| refusal(&"write each `expect` as a plain list first"))?;
-    let old = fs::read(path).map_err(|error| refusal(&error))?;
-    let mark = if encoding_rs::Encoding::for_bom(&old).is_some() { "\u{feff}" } else { "" };
-    replace(path, &(mark.to_owned() + &text)).map_err(|error| refusal(&error))
-}
-
-/// A write that fails leaves the old file whole.
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let path = fs::canonicalize(path)?;
-    let draft = path.with_added_extension("updated");
-    fs::write(&draft, text)?;
-    fs::set_permissions(&draft, fs::metadata(&path)?.permissions())?;
-    fs::rename(draft, path)
+    crate::cli::rewrite::replace(path, &text).map_err(|error| refusal(&error))
 }
 
 /// The new text, unless it would not read back as it should.

@@ -1,6 +1,6 @@
-//! The last-value cache, behind `last` and `$LVC`.
+//! The last-value cache, behind `last`, `$LVC` and MQTT's retained messages.
 //!
-//! A subject keeps its slot until the filters change, so a route can remember it. A value is the
+//! A subject keeps its slot until the cache is rebuilt, so a route can remember it. A value is the
 //! latest or absent, never stale. Values are shared with snapshots and replays, and replaced if one holds them.
 
 mod index;
@@ -10,13 +10,16 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use index::SubjectIndex;
-use jackfield_limits::{CACHE_BYTES, CACHE_SUBJECTS};
+use jackfield_limits::{CACHE_BYTES, CACHE_SUBJECT_BYTES, CACHE_SUBJECTS};
 
+use crate::message::Qos;
 use crate::subject::{Filter, is_selected};
 
 pub struct CachedValue {
     pub subject: Box<[u8]>,
     pub payload: Vec<u8>,
+    /// Set if its publisher asked for it to be kept. It then stays whatever the filters are.
+    pub retained: Option<Qos>,
 }
 
 /// A subject's place in the cache, from 1.
@@ -30,7 +33,10 @@ pub struct Cache {
     by_subject: HashMap<Box<[u8]>, u32>,
     index: SubjectIndex,
     bytes: usize,
+    subject_bytes: usize,
     drops: u64,
+    /// Values removed since it was last rebuilt, each of which has left a slot behind.
+    removed: usize,
 }
 
 impl Cache {
@@ -40,6 +46,26 @@ impl Cache {
         let is_stored = slot.is_some_and(|slot| self.replace(slot.0.get() as usize - 1, subject, payload));
         self.drops += u64::from(!is_stored);
         is_stored
+    }
+
+    /// As [`Self::store`], but an empty payload removes the subject's value.
+    pub(super) fn retain(&mut self, subject: &[u8], payload: &[u8], qos: Qos) {
+        if !payload.is_empty() {
+            self.store(&mut None, subject, payload);
+        }
+        let Some(held) = self.by_subject.get(subject).map(|&slot| &mut self.slots[slot as usize]) else {
+            return;
+        };
+        if let Some(removed) = held.take_if(|_| payload.is_empty()) {
+            self.bytes -= removed.payload.len();
+            self.removed += 1;
+        }
+        held.iter_mut().filter_map(Arc::get_mut).for_each(|value| value.retained = Some(qos));
+    }
+
+    /// Whether so many slots may be empty that rebuilding it pays.
+    pub(super) fn is_sparse(&self) -> bool {
+        self.removed > 1024 + self.slots.len() / 8
     }
 
     fn replace(&mut self, slot: usize, subject: &[u8], payload: &[u8]) -> bool {
@@ -53,16 +79,26 @@ impl Cache {
         // Reusing a much larger buffer would hold memory that `bytes` does not count.
         match held.as_mut().and_then(Arc::get_mut) {
             Some(value) if value.payload.capacity() <= 2 * payload.len() + 64 => {
-                payload.clone_into(&mut value.payload)
+                payload.clone_into(&mut value.payload);
+                value.retained = None;
             }
-            _ => *held = Some(Arc::new(CachedValue { subject: subject.into(), payload: payload.into() })),
+            _ => {
+                *held = Some(Arc::new(CachedValue {
+                    subject: subject.into(),
+                    payload: payload.into(),
+                    retained: None,
+                }))
+            }
         }
         true
     }
 
     fn claim(&mut self, subject: &[u8]) -> Option<u32> {
         self.by_subject.get(subject).copied().or_else(|| {
-            let slot = (self.slots.len() < CACHE_SUBJECTS).then_some(self.slots.len() as u32)?;
+            let has_room = self.slots.len() < CACHE_SUBJECTS
+                && self.subject_bytes + subject.len() <= CACHE_SUBJECT_BYTES;
+            let slot = has_room.then_some(self.slots.len() as u32)?;
+            self.subject_bytes += subject.len();
             self.slots.push(None);
             self.by_subject.insert(subject.into(), slot);
             self.index.insert(subject, slot);
@@ -70,10 +106,14 @@ impl Cache {
         })
     }
 
-    /// Forgets what `filters` do not select. Every remembered slot is then wrong.
+    /// Forgets what is neither retained nor selected by `filters`. Every remembered slot is then wrong.
     pub(super) fn keep_only(&mut self, filters: &[Filter]) {
         let earlier = std::mem::replace(self, Self { drops: self.drops, ..Self::default() });
-        for value in earlier.slots.into_iter().flatten().filter(|value| is_selected(filters, &value.subject))
+        for value in earlier
+            .slots
+            .into_iter()
+            .flatten()
+            .filter(|value| value.retained.is_some() || is_selected(filters, &value.subject))
         {
             let slot = self.claim(&value.subject).expect("it had room before");
             self.bytes += value.payload.len();
@@ -86,7 +126,7 @@ impl Cache {
     }
 
     /// Oldest subject first.
-    pub fn values(&self) -> impl Iterator<Item = &Arc<CachedValue>> {
+    pub fn values(&self) -> impl DoubleEndedIterator<Item = &Arc<CachedValue>> {
         self.slots.iter().flatten()
     }
 
@@ -103,7 +143,7 @@ impl Cache {
     }
 
     pub fn subjects(&self) -> usize {
-        self.slots.len()
+        if self.removed == 0 { self.slots.len() } else { self.values().count() }
     }
 
     pub fn bytes(&self) -> usize {

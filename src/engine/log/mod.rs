@@ -12,7 +12,7 @@ use jackfield_runtime_abi::Payload;
 use jackfield_runtime_abi::exception::Kind;
 use jackfield_runtime_abi::number::NumberBuffer;
 
-use super::batch::Batch;
+use super::batch::{Batch, Reach};
 use super::routes::{Route, RouteId, Routes};
 use crate::message::Message;
 
@@ -47,12 +47,12 @@ impl Cause {
         if self.event < Self::OF_FIRING { Event::Message(index) } else { Event::Firing(index) }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn by_rule(self, rule: u32) -> Self {
         Self { rule, ..self }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn message(index: u16) -> Self {
         Self { event: index.into(), rule: 0 }
     }
@@ -141,7 +141,7 @@ impl EmissionLog {
     }
 
     /// Whether it can take a number without growing. It grows only while it is not full, so that bounds it too.
-    #[inline(always)]
+    #[inline]
     pub fn has_room(&self) -> bool {
         self.entries.len() != self.entries.capacity()
     }
@@ -182,6 +182,7 @@ impl EmissionLog {
         self.firing_keys.truncate(self.firings.last().map_or(0, |last| last.key.1));
     }
 
+    #[inline]
     pub fn add_firing(&mut self, firing: Firing<&[u8]>) -> Cause {
         let start = self.firing_keys.len();
         self.firing_keys.extend_from_slice(firing.key);
@@ -190,12 +191,12 @@ impl EmissionLog {
     }
 
     /// Adds the next message of the batch.
-    #[inline(always)]
+    #[inline]
     pub fn add_original(&mut self) {
         self.originals.end += 1;
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn add_payload(&mut self, route: RouteId, cause: Cause, payload: Payload<'_>) {
         let stored = match payload {
             Payload::Number(number) => StoredPayload::Number(number),
@@ -229,7 +230,7 @@ impl EmissionLog {
         self.add(RouteId::UNUSED, cause, Body::Note(note));
     }
 
-    #[inline(always)]
+    #[inline]
     fn add(&mut self, route: RouteId, cause: Cause, body: Body) {
         self.entries.push(Entry { route, originals_before: self.originals.end, cause, body });
     }
@@ -288,12 +289,12 @@ impl<'e> LoggedMessage<'e> {
 
 impl<'e, A> Emission<'e, A> {
     /// Of the batch's messages, those before this position are delivered before it.
-    #[inline(always)]
+    #[inline]
     pub fn originals_before(&self) -> u16 {
         self.entry.originals_before
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn cause(&self) -> Cause {
         self.entry.cause
     }
@@ -332,7 +333,7 @@ impl<'e, A> Emissions<'e, A> {
     }
 
     /// Some of the batch's messages, each with the route whose subject it now has.
-    #[inline(always)]
+    #[inline]
     pub fn originals_at(
         &self,
         positions: Range<u16>,
@@ -343,15 +344,25 @@ impl<'e, A> Emissions<'e, A> {
         routes.zip(&batch.messages[positions])
     }
 
+    /// Whether the batch's messages on this route go to the rules alone.
+    #[inline]
+    pub fn is_consumed(&self, route: &Route<A>) -> bool {
+        if let Reach::NotLocalRules = self.batch.reach {
+            route.is_consumed_from_hub
+        } else {
+            route.is_consumed()
+        }
+    }
+
     /// All but the originals.
-    #[inline(always)]
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Emission<'e, A>> + use<'e, A> {
         let Self { log, routes, .. } = *self;
         log.entries.iter().map(move |entry| Emission { entry, log, routes })
     }
 
     /// One of the batch's messages, as it came.
-    #[inline(always)]
+    #[inline]
     pub fn message(&self, index: u16) -> &'e Message<'e> {
         &self.batch.messages[usize::from(index)]
     }

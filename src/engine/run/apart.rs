@@ -21,7 +21,7 @@ pub struct Run<'r> {
 impl<'c, A: Default> Frame<'_, 'c, A> {
     /// Does one of many things that a message leads to. It gets its own scratch memory, and a cycle that it sets off
     /// does not fail the next. Within a re-entry, though, they all share that one's limits.
-    #[inline(always)]
+    #[inline]
     pub(super) fn afresh<R>(&mut self, run: impl FnOnce(&mut Frame<'_, 'c, A>) -> R) -> R {
         let (own, Work { reentries, reentered_steps, .. }) =
             (self.cascade.state.spares.lend_arena(), &self.cascade.state.work);
@@ -36,6 +36,7 @@ impl<'c, A: Default> Frame<'_, 'c, A> {
         result
     }
 
+    #[inline(always)]
     pub(super) fn run_apart(&mut self, context: &mut ReusableContext, run: Run<'_>) {
         let (rule, subject, routes) = (self.rule, run.message.subject, &mut self.cascade.state.routes);
         let bindings;
@@ -58,11 +59,11 @@ impl<'c, A: Default> Frame<'_, 'c, A> {
         match run.block {
             Some(block) if run.entry == Entry::Message => {
                 frame.note_subject(block);
-                frame.run_on_state(&mut cx, code, block);
+                frame.run_on_state(&mut cx, code, block)
             }
             Some(block) => frame.run_on_state(&mut cx, code, block),
             None => frame.run(&mut cx, code, Block::default()),
-        }
+        };
         self.cascade.state.is_apart = was_apart;
         self.cascade.state.work.steps += STEPS_FOR_A_RUN + cx.steps();
     }
@@ -74,10 +75,10 @@ impl<'c, A: Default> Frame<'_, 'c, A> {
         if let Some(due) = due.filter(|_| closing.is_some()) {
             now = if layout.event_clock.is_some() { Now::at(due) } else { Now { wall_ms: due, ..now } };
         }
-        let key = &*block.with_key(|key| arena.copy(key)).unwrap_or_default();
+        let key = block.with_key(|key| arena.copy_bytes(key)).unwrap_or_default();
         let subject = match closing.and_then(|closing| closing.subject).or(layout.latest_subject) {
             Some(object) => {
-                arena.copy(block.block().objects[object as usize].borrow().text()).unwrap_or_default()
+                arena.copy_bytes(block.block().objects[object as usize].borrow().text()).unwrap_or_default()
             }
             None => key,
         };

@@ -31,7 +31,7 @@ pub struct Cascade<'c, A> {
 
 impl<A: Default> Cascade<'_, A> {
     /// Starts afresh for a message or a firing.
-    #[inline(always)]
+    #[inline]
     pub fn begin(&mut self, cause: Cause, arena: &mut Arena) {
         arena.reset();
         self.cause = cause;
@@ -39,6 +39,7 @@ impl<A: Default> Cascade<'_, A> {
     }
 
     /// Makes a timer's firing the cause of what follows.
+    #[inline(always)]
     pub fn begin_firing(&mut self, deadline: Deadline, block: &BlockRef, is_on_event_time: bool) {
         let state = &mut *self.state;
         if state.log.has_many_firings() {
@@ -53,7 +54,7 @@ impl<A: Default> Cascade<'_, A> {
         });
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn add_original(&mut self, destination: Destination, message: &Message<'_>) {
         self.state.log.add_original();
         self.follow_entry(destination, || Payload::Bytes(message.payload));
@@ -111,10 +112,11 @@ impl<A: Default> Cascade<'_, A> {
     }
 
     /// The cache is written as each entry is appended, so that `last` is exact within a batch.
-    #[inline(always)]
+    #[inline]
     fn follow_entry<'p>(&mut self, destination: Destination, payload: impl FnOnce() -> Payload<'p>) {
         self.state.work.steps += u64::from(destination.delivery_steps);
         if destination.is_cached {
+            std::hint::cold_path();
             self.store_last_value(destination.id, payload());
         }
     }
@@ -146,7 +148,7 @@ impl<A: Default> Cascade<'_, A> {
         self.state.log.add_note(cause, note);
     }
 
-    #[inline(always)]
+    #[inline]
     fn make_room(&mut self) -> Result<(), Fault> {
         if self.state.log.is_full() { self.state.flush(self.batch, self.hook) } else { Ok(()) }
     }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use jackfield_limits::{ROUTE_CACHE_BYTES, UNWATCHED_STEPS};
-use jackfield_runtime_abi::{Fault, Now, Status};
+use jackfield_runtime_abi::{Fault, Now, Status, TimeRange};
 
 use super::spares::Spares;
 use crate::engine::batch::Batch;
@@ -38,6 +38,8 @@ pub struct EngineState<A> {
     pub spares: Spares,
     /// Whether the running rules are on a held message or a timer, and not on a message of the batch.
     pub is_apart: bool,
+    /// The rules whose shared clocks have been opened in this call of the engine.
+    pub opened_clocks: Vec<usize>,
     /// A panic of the flush hook, which waits here until no rule is on the stack.
     flush_panic: Option<Box<dyn Any + Send>>,
 }
@@ -51,12 +53,14 @@ pub struct RuleState {
     pub event_time: EventTimeFigures,
     /// The block of its shared clock, once that has been looked up.
     pub shared_clock: BlockHandle,
+    /// While that clock is open, the times from its own on that make nothing due.
+    pub in_order: Option<TimeRange>,
 }
 
 impl RuleState {
     pub fn new(store: Store) -> Self {
         let (counts, runs_until_timed, migrated, event_time, shared_clock) = Default::default();
-        Self { store, counts, runs_until_timed, migrated, event_time, shared_clock }
+        Self { store, counts, runs_until_timed, migrated, event_time, shared_clock, in_order: None }
     }
 }
 
@@ -93,6 +97,7 @@ impl<A: Default> EngineState<A> {
             recent_errors,
             spares,
             is_apart,
+            opened_clocks: Vec::new(),
             flush_panic,
         }
     }
@@ -116,7 +121,7 @@ impl<A: Default> EngineState<A> {
         self.flush_panic.is_some()
     }
 
-    /// Ends a call of the engine. A panic in delivery is its owner's, and no rule's error.
+    /// A panic in delivery is its owner's, and no rule's error.
     #[inline]
     pub fn resume_any_panic(&mut self) {
         if let Some(panic) = self.flush_panic.take() {

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use jackfield_runtime_abi::state::{Block, HeldParts};
-use jackfield_runtime_abi::{Entry, EventTime, MessageContext, Now};
+use jackfield_runtime_abi::{Entry, EventTime, MessageContext, Now, TimeRange, Timed};
 
 use super::engine_state::{EngineState, RuleState};
 use super::frame::Frame;
@@ -18,10 +18,11 @@ use crate::program::{EventClock, Keying};
 pub(super) type Envelope<'a> = &'a dyn Fn() -> Arc<[u8]>;
 
 /// A message whose key and time are known.
-struct Arrival<'a> {
-    key: &'a [u8],
-    time: EventTime,
-    envelope: Option<Envelope<'a>>,
+#[derive(Clone, Copy)]
+pub(super) struct Arrival<'a> {
+    pub key: &'a [u8],
+    pub time: EventTime,
+    pub envelope: Option<Envelope<'a>>,
 }
 
 impl<'f, A: Default> Frame<'f, '_, A> {
@@ -34,27 +35,79 @@ impl<'f, A: Default> Frame<'f, '_, A> {
         bound: &Cell<BlockHandle>,
         envelope: Option<Envelope<'_>>,
     ) {
-        let (layout, event_clock) = (self.layout(), self.event_clock());
-        let known = self.cascade.state.rules[self.rule].store.get_if_ready(bound.get());
-        let key = match code.keying {
-            Keying::Subject => Ok(Some(self.subject)),
-            _ => self.key(cx, code, known.as_ref()),
+        let mut block = self.cascade.state.rules[self.rule].store.get_if_ready(bound.get());
+        let mut key = self.subject;
+        if code.keying != Keying::Subject || block.is_none() {
+            let Some(found) = self.key_and_block(cx, code, block) else { return };
+            (key, block) = found;
+        }
+        let time = match &block {
+            Some(block) if code.may_run_at_once => self.run_if_in_order(cx, code, block),
+            _ => self.time_of_message(cx, code),
         };
-        let Some(key) = key.unwrap_or_else(|failure| {
-            self.report_failure(failure);
-            None
-        }) else {
-            return;
+        if let Some(time) = time {
+            self.admit_at(cx, code, bound, Arrival { key, time, envelope });
+        }
+    }
+
+    /// The message's key, unless the rule skips it, and the block that it could run on at once. None is made.
+    #[inline(never)]
+    fn key_and_block(
+        &mut self,
+        cx: &mut MessageContext<'f>,
+        code: &RuleCode,
+        bound: Option<BlockRef>,
+    ) -> Option<(&'f [u8], Option<BlockRef>)> {
+        let key = match code.keying {
+            Keying::Subject => self.subject,
+            _ => {
+                self.key(cx, code, bound.as_ref()).map_err(|failure| self.report_failure(failure)).ok()??
+            }
         };
         cx.set_key(key);
-        let Some(time) = self.time_of_message(cx, code) else { return };
+        let EventClock { options, has_other_state, .. } = self.event_clock();
+        let block = match code.keying {
+            _ if !code.may_run_at_once => None,
+            _ if options.is_shared && !has_other_state => {
+                Some(self.cascade.state.rules[self.rule].shared_clock_block())
+            }
+            Keying::OfMessage => self.cascade.state.rules[self.rule].store.find(key),
+            _ => bound,
+        };
+        Some((key, block))
+    }
 
+    #[inline(never)]
+    fn time_of_message(&mut self, cx: &mut MessageContext<'f>, code: &RuleCode) -> Option<EventTime> {
+        cx.ask_for_time(&TimeRange::EMPTY);
+        let is_sound = self.run(cx, code, self.cascade.program.blank_state());
+        self.time_given(cx.take_time(), is_sound)
+    }
+
+    #[inline]
+    pub(super) fn time_given(&mut self, timed: Timed, is_sound: bool) -> Option<EventTime> {
+        let Timed::Gave(time) = timed else {
+            self.cascade.state.rules[self.rule].counts.without_time += u64::from(is_sound);
+            return None;
+        };
+        Some(time)
+    }
+
+    #[inline(never)]
+    pub(super) fn admit_at(
+        &mut self,
+        cx: &mut MessageContext<'f>,
+        code: &RuleCode,
+        bound: &Cell<BlockHandle>,
+        arrival: Arrival<'_>,
+    ) {
+        let (layout, event_clock, Arrival { key, time, .. }) = (self.layout(), self.event_clock(), arrival);
+        let known = self.cascade.state.rules[self.rule].store.get_if_ready(bound.get());
         let (options, now) = (&event_clock.options, self.cascade.state.clock.now);
         if options.max_ahead_ms.is_some_and(|most| time > EventTime { ms: now.wall_ms + most, ns: 0 }) {
             self.show(options, format_args!("  late: {time} is too far ahead of the server's clock"));
             return self.refuse_as_late(cx, code, key);
         }
-        let arrival = Arrival { key, time, envelope };
         if !options.is_shared {
             let Some(block) = &known.or_else(|| self.claim_state(code, bound, key)) else { return };
             let clock = &Watermark::of(block, layout);
@@ -78,33 +131,8 @@ impl<'f, A: Default> Frame<'f, '_, A> {
         }
     }
 
-    #[inline(always)]
-    fn time_of_message(&mut self, cx: &mut MessageContext<'f>, code: &RuleCode) -> Option<EventTime> {
-        cx.set_entry(Entry::Time);
-        let context = cx.for_run(self.cascade.program.blank_state(), self);
-        let time = code.function.run(context).map(|()| context.result().and_then(EventTime::from_result));
-        cx.set_entry(Entry::Message);
-        let time = time.map_err(|failure| self.report_failure(failure)).ok()?;
-        if time.is_none() {
-            self.cascade.state.rules[self.rule].counts.without_time += 1;
-        }
-        time
-    }
-
-    /// The block of the clock that the rule's keys share. There is always room for it.
-    #[inline(always)]
-    pub(super) fn shared_clock(&mut self) -> BlockRef {
-        let RuleState { store, shared_clock, .. } = &mut self.cascade.state.rules[self.rule];
-        store.get_if_ready(*shared_clock).unwrap_or_else(|| {
-            let block =
-                store.find(EventClock::SHARED_KEY).unwrap_or_else(|| store.insert(EventClock::SHARED_KEY));
-            *shared_clock = block.handle;
-            block
-        })
-    }
-
     /// If it is not, it has been dealt with.
-    #[inline(always)]
+    #[inline]
     fn is_on_time(
         &mut self,
         cx: &mut MessageContext<'f>,
@@ -179,7 +207,7 @@ impl<'f, A: Default> Frame<'f, '_, A> {
                 self.note_subject(block);
                 self.run_on_state(cx, code, block);
             }
-            None => self.run(cx, code, Block::default()),
+            None => _ = self.run(cx, code, Block::default()),
         }
         cx.set_now(self.cascade.state.clock.now);
     }

@@ -111,7 +111,7 @@ impl<A: Default> Engine<A> {
             rule: deadline.rule as usize,
             ..Frame::new(&mut cascade, arena, &mut contexts[1..], b"")
         });
-        self.state.resume_any_panic();
+        cascade.end();
     }
 }
 

@@ -12,6 +12,7 @@ use super::engine_state::{EngineState, RuleState};
 use crate::engine::compiled::{Intake, Preparation, RuleCode};
 use crate::engine::log::incident::Kind;
 use crate::engine::routes::Binding;
+use crate::engine::state::errors::ErrorSite;
 use crate::engine::state::page::{BlockHandle, BlockRef};
 use crate::program::{Keying, Layout};
 
@@ -30,41 +31,53 @@ pub struct Frame<'f, 'c, A> {
     /// has no filter.
     pub binding: Option<&'f Binding>,
     pub block: BlockHandle,
+    /// While a [group](super::group) runs, those of its rules that come after this one.
+    pub followers: &'f [Binding],
 }
 
-/// How many runs to leave untimed after a timed one. So one in 64 is timed, in step with no pattern in the traffic.
+/// How many runs to leave untimed after a timed one. So one in 64 is timed at first, and later one in 256, in step with no
+/// pattern in the traffic.
 fn untimed_runs(timed_runs: u64) -> u32 {
     const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
-    (timed_runs.wrapping_mul(GOLDEN_RATIO) >> 57) as u32
+    (timed_runs.wrapping_mul(GOLDEN_RATIO) >> if timed_runs < 64 { 57 } else { 55 }) as u32
 }
 
 impl<'f, 'c, A: Default> Frame<'f, 'c, A> {
-    #[inline(always)]
+    #[inline]
     pub fn new(
         cascade: &'f mut Cascade<'c, A>,
         arena: &'f Arena,
         deeper: &'f mut [ReusableContext],
         subject: &'f [u8],
     ) -> Self {
-        Self { cascade, arena, deeper, subject, rule: 0, binding: None, block: BlockHandle::default() }
+        Self {
+            cascade,
+            arena,
+            deeper,
+            subject,
+            rule: 0,
+            binding: None,
+            block: BlockHandle::default(),
+            followers: &[],
+        }
     }
 
     /// Runs a route's rules in file order, and gives their steps.
     #[inline(always)]
     pub fn run_rules(&mut self, cx: &mut MessageContext<'f>, bindings: &'f [Binding]) -> u64 {
-        let program = self.cascade.program;
-        for binding in bindings {
+        let (program, mut later) = (self.cascade.program, bindings.iter());
+        while let Some(binding) = later.next() {
             let rule = binding.rule as usize;
             (self.rule, self.binding) = (rule, Some(binding));
             let (code, EngineState { rules, clock, .. }) = (&program.code[rule], &mut *self.cascade.state);
-            let RuleState { counts, store, runs_until_timed, .. } = &mut rules[rule];
+            let RuleState { counts, store, runs_until_timed, in_order, .. } = &mut rules[rule];
             let is_timed;
             (*runs_until_timed, is_timed) = runs_until_timed.overflowing_sub(1);
             counts.messages += 1;
             match code.preparation {
                 _ if is_timed => self.run_timed(cx, code, &binding.state),
                 // With no state it has no gate.
-                Preparation::None => self.call(cx, code, Block::default()),
+                Preparation::None => _ = self.call(cx, code, Block::default()),
                 Preparation::SubjectsWords
                     if clock.history.is_none()
                         && let Some(BlockRef { page, position, handle }) =
@@ -73,6 +86,24 @@ impl<'f, 'c, A: Default> Frame<'f, 'c, A> {
                 {
                     self.block = handle;
                     self.run(cx, code, Block { words, objects: &[] });
+                }
+                Preparation::More
+                    if let (Intake::ByTime, Some(in_order)) = (code.intake, &*in_order)
+                        && let Some(BlockRef { page, position, handle }) =
+                            store.peek(binding.state.get())
+                        && let Some(words) = page.words_if_tagged(position, store.tag(handle.generation)) =>
+                {
+                    cx.ask_for_time(in_order);
+                    self.block = handle;
+                    let objects = if code.has_heap { page.objects(position) } else { &[] };
+                    self.admit_to_open_clock(cx, code, Block { words, objects }, &binding.state)
+                }
+                Preparation::More
+                    if let Some(group) = &code.group
+                        && let Some(passed) =
+                            self.run_group(cx, (code, group), (binding, later.as_slice())) =>
+                {
+                    later = later.as_slice()[passed..].iter()
                 }
                 _ => self.prepare_and_run(cx, code, &binding.state),
             }
@@ -87,6 +118,7 @@ impl<'f, 'c, A: Default> Frame<'f, 'c, A> {
         let started = self.cascade.program.stopwatch.map(|read| (read, read()));
         self.prepare_and_run(cx, code, bound);
         if let Some((read, started)) = started {
+            code.group.iter().for_each(|group| self.time_followers(group));
             let RuleState { counts, runs_until_timed, .. } = &mut self.cascade.state.rules[self.rule];
             counts.timed_runs += 1;
             *runs_until_timed = untimed_runs(counts.timed_runs);
@@ -99,13 +131,13 @@ impl<'f, 'c, A: Default> Frame<'f, 'c, A> {
         match (code.intake, &code.each) {
             (Intake::ByKey, _) => self.find_state_and_run(cx, code, bound, true),
             (Intake::BySubject, _) => self.find_state_and_run(cx, code, bound, false),
-            (Intake::Other, None) => self.admit(cx, code, bound, None),
+            (Intake::ByTime, _) | (Intake::Other, None) => self.admit(cx, code, bound, None),
             (Intake::Other, Some(splitter)) => self.run_on_items(cx, code, bound, splitter),
         }
     }
 
     /// That of the running rule.
-    #[inline(always)]
+    #[inline]
     pub(super) fn layout(&self) -> &'c Layout {
         &self.cascade.program.set.rules()[self.rule].layout
     }
@@ -130,7 +162,8 @@ impl<'f, 'c, A: Default> Frame<'f, 'c, A> {
             cx.set_key(key);
         }
         if !code.has_state {
-            return self.run(cx, code, Block::default());
+            self.run(cx, code, Block::default());
+            return;
         }
         let Some(block) = &block.or_else(|| self.claim_state(code, bound, key)) else { return };
         if code.needs_upkeep || self.cascade.state.clock.history.is_some() {
@@ -148,7 +181,7 @@ impl<'f, 'c, A: Default> Frame<'f, 'c, A> {
         bound: Option<&BlockRef>,
     ) -> Result<Option<&'f [u8]>, Failure> {
         let arena = self.arena;
-        let keep = |key: &[u8]| arena.copy(key).map(|copy| &*copy);
+        let keep = |key: &[u8]| arena.copy_bytes(key);
         let too_large = |full: ArenaFull| Failure { fault: full.into(), site: Site::default() };
         if let Some(block) = bound {
             return block.with_key(keep).map(Some).map_err(too_large);
@@ -209,14 +242,17 @@ impl<'f, 'c, A: Default> Frame<'f, 'c, A> {
 
     /// Keeps the subject for the key's timers.
     #[inline(always)]
-    pub(super) fn note_subject(&self, block: &BlockRef) {
-        if let Some(object) = self.layout().latest_subject {
-            block.block().objects[object as usize].borrow_mut().set_text(self.subject);
+    pub(super) fn note_subject(&mut self, block: &BlockRef) {
+        let Some(object) = self.layout().latest_subject else { return };
+        let object = &block.objects()[object as usize];
+        if object.borrow().text() != self.subject {
+            object.borrow_mut().set_text(self.subject);
+            self.recount_heap(block);
         }
     }
 
     /// Puts off the key's going idle.
-    #[inline(always)]
+    #[inline]
     pub(super) fn keep_alive(&mut self, block: &BlockRef) {
         let (layout, EngineState { clock, timers, .. }) = (self.layout(), &mut *self.cascade.state);
         if let Some(idle) = layout.idle {
@@ -225,12 +261,13 @@ impl<'f, 'c, A: Default> Frame<'f, 'c, A> {
     }
 
     #[inline(always)]
-    pub fn run_on_state(&mut self, cx: &mut MessageContext<'_>, code: &RuleCode, block: &BlockRef) {
+    pub fn run_on_state(&mut self, cx: &mut MessageContext<'_>, code: &RuleCode, block: &BlockRef) -> bool {
         self.block = block.handle;
-        self.run(cx, code, block.block());
-        if code.has_heap {
+        let is_sound = self.run(cx, code, block.block_for(code.has_heap));
+        if code.has_heap && cx.take_has_lent_objects() {
             self.recount_heap(block);
         }
+        is_sound
     }
 
     #[inline(never)]
@@ -244,18 +281,18 @@ impl<'f, 'c, A: Default> Frame<'f, 'c, A> {
     }
 
     #[inline(always)]
-    pub(super) fn run(&mut self, cx: &mut MessageContext<'_>, code: &RuleCode, state: Block<'_>) {
-        self.call(cx, code, state);
+    pub(super) fn run(&mut self, cx: &mut MessageContext<'_>, code: &RuleCode, state: Block<'_>) -> bool {
+        let is_sound = self.call(cx, code, state);
         if let Some(suppressed) = cx.take_suppressed() {
             self.cascade.state.rules[self.rule].counts.suppressed += suppressed.get();
         }
+        is_sound
     }
 
+    /// Says whether the rule ran to its end, as do the two that call this.
     #[inline(always)]
-    fn call(&mut self, cx: &mut MessageContext<'_>, code: &RuleCode, state: Block<'_>) {
-        if let Err(failure) = code.function.run(cx.for_run(state, self)) {
-            self.report_failure(failure);
-        }
+    fn call(&mut self, cx: &mut MessageContext<'_>, code: &RuleCode, state: Block<'_>) -> bool {
+        code.function.run(cx.for_run(state, self)).map_err(|failure| self.report_failure(failure)).is_ok()
     }
 
     #[cold]
@@ -270,7 +307,7 @@ impl<'f, 'c, A: Default> Frame<'f, 'c, A> {
             rule,
             clock.now,
             self.subject,
-            Some(failure.site),
+            ErrorSite::Failed(failure.site),
             format_args!("{}", failure.fault),
         );
         self.cascade.report(Kind::Failed { rule, subject: self.subject.to_vec(), failure }, ordinal);

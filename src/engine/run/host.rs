@@ -4,6 +4,7 @@
 
 use std::cell::Cell;
 
+use jackfield_jit::ir::Site;
 use jackfield_limits::{CASCADE_REENTRIES, CASCADE_STEPS, DROPS_REPORTED, REENTRY_DEPTH};
 use jackfield_runtime_abi::exception::{Category, Exception};
 use jackfield_runtime_abi::number::NumberBuffer;
@@ -16,6 +17,7 @@ use super::frame::Frame;
 use crate::engine::log::incident::Kind;
 use crate::engine::log::{Cause, Event, Note};
 use crate::engine::routes::{Destination, RouteHandle};
+use crate::engine::state::errors::ErrorSite;
 use crate::engine::state::page::BlockRef;
 use crate::engine::time::timers::{Timers, on_steady_clock};
 use crate::program::{Clock, Queue, Rule, Trigger};
@@ -27,24 +29,24 @@ fn too_large(size: usize, most: usize) -> Fault {
 
 impl<A: Default> Frame<'_, '_, A> {
     /// A re-entered rule's entries are put down to the rule that the event itself set off.
-    #[inline(always)]
+    #[inline]
     pub(super) fn cause(&self) -> Cause {
         let rule = if self.depth() == 0 { self.rule as u32 } else { self.cascade.cause.rule };
         self.cascade.cause.by_rule(rule)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn depth(&self) -> usize {
         REENTRY_DEPTH - self.deeper.len()
     }
 
-    #[inline(always)]
+    #[inline]
     fn port(&self, port: usize) -> Option<&Cell<RouteHandle>> {
         self.binding?.ports.get(port)
     }
 
     /// Where a port leads, if the rule has published there for this subject and the route is still good.
-    #[inline(always)]
+    #[inline]
     fn follow_port(&mut self, port: usize) -> Option<Destination> {
         let handle = self.port(port)?.get();
         self.cascade.state.routes.follow(handle)
@@ -198,6 +200,10 @@ impl<A: Default> Host for Frame<'_, '_, A> {
         self.cascade.add_published(self.rule, self.cause(), destination, headers, payload)
     }
 
+    fn knows_port(&mut self, port: usize) -> bool {
+        self.follow_port(port).is_some()
+    }
+
     fn publish_to_port(&mut self, port: usize, payload: Payload<'_>) -> Result<bool, Fault> {
         match self.follow_port(port) {
             Some(destination) => self.emit(destination, payload).map(|()| true),
@@ -217,6 +223,13 @@ impl<A: Default> Host for Frame<'_, '_, A> {
         is_simple
     }
 
+    #[inline(always)]
+    fn pass_rules(&mut self, count: usize) {
+        if let Some([.., binding]) = self.followers.split_off(..count) {
+            (self.rule, self.binding) = (binding.rule as usize, Some(binding));
+        }
+    }
+
     fn schedule(&mut self, timer: usize, schedule: Schedule) -> Result<(), Fault> {
         let (rule, Rule { layout, trigger, .. }) = (self.rule, &self.cascade.program.set.rules()[self.rule]);
         let block = &self.block_with_timer(timer)?;
@@ -230,6 +243,9 @@ impl<A: Default> Host for Frame<'_, '_, A> {
         let EngineState { timers, clock, rules, .. } = self.cascade.state;
         if layout.timers[timer].queue != Queue::Server {
             timers.set(rule, block, layout, timer, due);
+            if let (Some(in_order), Some(due)) = (&mut rules[rule].in_order, due) {
+                in_order.end_by(due);
+            }
             return Ok(());
         }
         let now = clock.now;
@@ -260,12 +276,13 @@ impl<A: Default> Host for Frame<'_, '_, A> {
         self.cascade.program.budget
     }
 
-    fn count_exception(&mut self, Exception { kind, message }: Exception<'_>) {
+    fn count_exception(&mut self, Exception { kind, message, site }: Exception<'_>) {
         let (rule, EngineState { rules, recent_errors, clock, .. }) = (self.rule, &mut *self.cascade.state);
         let count = &mut rules[rule].counts.exceptions[kind as usize];
         *count += 1;
         let ordinal = *count;
-        recent_errors.note(rule, clock.now, self.subject, None, format_args!("{}: {message}", kind.name()));
+        let site = ErrorSite::Raised(Site(site));
+        recent_errors.note(rule, clock.now, self.subject, site, format_args!("{}: {message}", kind.name()));
         self.cascade.note(self.cause(), Note::Raised(kind));
         if kind.category() == Category::Delivery {
             let (subject, message) = (self.subject.to_vec(), message.to_owned());
@@ -273,7 +290,7 @@ impl<A: Default> Host for Frame<'_, '_, A> {
         }
     }
 
-    fn block(&mut self, Exception { kind, message }: Exception<'_>) -> Result<(), Fault> {
+    fn block(&mut self, Exception { kind, message, .. }: Exception<'_>) -> Result<(), Fault> {
         // A held message has been acknowledged, and cannot be tried again.
         if self.cascade.batch.source.kind != Source::JETSTREAM || self.cascade.state.is_apart {
             return Ok(());

@@ -22,7 +22,7 @@ use crate::engine::time::watermark::Watermark;
 use crate::program::{EventClock, Recurrence, TimeOptions};
 
 impl<'c, A: Default> Frame<'_, 'c, A> {
-    #[inline(always)]
+    #[inline]
     pub(super) fn event_clock(&self) -> &'c EventClock {
         self.layout().event_clock.as_ref().expect("the rule has `:time`")
     }
@@ -39,8 +39,7 @@ impl<'c, A: Default> Frame<'_, 'c, A> {
     /// Runs all that is due by `level`, which the watermark has reached. Says whether there was anything.
     #[inline(always)]
     pub(super) fn release(&mut self, clock: &Watermark<'_>, level: EventTime) -> bool {
-        let highest = &mut self.cascade.state.rules[self.rule].event_time.watermark_ms;
-        *highest = (*highest).max(Some(level.ms));
+        self.cascade.state.rules[self.rule].event_time.note_watermark(level);
         let is_any_due = self.is_any_due(clock, level);
         if is_any_due {
             self.run_all_due(clock, level);
@@ -71,7 +70,8 @@ impl<'c, A: Default> Frame<'_, 'c, A> {
         while !self.cascade.state.has_delivery_panicked() {
             // Many windows that each re-enter once are no cycle. Within a re-entry, their steps still add up.
             self.cascade.state.work.reentries = reentries;
-            let next_held = clock.first_held().filter(|&first| first <= level);
+            let holds_any = self.cascade.state.rules[self.rule].event_time.held > 0;
+            let next_held = holds_any.then(|| clock.first_held()).flatten().filter(|&first| first <= level);
             let horizon_ms = next_held.unwrap_or(level).ms;
             let next_timer =
                 self.cascade.state.timers.first_on_event_clock(self.rule, clock.block, clock.layout);

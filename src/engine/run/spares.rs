@@ -46,7 +46,7 @@ impl Spares {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take_back_arena(&mut self, mut arena: Box<Arena>) {
         arena.reset();
         self.arenas_lent -= 1;

@@ -14,8 +14,13 @@ pub struct RecentError {
     pub at: Now,
     pub subject: String,
     pub message: String,
-    /// Where it failed, if it did.
-    pub site: Option<Site>,
+    pub site: ErrorSite,
+}
+
+#[derive(Clone, Copy)]
+pub enum ErrorSite {
+    Failed(Site),
+    Raised(Site),
 }
 
 /// Each rule's latest errors since the rules were loaded, oldest first.
@@ -29,14 +34,7 @@ impl RecentErrors {
 
     /// None is replaced within a second, so a rule that always fails spends little on saying so.
     #[cold]
-    pub fn note(
-        &mut self,
-        rule: usize,
-        at: Now,
-        subject: &[u8],
-        site: Option<Site>,
-        why: fmt::Arguments<'_>,
-    ) {
+    pub fn note(&mut self, rule: usize, at: Now, subject: &[u8], site: ErrorSite, why: fmt::Arguments<'_>) {
         let kept = self.0.entry(rule).or_default();
         if kept.len() == RECENT_ERRORS_KEPT
             && kept.pop_front_if(|oldest| at.steady_ms - oldest.at.steady_ms >= 1000).is_none()

@@ -45,21 +45,24 @@ impl Page {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn block(&self, position: usize) -> Block<'_> {
-        Block {
-            words: self.words(position),
-            objects: &self.objects[position * self.objects_each..][..self.objects_each],
-        }
+        Block { words: self.words(position), objects: self.objects(position) }
+    }
+
+    #[inline(always)]
+    pub fn objects(&self, position: usize) -> &[RefCell<Object>] {
+        &self.objects[position * self.objects_each..][..self.objects_each]
     }
 
     #[inline(always)]
     fn words(&self, position: usize) -> &[Cell<u64>] {
-        &self.words[position * self.words_each..][1..self.words_each]
+        let tag = position * self.words_each;
+        &self.words[tag + 1..tag + self.words_each]
     }
 
     /// The words of a block, if it has this tag.
-    #[inline(always)]
+    #[inline]
     pub fn words_if_tagged(&self, position: usize, tag: u64) -> Option<&[Cell<u64>]> {
         let (own_tag, words) =
             self.words.get(position * self.words_each..)?.get(..self.words_each)?.split_first()?;
@@ -71,7 +74,7 @@ impl Page {
         &self.words[position * self.words_each]
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn prefetch(&self, position: usize) {
         prefetch(&self.words[position * self.words_each..][..self.words_each]);
     }
@@ -100,9 +103,25 @@ pub struct BlockRef {
 }
 
 impl BlockRef {
-    #[inline(always)]
+    #[inline]
     pub fn block(&self) -> Block<'_> {
         self.page.block(self.position)
+    }
+
+    /// A rule that has no objects of its own is spared the work of finding those of the engine.
+    #[inline]
+    pub fn block_for(&self, has_objects: bool) -> Block<'_> {
+        Block { words: self.words(), objects: if has_objects { self.objects() } else { &[] } }
+    }
+
+    #[inline(always)]
+    pub fn words(&self) -> &[Cell<u64>] {
+        self.page.words(self.position)
+    }
+
+    #[inline(always)]
+    pub fn objects(&self) -> &[RefCell<Object>] {
+        self.page.objects(self.position)
     }
 
     #[inline]
@@ -110,6 +129,7 @@ impl BlockRef {
         self.page.tag(self.position)
     }
 
+    #[inline(always)]
     pub fn with_key<R>(&self, read: impl FnOnce(&[u8]) -> R) -> R {
         read(&self.page.keys.borrow()[self.position])
     }

@@ -98,13 +98,13 @@ impl Store {
     }
 
     /// The block as it is, which may be vacant or out of date.
-    #[inline(always)]
+    #[inline]
     pub fn peek(&self, handle: BlockHandle) -> Option<BlockRef> {
         Some(BlockRef { page: Rc::clone(self.page_of(handle)?), position: self.position(handle), handle })
     }
 
     /// What a block of this generation has as its tag while it is in use and up to date.
-    #[inline(always)]
+    #[inline]
     pub fn tag(&self, generation: u32) -> u64 {
         self.stamp | u64::from(generation)
     }
@@ -113,35 +113,34 @@ impl Store {
         self.stamp = self.stamp.checked_add(STAMP_STEP).unwrap_or(STAMP_STEP);
     }
 
+    #[inline(always)]
     pub fn get(&mut self, handle: BlockHandle) -> Option<BlockRef> {
-        let block = (handle.generation != 0).then(|| self.peek(handle))??;
-        if block.tag().get() == self.tag(handle.generation) {
-            return Some(block);
-        }
-        self.visit(handle.index).filter(|block| block.handle == handle)
+        self.get_if_ready(handle).or_else(|| {
+            (handle.generation != 0).then(|| self.visit(handle.index))?.filter(|block| block.handle == handle)
+        })
     }
 
     /// `handle`'s block, if it is in use and needs nothing done before a rule runs on it.
-    #[inline(always)]
+    #[inline]
     pub fn get_if_ready(&self, handle: BlockHandle) -> Option<BlockRef> {
         let (page, position) = (self.page_of(handle)?, self.position(handle));
         let is_ready = page.tag(position).get() == self.tag(handle.generation);
         is_ready.then(|| BlockRef { page: Rc::clone(page), position, handle })
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn prefetch(&self, handle: BlockHandle) {
         if let Some(page) = self.page_of(handle) {
             page.prefetch(self.position(handle));
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn page_of(&self, handle: BlockHandle) -> Option<&Rc<Page>> {
         self.pages.get((handle.index >> self.page_bits) as usize)?.as_ref()
     }
 
-    #[inline(always)]
+    #[inline]
     fn position(&self, handle: BlockHandle) -> usize {
         (handle.index & self.position_mask) as usize
     }

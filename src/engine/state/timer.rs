@@ -1,6 +1,7 @@
 //! A timer as its state block holds it, and as the queue of deadlines does.
 
 use std::cell::Cell;
+use std::cmp::Ordering;
 
 use super::page::{BlockHandle, BlockRef};
 use crate::program::{Layout, TIMER_WORDS};
@@ -30,7 +31,7 @@ pub struct Timer<'a> {
 impl<'a> Timer<'a> {
     #[inline]
     pub fn of(block: &'a BlockRef, layout: &Layout, timer: usize) -> Self {
-        Self::in_words(&block.block().words[layout.timers[timer].first_word as usize..])
+        Self::in_words(&block.words()[layout.timers[timer].first_word as usize..])
     }
 
     #[inline]
@@ -50,12 +51,38 @@ impl<'a> Timer<'a> {
     }
 }
 
-/// The order of the fields is the order of firing.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Deadline {
     pub due: i64,
     pub rule: u32,
     pub arming_order: u64,
     pub block: BlockHandle,
     pub timer: u32,
+}
+
+impl Deadline {
+    #[inline]
+    fn firing_order(&self) -> (i64, u32, u64, BlockHandle, u32) {
+        (self.due, self.rule, self.arming_order, self.block, self.timer)
+    }
+}
+
+impl Ord for Deadline {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.firing_order().cmp(&other.firing_order())
+    }
+}
+
+impl PartialOrd for Deadline {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+
+    /// A heap asks only this, and a derived one takes twice the instructions.
+    #[inline]
+    fn le(&self, other: &Self) -> bool {
+        self.firing_order() <= other.firing_order()
+    }
 }

@@ -5,5 +5,6 @@ pub mod control;
 pub mod downtime;
 pub mod history;
 pub mod periods;
+mod queue;
 pub mod timers;
 pub mod watermark;

@@ -5,23 +5,19 @@
 //!
 //! The server's two clocks have a queue each, and so has each shared event clock.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
 use jackfield_runtime_abi::Now;
 
-use crate::engine::state::page::BlockRef;
+use super::queue::DeadlineQueue;
+use crate::engine::state::page::{BlockHandle, BlockRef};
 use crate::engine::state::timer::{Deadline, Timer};
 use crate::program::{Clock, Layout, Queue, Silence};
-
-type Heap = BinaryHeap<Reverse<Deadline>>;
 
 #[derive(Default)]
 pub struct Timers {
     /// By [`Clock`].
-    queues: [Heap; 2],
+    queues: [DeadlineQueue; 2],
     /// By rule, up to the last that has needed one.
-    shared: Vec<Heap>,
+    shared: Vec<DeadlineQueue>,
     armed_so_far: u64,
     /// At most this many entries are of keys that have been freed.
     orphans: usize,
@@ -41,13 +37,25 @@ impl Timers {
         Timer::of(block, layout, timer).due.get()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, rule: usize, block: &BlockRef, layout: &Layout, timer: usize, due: Option<i64>) {
         let words = Timer::of(block, layout, timer);
         words.due.set(due);
-        let Some(due) = due.filter(|&due| words.queued.get().is_none_or(|queued| due < queued)) else {
-            return;
-        };
+        if let Some(due) = due.filter(|&due| words.queued.get().is_none_or(|queued| due < queued)) {
+            self.enqueue(rule, block.handle, &words, layout, timer, due);
+        }
+    }
+
+    #[inline(never)]
+    fn enqueue(
+        &mut self,
+        rule: usize,
+        block: BlockHandle,
+        words: &Timer<'_>,
+        layout: &Layout,
+        timer: usize,
+        due: i64,
+    ) {
         if words.arming_order.get() == 0 {
             self.armed_so_far += 1;
             // A key goes idle only after its other timers of that instant have fired.
@@ -60,12 +68,16 @@ impl Timers {
             Queue::Key => return,
         };
         words.queued.set(Some(due));
-        let (arming_order, block) = (words.arming_order.get(), block.handle);
-        queue.push(Reverse(Deadline { due, rule: rule as u32, arming_order, block, timer: timer as u32 }));
+        let arming_order = words.arming_order.get();
+        queue.push(Deadline { due, rule: rule as u32, arming_order, block, timer: timer as u32 });
     }
 
-    fn shared_queue(&mut self, rule: usize) -> &mut Heap {
-        self.shared.resize_with(self.shared.len().max(rule + 1), Heap::new);
+    #[inline]
+    fn shared_queue(&mut self, rule: usize) -> &mut DeadlineQueue {
+        if rule >= self.shared.len() {
+            std::hint::cold_path();
+            self.shared.resize_with(rule + 1, DeadlineQueue::default);
+        }
         &mut self.shared[rule]
     }
 
@@ -73,7 +85,7 @@ impl Timers {
     #[inline(always)]
     pub fn first_on_event_clock(&self, rule: usize, clock: &BlockRef, layout: &Layout) -> Option<Deadline> {
         if layout.event_clock?.options.is_shared {
-            return self.shared.get(rule)?.peek().map(|first| first.0);
+            return self.shared.get(rule)?.first().copied();
         }
         let own = layout.timers.iter().enumerate().filter(|(_, slot)| slot.queue == Queue::Key);
         let deadline = |(timer, _)| {
@@ -86,6 +98,7 @@ impl Timers {
 
     /// Takes what [`Self::first_on_event_clock`] gave, and says whether its timer is really due.
     /// `block` is the timer's, unless that has been freed.
+    #[inline(always)]
     pub fn take_on_event_clock(
         &mut self,
         first: Deadline,
@@ -149,13 +162,13 @@ impl Timers {
             self.queues
                 .iter_mut()
                 .chain(&mut self.shared)
-                .for_each(|queue| queue.retain(|Reverse(entry)| is_live(entry)));
+                .for_each(|queue| queue.retain_mut(|entry| is_live(entry)));
             self.orphans = 0;
         }
     }
 
     pub fn len(&self) -> usize {
-        self.queues.iter().chain(&self.shared).map(Heap::len).sum()
+        self.queues.iter().chain(&self.shared).map(DeadlineQueue::len).sum()
     }
 
     /// How many of a block's timers are in the queue.
@@ -167,16 +180,15 @@ impl Timers {
 
     /// Gives each entry the rule and timer that `renumber` names, or drops it.
     pub fn renumber(&mut self, renumber: impl Fn(u32, u32) -> Option<(u32, u32)>) {
-        let renumbered = |queue: Heap| {
-            let mut entries = queue.into_vec();
-            entries.retain_mut(|Reverse(entry)| {
-                renumber(entry.rule, entry.timer).map(|new| (entry.rule, entry.timer) = new).is_some()
-            });
-            Heap::from(entries)
+        let mut renumber_entry = |entry: &mut Deadline| {
+            renumber(entry.rule, entry.timer).map(|new| (entry.rule, entry.timer) = new).is_some()
         };
-        self.queues = std::mem::take(&mut self.queues).map(renumbered);
-        for queue in std::mem::take(&mut self.shared).into_iter().map(renumbered) {
-            if let Some(&Reverse(Deadline { rule, .. })) = queue.peek() {
+        self.queues
+            .iter_mut()
+            .chain(&mut self.shared)
+            .for_each(|queue| queue.retain_mut(&mut renumber_entry));
+        for queue in std::mem::take(&mut self.shared) {
+            if let Some(&Deadline { rule, .. }) = queue.first() {
                 *self.shared_queue(rule as usize) = queue;
             }
         }
@@ -186,7 +198,7 @@ impl Timers {
     #[inline]
     pub fn first(&self, now: Now) -> Option<(Clock, i64)> {
         let head = |clock: Clock| {
-            let Reverse(entry) = *self.queues[clock as usize].peek()?;
+            let entry = *self.queues[clock as usize].first()?;
             Some((clock, Deadline { due: on_steady_clock(clock, entry.due, now), ..entry }))
         };
         let heads = [head(Clock::Steady), head(Clock::Wall)].into_iter().flatten();
@@ -197,11 +209,12 @@ impl Timers {
     #[inline]
     pub fn pop(&mut self, now: Now) -> Option<(Deadline, i64)> {
         let (clock, steady_ms) = self.first(now).filter(|&(_, steady_ms)| steady_ms <= now.steady_ms)?;
-        self.queues[clock as usize].pop().map(|Reverse(entry)| (entry, steady_ms))
+        self.queues[clock as usize].pop().map(|entry| (entry, steady_ms))
     }
 
     /// Whether the timer of an entry just taken is really due. If so it is disarmed, and if it was
     /// put off it is queued again.
+    #[inline(always)]
     pub fn confirm(&mut self, entry: Deadline, block: &BlockRef, layout: &Layout) -> bool {
         let words = Timer::of(block, layout, entry.timer as usize);
         if words.queued.get() != Some(entry.due) {
@@ -209,13 +222,12 @@ impl Timers {
         }
         words.queued.set(None);
         let due = words.due.get();
-        self.set(
-            entry.rule as usize,
-            block,
-            layout,
-            entry.timer as usize,
-            due.filter(|&due| due > entry.due),
-        );
+        match due.filter(|&due| due > entry.due) {
+            Some(due) => {
+                self.enqueue(entry.rule as usize, block.handle, &words, layout, entry.timer as usize, due)
+            }
+            None => words.due.set(None),
+        }
         due == Some(entry.due)
     }
 }

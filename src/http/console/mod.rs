@@ -2,10 +2,17 @@
 //!
 //! Every request logs in afresh. The paths under `/console` belong to the page, and may change with it.
 
+mod login;
+mod payload;
 mod playground;
+mod pulse;
+mod recipes;
+mod reload;
 mod rules;
 mod subjects;
-mod traffic;
+mod table;
+mod tap;
+mod watch;
 
 use std::sync::{Arc, Weak};
 
@@ -15,8 +22,7 @@ use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use jackfield_formats::Format;
-use jackfield_limits::{DECODED_PAYLOAD_BYTES, PLAYGROUND_RUNS};
+use jackfield_limits::PLAYGROUND_RUNS;
 use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::Semaphore;
@@ -34,7 +40,8 @@ macro_rules! page_files {
 
 const FILES: &[(&str, &str)] = &page_files!(
     "index.html" "style.css" "icon.svg" "main.js" "api.js" "dom.js" "format.js" "highlight.js" "sparkline.js"
-    "patchbay.js" "subjects.js" "tap.js" "rule.js" "editor.js" "playground.js" "samples.js"
+    "chart.js" "controls.js" "header.js" "cables.js" "patchbay.js" "subjects.js" "tap.js" "rule.js"
+    "editor.js" "drafts.js" "results.js" "playground.js" "samples.js"
 );
 
 /// Trusted Types make the browser itself refuse any attempt to turn a string into markup.
@@ -44,7 +51,7 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
 
 /// What all the open pages share.
 pub struct Console {
-    watch: Mutex<Option<traffic::Watch>>,
+    watch: Mutex<Option<watch::Watch>>,
     /// The rules that were last seen, and how many sets there have been.
     version: Mutex<(Weak<RuleSet>, u64)>,
     listings: Arc<Semaphore>,
@@ -77,13 +84,17 @@ pub fn routes() -> Router<Arc<DataState>> {
     Router::new()
         .route("/", get(front_page))
         .route("/console/{file}", get(async |caller, Path(name): Path<String>| file(caller, &name).await))
-        .route("/console/api/pulse", get(rules::pulse))
-        .route("/console/api/subjects", get(traffic::subjects))
-        .route("/console/api/tap", get(traffic::tap))
+        .route("/console/api/pulse", get(pulse::pulse))
+        .route("/console/api/sign-in", get(login::sign_in))
+        .route("/console/api/sign-out", get(login::sign_out))
+        .route("/console/api/subjects", get(subjects::list))
+        .route("/console/api/value", get(subjects::value))
+        .route("/console/api/tap", get(tap::tap))
         .route("/console/api/rules", get(rules::list))
         .route("/console/api/rules/{number}", get(rules::definition))
         .route("/console/api/rules/{number}/state", get(rules::state))
         .route("/console/api/rules/{number}/code", get(rules::code))
+        .route("/console/api/recipes", get(recipes::list))
         .route("/console/api/playground", post(playground::run))
 }
 
@@ -127,24 +138,4 @@ fn reply(body: impl Serialize) -> Result<Response, Failure> {
 
 fn json_reply(body: Vec<u8>) -> Response {
     ([(CONTENT_TYPE, "application/json")], body).into_response()
-}
-
-/// Its JSON, if the sample has all `size` bytes of it, and they are valid in the format.
-fn payload_text(sample: &[u8], size: usize, format: Option<&Format>) -> String {
-    let json = format.filter(|_| size == sample.len()).and_then(|format| format.to_json(sample).ok());
-    let Some(mut json) = json else { return text(sample) };
-    if json.len() > DECODED_PAYLOAD_BYTES {
-        json.replace_range(json.floor_char_boundary(DECODED_PAYLOAD_BYTES).., "…");
-    }
-    json
-}
-
-/// Bytes that are not UTF-8 are shown as `\xNN`.
-fn text(bytes: &[u8]) -> String {
-    let mut text = String::with_capacity(bytes.len());
-    for chunk in bytes.utf8_chunks() {
-        text += chunk.valid();
-        text.extend(chunk.invalid().escape_ascii().map(char::from));
-    }
-    text
 }

@@ -3,8 +3,8 @@
 //! So no code that is typed there can exhaust the server's memory, overflow its stack or hold a thread.
 
 use std::io::{self, Write};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, Output, Stdio};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Output, Stdio};
 use std::sync::Arc;
 
 use axum::body::{Body, to_bytes};
@@ -22,7 +22,7 @@ use crate::http::caller::Caller;
 pub async fn run(caller: Caller, body: Body) -> Result<Response, Failure> {
     inspect(&caller, |_, _| ()).await?;
     let too_large =
-        format!("the code and its input are over {} KiB; try less of either", PLAYGROUND_BYTES >> 10);
+        format!("the code and its input are over {} MiB; try less of either", PLAYGROUND_BYTES >> 20);
     let request = timeout(HTTP_BODY_WAIT, to_bytes(body, PLAYGROUND_BYTES))
         .await
         .map_err(|_| Failure::new(StatusCode::REQUEST_TIMEOUT, "the body took too long"))?
@@ -50,16 +50,7 @@ pub async fn run(caller: Caller, body: Body) -> Result<Response, Failure> {
 }
 
 fn confined(request: &[u8]) -> io::Result<Output> {
-    // This is still the running program after an upgrade has replaced its file.
-    let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
-    let mut child = Command::new(program)
-        .arg0("jackfield")
-        .arg("playground-run")
-        .env_clear()
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()?;
+    let mut child = crate::child::command("playground-run")?.env_clear().stderr(Stdio::piped()).spawn()?;
     // It reads all of this before it writes. If it does not, its status says why.
     let _ = child.stdin.take().map(|mut stdin| stdin.write_all(request));
     child.wait_with_output()

@@ -1,67 +1,44 @@
-//! The rules as the console shows them: counters, definitions, state and code.
+//! The rules as the console shows them: definitions, state and code.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::extract::{Path, Query};
 use axum::http::StatusCode;
 use axum::response::Response;
 use jackfield_jit::CompileError;
-use jackfield_jit::ir::{Site, Verified};
+use jackfield_jit::ir::Verified;
 use jackfield_limits::{CONSOLE_ROWS, CONSOLE_RULES};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use tokio::task::spawn_blocking;
 
-use super::{inspect, may_inspect, reply, text, traffic};
+use super::payload::text;
+use super::{inspect, reply};
 use crate::broker::Broker;
-use crate::engine::{EventTimeFigures, Now, RecentError, RuleCounts, SlotState, Value};
+use crate::engine::{ErrorSite, Now, RecentError, SlotState, Value};
 use crate::http::Failure;
 use crate::http::caller::Caller;
-use crate::program::RuleSet;
-
-/// The totals from which a page works out rates. Asking for them keeps the sampling going.
-pub async fn pulse(caller: Caller) -> Result<Response, Failure> {
-    let look = |broker: &mut Broker, user, now| {
-        let engine = broker.engine();
-        let figures = engine
-            .figures()
-            .take(CONSOLE_RULES)
-            .map(|rule| (rule.counts, rule.keys, rule.state_bytes, rule.event_time));
-        let rules = may_inspect(&user).then(|| (Arc::clone(engine.rules()), figures.collect::<Vec<_>>()));
-        Ok((broker.counters().traffic, rules, now))
-    };
-    let (totals, rules, now) = caller.as_user(look).await?;
-    traffic::watching(&caller.state, now, |_| ());
-    let counts = |(counts, keys, bytes, event_time): (RuleCounts, usize, usize, Option<EventTimeFigures>)| {
-        json!({
-            "messages": counts.messages,
-            "emitted": counts.emitted,
-            "suppressed": counts.suppressed,
-            "errors": counts.errors + counts.refused_keys + counts.dropped,
-            "exceptions": counts.exceptions.iter().sum::<u64>(),
-            "keys": keys,
-            "stateBytes": bytes,
-            "late": counts.late,
-            "held": event_time.map_or(0, |figures| figures.held),
-            "lagMs": event_time.and_then(|figures| figures.lag_ms(now.wall_ms)),
-        })
-    };
-    let rules = rules.map(|(set, figures)| {
-        json!({"edition": caller.state.console.version_of(&set), "counts": figures.into_iter().map(counts).collect::<Json>()})
-    });
-    reply(
-        json!({"ms": now.steady_ms, "received": totals.inbound.messages, "sent": totals.outbound.messages, "rules": rules}),
-    )
-}
+use crate::program::{Identity, RuleSet};
 
 pub async fn list(caller: Caller) -> Result<Response, Failure> {
     let set = inspect(&caller, |broker, _| Arc::clone(broker.engine().rules())).await?;
+    let mut copies = HashMap::new();
     let rules = set.rules().iter().zip(&set.notes).take(CONSOLE_RULES).map(|(rule, notes)| {
         let filters: Vec<_> =
             rule.trigger.filters().iter().take(CONSOLE_ROWS).map(ToString::to_string).collect();
         let outputs: Json = notes.outputs.iter().map(ToString::to_string).collect();
+        // What tells an unnamed rule from the others after a reload has renumbered them.
+        let id = match &rule.identity {
+            Identity::Named { .. } => None,
+            Identity::Unnamed { form } => {
+                let copy = copies.entry(form).and_modify(|count| *count += 1).or_insert(1);
+                Some(format!("{:08x}-{copy}", crc32fast::hash(form.as_bytes())))
+            }
+        };
         json!({
             "name": rule.name,
+            "id": id,
             "trigger": if filters.is_empty() { rule.trigger.to_string() } else { filters.join(" ") },
             "filters": filters,
             "each": rule.trigger.each().map(|each| each.path().text()),
@@ -129,7 +106,7 @@ pub async fn state(
     };
     let (set, (errors, keys, key, slots)) = inspect_rule(&caller, number, look).await?;
     let describe_error = |RecentError { at, subject, message, site }| {
-        let place = site.map(|site: Site| set.place(number, site));
+        let place = if let ErrorSite::Failed(site) = site { Some(set.place(number, site)) } else { None };
         json!({"at": at.wall_ms, "subject": subject, "message": message, "place": place})
     };
     let slot = |SlotState { id, fields }| {

@@ -1,168 +1,162 @@
-//! What the samples have shown of each subject: its last value, its rate and its recent numbers.
+//! The subject browser: a page of last values, each with those that rules derive from it.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use jackfield_formats::Format;
-use jackfield_limits::{CONSOLE_SUBJECTS, SAMPLED_PAYLOAD_BYTES};
-use serde::Serialize;
+use axum::extract::Query;
+use axum::http::StatusCode;
+use axum::response::Response;
+use jackfield_limits::{CONSOLE_ROWS, DERIVED_SHOWN};
+use serde::{Deserialize, Serialize};
 
-use super::{payload_text, text};
-use crate::broker::Sample;
+use super::reply;
+use super::table::{Row, SubjectTable};
+use super::watch::{Viewer, watching};
+use crate::broker::Broker;
+use crate::engine::CachedValue;
+use crate::http::Failure;
+use crate::http::caller::Caller;
+use crate::program::RuleSet;
+use crate::subject::Filter;
 
-/// Points in a sparkline, and the stretch of time for which each stands.
-const POINTS: usize = 60;
-const POINT_MS: i64 = 500;
+/// There are two of these for each rule, so they are listed only for a filter or a search that starts with `$`.
+const STATISTICS: &[u8] = b"$STATS.";
 
-/// A message's weight in a rate falls by a factor of e in this time.
-const FADING_MS: f64 = 3000.0;
-
-pub struct SubjectTable {
-    subjects: BTreeMap<Box<[u8]>, Entry>,
-    started_ms: i64,
+#[derive(Deserialize)]
+pub struct Choice {
+    filter: String,
+    /// Text that a subject must hold, in either case.
+    #[serde(default)]
+    search: String,
+    /// From 0. One that is past the end gives the last.
+    #[serde(default)]
+    page: usize,
+    /// The name of the payloads' binary format.
+    format: Option<String>,
 }
 
-#[derive(Default)]
-pub struct Entry {
-    payload: Vec<u8>,
-    size: usize,
-    /// None for a value from the cache.
-    seen_ms: Option<i64>,
-    /// Whether later messages may have gone unseen.
-    is_sampled: bool,
-    /// Messages, faded up to `seen_ms`.
-    weight: f64,
-    /// When a message last may have gone unseen.
-    missed_ms: Option<i64>,
-    points: VecDeque<(i64, f64)>,
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Listing {
+    /// Each subject, followed by those that rules derive from it.
+    families: Vec<Vec<Member>>,
+    page: usize,
+    page_size: usize,
+    total: usize,
+    /// The subjects under `$STATS` that are left out.
+    statistics: usize,
+    is_crowded: bool,
+    is_limited: bool,
+    formats: Vec<String>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Row {
+struct Member {
+    #[serde(flatten)]
+    row: Row,
+    is_raw: bool,
+}
+
+/// A subject, and those that are it with more tokens.
+type Candidate = (Vec<u8>, Vec<Vec<u8>>);
+
+pub async fn list(caller: Caller, Query(choice): Query<Choice>) -> Result<Response, Failure> {
+    let viewer = Viewer::admit(&caller, &choice.filter, choice.format.as_deref()).await?;
+    let (candidates, listing) = watching(&caller.state, viewer.now, |watch| {
+        let wanted = Filter::parse(choice.search.as_bytes()).unwrap_or_else(|_| viewer.filter.clone());
+        if wanted.as_bytes() != b">" {
+            watch.favour(&wanted);
+        }
+        let is_crowded = watch.rounds.front().is_some_and(|round| round.has_overflowed(&viewer.filter));
+        let (candidates, listing) = choose(&watch.subjects, &choice, &viewer);
+        (candidates, Listing { is_crowded, is_limited: viewer.is_limited(), ..listing })
+    });
+    let look = |broker: &mut Broker, _| {
+        let families: Vec<_> = candidates.into_iter().map(|each| family(broker, each)).collect();
+        (families, Arc::clone(broker.engine().rules()))
+    };
+    let (families, rules) = caller.state.broker.ask(look).await?;
+    let families = watching(&caller.state, viewer.now, |watch| {
+        let mut member = |(position, (subject, cached)): (usize, &(Vec<u8>, Option<Arc<CachedValue>>))| {
+            cached.iter().for_each(|value| watch.subjects.correct(value));
+            let row = watch.subjects.row(subject, watch.ended_ms, viewer.format.as_ref())?;
+            let is_raw = position == 0 && !is_output(&rules, &watch.subjects, subject);
+            viewer.may_read(subject).then_some(Member { row, is_raw })
+        };
+        families.iter().map(|members| members.iter().enumerate().filter_map(&mut member).collect()).collect()
+    });
+    reply(Listing { families, formats: viewer.formats, ..listing })
+}
+
+/// The subjects of the chosen page, and a listing with only the counts.
+fn choose(table: &SubjectTable, choice: &Choice, viewer: &Viewer) -> (Vec<Candidate>, Listing) {
+    let search = choice.search.as_bytes();
+    let holds = |subject: &[u8]| {
+        search.is_empty() || subject.windows(search.len()).any(|part| part.eq_ignore_ascii_case(search))
+    };
+    let wants_statistics = choice.filter.starts_with('$') || choice.search.starts_with('$');
+    let (found, statistics): (Vec<_>, Vec<_>) = table
+        .subjects()
+        .filter(|subject| holds(subject) && viewer.sees(subject))
+        .partition(|subject| wants_statistics || !subject.starts_with(STATISTICS));
+    let page = choice.page.min(found.len().saturating_sub(1) / CONSOLE_ROWS);
+    let candidate =
+        |name: &&[u8]| (name.to_vec(), table.beneath(name).take(DERIVED_SHOWN).map(<[u8]>::to_vec).collect());
+    let candidates = found.iter().skip(page * CONSOLE_ROWS).take(CONSOLE_ROWS).map(candidate).collect();
+    let (total, statistics) = (found.len(), statistics.len());
+    (candidates, Listing { page, page_size: CONSOLE_ROWS, total, statistics, ..Listing::default() })
+}
+
+/// A subject and then those derived from it, each once, with what the cache holds for it.
+fn family(broker: &Broker, (name, beneath): Candidate) -> Vec<(Vec<u8>, Option<Arc<CachedValue>>)> {
+    let engine = broker.engine();
+    let mut derived: BTreeSet<_> = engine.derived_subjects(&name).take(DERIVED_SHOWN).collect();
+    // A route does not remember where timers and computed subjects lead.
+    derived
+        .extend(beneath.iter().map(Vec::as_slice).filter(|subject| engine.rules().may_lead(&name, subject)));
+    derived.remove(&name[..]);
+    let member = |subject: &[u8]| (subject.to_vec(), engine.cache().get(subject).cloned());
+    [&name[..]].into_iter().chain(derived).map(member).collect()
+}
+
+/// Whether the rules' text shows that they publish to `subject`. A sample does not say who published it.
+fn is_output(rules: &RuleSet, table: &SubjectTable, subject: &[u8]) -> bool {
+    // Outputs such as `*`, or the `a.>` of a rule on `a.>`, cover raw subjects too.
+    let is_specific = |output: &Filter| output.as_bytes().iter().any(|byte| !b".*>".contains(byte));
+    let names_it = rules.rules().iter().zip(&rules.notes).any(|(rule, notes)| {
+        notes.outputs.iter().any(|output| output.matches(subject) && is_specific(output))
+            && !rule.trigger.filters().iter().any(|filter| filter.matches(subject))
+    });
+    let mut parents = memchr::memchr_iter(b'.', subject).map(|dot| &subject[..dot]);
+    names_it || parents.any(|parent| table.has(parent) && rules.may_lead(parent, subject))
+}
+
+#[derive(Deserialize)]
+pub struct Subject {
     subject: String,
-    payload: String,
-    size: usize,
-    is_cut: bool,
-    age_ms: Option<i64>,
-    is_sampled: bool,
-    /// Messages a second, if all were seen.
-    rate: Option<f64>,
-    /// Each is an age and a number, oldest first.
-    points: Vec<(i64, f64)>,
+    format: Option<String>,
 }
 
-fn fading(ms: i64) -> f64 {
-    (-ms.max(0) as f64 / FADING_MS).exp()
-}
-
-impl SubjectTable {
-    pub fn new(started_ms: i64) -> Self {
-        Self { subjects: BTreeMap::new(), started_ms }
-    }
-
-    pub fn add_cached(&mut self, subject: &[u8], payload: &[u8]) {
-        let (size, payload) = (payload.len(), payload[..payload.len().min(SAMPLED_PAYLOAD_BYTES)].to_vec());
-        self.subjects.entry(subject.into()).or_insert(Entry { payload, size, ..Entry::default() });
-    }
-
-    pub fn add(&mut self, sample: &Sample<'_>) {
-        match self.subjects.get_mut(sample.subject) {
-            Some(entry) => entry.add(sample),
-            None => {
-                self.make_room();
-                self.subjects.entry(sample.subject.into()).or_default().add(sample);
-            }
-        }
-    }
-
-    /// Forgets a quarter at a time, so that it is seldom needed.
-    fn make_room(&mut self) {
-        if self.subjects.len() >= CONSOLE_SUBJECTS {
-            let mut times: Vec<_> = self.subjects.values().map(|entry| entry.seen_ms).collect();
-            let oldest = *times.select_nth_unstable(CONSOLE_SUBJECTS / 4).1;
-            self.subjects.retain(|_, entry| entry.seen_ms > oldest);
-        }
-    }
-
-    /// In order.
-    pub fn subjects(&self) -> impl Iterator<Item = &[u8]> {
-        self.subjects.keys().map(|subject| &**subject)
-    }
-
-    /// The subjects that are `subject` with more tokens, in order.
-    pub fn beneath(&self, subject: &[u8]) -> impl Iterator<Item = &[u8]> {
-        let [first, end] = [b".", b"/"].map(|next| Box::from([subject, next].concat()));
-        self.subjects.range::<Box<[u8]>, _>(first..end).map(|(subject, _)| &**subject)
-    }
-
-    pub fn row(&self, subject: &[u8], now_ms: i64, format: Option<&Format>) -> Option<Row> {
-        let entry = self.subjects.get(subject)?;
-        let age_ms = entry.seen_ms.map(|seen_ms| now_ms - seen_ms);
-        let watched_ms = FADING_MS * (1.0 - fading((now_ms - self.started_ms).max(POINT_MS)));
-        let is_whole = entry.missed_ms.is_none_or(|missed_ms| fading(now_ms - missed_ms) < 0.05);
-        Some(Row {
-            subject: text(subject),
-            payload: payload_text(&entry.payload, entry.size, format),
-            size: entry.size,
-            is_cut: entry.size > entry.payload.len(),
-            age_ms,
-            is_sampled: entry.is_sampled,
-            rate: is_whole.then(|| entry.weight * fading(age_ms.unwrap_or(0)) / watched_ms * 1000.0),
-            points: entry.points.iter().map(|&(at_ms, number)| (now_ms - at_ms, number)).collect(),
-        })
-    }
-}
-
-impl Entry {
-    fn add(&mut self, &Sample { payload, size, wall_ms, is_last, .. }: &Sample<'_>) {
-        payload.clone_into(&mut self.payload);
-        self.weight = self.weight * fading(wall_ms - self.seen_ms.unwrap_or(wall_ms)) + 1.0;
-        (self.size, self.seen_ms, self.is_sampled) = (size, Some(wall_ms), is_last);
-        self.missed_ms = is_last.then_some(wall_ms).or(self.missed_ms);
-        if let Some(number) = jackfield_runtime_abi::number::parse(payload) {
-            self.points.pop_back_if(|(at_ms, _)| *at_ms / POINT_MS == wall_ms / POINT_MS);
-            if self.points.len() == POINTS {
-                self.points.pop_front();
-            }
-            self.points.push_back((wall_ms, number));
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn add(subjects: &mut SubjectTable, subject: &str, payload: &str, wall_ms: i64, is_last: bool) {
-        let (subject, payload) = (subject.as_bytes(), payload.as_bytes());
-        subjects.add(&Sample { subject, payload, size: payload.len(), wall_ms, is_last });
-    }
-
-    #[test]
-    fn a_rate_is_right_from_the_start_and_is_withheld_when_messages_were_missed() {
-        let mut subjects = SubjectTable::new(0);
-        for tick in 1..=4000 {
-            add(&mut subjects, "a", &tick.to_string(), tick * 10, false);
-            let rate = subjects.row(b"a", tick * 10, None).unwrap().rate.unwrap();
-            assert!(tick < 50 || (99.0..101.0).contains(&rate), "{rate} at {tick}");
-        }
-        let points = subjects.row(b"a", 40_000, None).unwrap().points;
-        assert_eq!((points.len(), &points[POINTS - 2..]), (POINTS, &[(10, 3999.0), (0, 4000.0)][..]));
-
-        add(&mut subjects, "a", "0", 40_010, true);
-        assert_eq!(subjects.row(b"a", 41_000, None).unwrap().rate, None);
-    }
-
-    #[test]
-    fn the_longest_silent_subjects_make_room() {
-        let mut subjects = SubjectTable::new(0);
-        for number in 0..3 * CONSOLE_SUBJECTS as i64 {
-            add(&mut subjects, &format!("once.{number}"), "", number, false);
-            add(&mut subjects, "steady", "", number, false);
-        }
-        assert!(
-            subjects.subjects().count() <= CONSOLE_SUBJECTS && subjects.row(b"once.0", 0, None).is_none()
-        );
-        assert!(subjects.subjects[&b"steady"[..]].weight > 2000.0);
-    }
+/// As much of a subject's last value as the console or the cache has, to be copied.
+pub async fn value(
+    caller: Caller,
+    Query(Subject { subject, format }): Query<Subject>,
+) -> Result<Response, Failure> {
+    let viewer = Viewer::admit(&caller, &subject, format.as_deref()).await?;
+    let name = subject.clone();
+    let cached = caller
+        .state
+        .broker
+        .ask(move |broker, _| broker.engine().cache().get(name.as_bytes()).cloned())
+        .await?;
+    let payload = watching(&caller.state, viewer.now, |watch| {
+        watch.subjects.whole(subject.as_bytes(), cached.as_deref(), viewer.format.as_ref())
+    });
+    let payload = payload.filter(|_| viewer.may_read(subject.as_bytes()));
+    reply(
+        payload.ok_or_else(|| {
+            Failure::new(StatusCode::NOT_FOUND, "the console has no value for this subject")
+        })?,
+    )
 }

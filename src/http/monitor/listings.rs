@@ -30,6 +30,7 @@ struct Listing {
     auth: Detail,
     cid: u64,
     user: String,
+    mqtt_client: String,
     state: String,
     test: String,
 }
@@ -66,17 +67,24 @@ impl Listing {
     }
 }
 
+pub fn asks_for_subscriptions(uri: &Uri) -> Result<bool, Failure> {
+    Ok(Listing::parse(uri)?.subs != Detail::Off)
+}
+
 pub async fn connections(State(monitor): State<Arc<Monitor>>, uri: Uri) -> Result<Response, Failure> {
     let query = Listing::parse(&uri)?;
-    let (page, Listing { sort, subs, auth, cid, user, state, .. }) = (query.page(), query);
+    let (page, Listing { sort, subs, auth, cid, user, mqtt_client, state, .. }) = (query.page(), query);
     if !["", "open", "any", "all"].iter().any(|known| known.eq_ignore_ascii_case(&state)) {
         return Err(Failure::new(
             StatusCode::BAD_REQUEST,
             "only open connections are kept; leave out `state`",
         ));
     }
-    let is_wanted =
-        move |number, name: &str| (cid == 0 || cid == number) && (user.is_empty() || user == name);
+    let is_wanted = move |number, name: &str, client_id: &str| {
+        (cid == 0 || cid == number)
+            && (user.is_empty() || user == name)
+            && (mqtt_client.is_empty() || mqtt_client == client_id)
+    };
     let ((reports, total), overview, now) = monitor
         .broker
         .ask(move |broker, now| {
@@ -109,6 +117,8 @@ fn connection(report: &ConnectionReport, subs: Detail, auth: Detail, now: Now) -
             ClientKind::Nats => "nats",
             ClientKind::WebSocket => "websocket",
             ClientKind::Http => "http",
+            ClientKind::Mqtt => "mqtt",
+            ClientKind::Hub => "leafnode",
         },
         "ip": profile.peer.ip().to_canonical(),
         "port": profile.peer.port(),
@@ -129,6 +139,7 @@ fn connection(report: &ConnectionReport, subs: Detail, auth: Detail, now: Now) -
         "tls_version": given(&profile.tls_version),
         "tls_cipher_suite": given(&profile.tls_cipher),
         "authorized_user": given(&report.user).filter(|_| auth != Detail::Off),
+        "mqtt_client": report.mqtt_client_id,
         "subscriptions_list": listed(Detail::On, |each| each.filter.as_str().into()),
         "subscriptions_list_detail": listed(Detail::Full, subscription),
     }))

@@ -2,6 +2,7 @@
 //!
 //! Dashboards and exporters read fields by name, so the names and units here are an interface.
 
+mod hubs;
 mod json;
 mod listings;
 mod unserved;
@@ -28,7 +29,7 @@ use super::{BrokerClient, Counts, Failure, metrics};
 use crate::broker::Broker;
 use crate::engine::Now;
 
-const INDEX: &str = "jackfield serves /healthz, /varz, /connz, /subsz and /metrics";
+const INDEX: &str = "jackfield serves /healthz, /varz, /connz, /subsz, /leafz and /metrics";
 
 pub struct Monitor {
     broker: BrokerClient,
@@ -68,6 +69,7 @@ pub fn routes(
         ("/connz", get(listings::connections)),
         ("/subsz", get(listings::subscriptions)),
         ("/subscriptionsz", get(listings::subscriptions)),
+        ("/leafz", get(hubs::leaves)),
         ("/metrics", get(scrape)),
     ];
     let (mut router, mut requests) = (Router::new(), BTreeMap::new());

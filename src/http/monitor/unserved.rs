@@ -30,7 +30,6 @@ pub fn pages() -> impl Iterator<Item = (&'static str, MethodRouter<Arc<Monitor>>
     let all = [
         ("/routez", json!({ "num_routes": 0, "routes": [] })),
         ("/gatewayz", json!({ "outbound_gateways": {}, "inbound_gateways": {} })),
-        ("/leafz", json!({ "leafnodes": 0, "leafs": [] })),
         ("/accountz", json!({ "accounts": [] })),
         ("/accstatz", json!({ "account_statz": [] })),
         ("/jsz", jetstream),

@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 
 use super::Monitor;
 use super::json::{document, joined, span, timestamp};
+use crate::broker::Traffic;
 use crate::http::{Failure, usage};
-use crate::protocol::nats::PROTOCOL_RELEASE;
+use crate::protocol::PROTOCOL_RELEASE;
 
 const NANOS_PER_MS: i64 = 1_000_000;
 
@@ -45,6 +46,9 @@ pub async fn variables(State(monitor): State<Arc<Monitor>>) -> Result<Response, 
         "write_deadline": settings.write_deadline_ms.saturating_mul(NANOS_PER_MS),
     });
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let from_clients = |figure: fn(Traffic) -> u64| {
+        figure(counters.traffic) - overview.hubs.iter().map(|hub| figure(hub.counters.traffic)).sum::<u64>()
+    };
     let totals = json!({
         "start": timestamp(overview.started_ms),
         "now": timestamp(now.wall_ms),
@@ -57,15 +61,15 @@ pub async fn variables(State(monitor): State<Arc<Monitor>>) -> Result<Response, 
         "total_connections": counters.connections,
         "routes": 0,
         "remotes": 0,
-        "leafnodes": 0,
+        "leafnodes": overview.hubs.iter().filter(|hub| hub.link.is_some()).count(),
         "in_msgs": counters.traffic.inbound.messages,
         "out_msgs": counters.traffic.outbound.messages,
         "in_bytes": counters.traffic.inbound.bytes,
         "out_bytes": counters.traffic.outbound.bytes,
-        "in_client_msgs": counters.traffic.inbound.messages,
-        "out_client_msgs": counters.traffic.outbound.messages,
-        "in_client_bytes": counters.traffic.inbound.bytes,
-        "out_client_bytes": counters.traffic.outbound.bytes,
+        "in_client_msgs": from_clients(|all| all.inbound.messages),
+        "out_client_msgs": from_clients(|all| all.outbound.messages),
+        "in_client_bytes": from_clients(|all| all.inbound.bytes),
+        "out_client_bytes": from_clients(|all| all.outbound.bytes),
         "slow_consumers": counters.slow_consumers,
         "stale_connections": counters.stale_connections,
         "stalled_clients": counters.stalls,
@@ -80,6 +84,7 @@ pub async fn variables(State(monitor): State<Arc<Monitor>>) -> Result<Response, 
         "reloads": status.reloads,
         "reload_failures": status.reload_failures,
         "reload_failures_in_a_row": status.reload_failures_in_a_row,
+        "role": overview.is_active.map(|is_active| if is_active { "active" } else { "standby" }),
         "rules_digest": status.rules_digest,
     });
     Ok(document(joined([fields, totals, details])))

@@ -15,7 +15,7 @@ pub(super) fn zone(node: &Node, problems: &mut Vec<Diagnostic>) -> Option<Zone> 
         Some((name, None)) => {
             let problem = Diagnostic::error(node.span, format!("there is no time zone named {name:?}"));
             if let Some(nearest) = closest(name, Zone::names()) {
-                problem.help(format!("did you mean {nearest:?}?")).report(problems);
+                problem.help(format!("did you mean {nearest:?}?")).respell(name, nearest).report(problems);
                 return None;
             }
             problem

@@ -105,7 +105,7 @@ pub(super) fn function(form: &Node, loader: &mut Loader, problems: &mut Vec<Diag
 }
 
 /// `rest` is the vector of parameters, and then the body.
-fn signature(
+pub(super) fn signature(
     name: &str,
     span: Span,
     rest: &[Node],

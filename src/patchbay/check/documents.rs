@@ -100,7 +100,7 @@ impl Checker<'_> {
         };
         let problem = Diagnostic::warning(span, format!("the schema has no `{key}` here, so {consequence}"));
         match crate::diagnostics::closest(&key, &others) {
-            Some(nearest) => problem.help(format!("did you mean `{nearest}`?")),
+            Some(_) => problem.suggest(&key, &others),
             None if is_array => problem
                 .help(format!("an array comes before `{key}`: add a position such as `0`, or use `:each`")),
             None if others.is_empty() => {

@@ -14,7 +14,7 @@ use crate::program::TimeOptions;
 const COMPANIONS: [&str; 6] =
     [":time-unit", ":lateness-ms", ":late", ":shared-clock", ":quiet-ms", ":max-ahead-ms"];
 
-const UNITS: [(&str, TimeUnit); 4] = [
+pub(super) const UNITS: [(&str, TimeUnit); 4] = [
     (":s", TimeUnit::Seconds),
     (":ms", TimeUnit::Milliseconds),
     (":us", TimeUnit::Microseconds),

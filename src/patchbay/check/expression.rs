@@ -43,6 +43,8 @@ pub(super) struct Checker<'p> {
     pub outermost_call: Option<Span>,
     /// Only a constant can read it.
     pub environment: Option<Environment<'p>>,
+    /// If an editor wants them, the keywords that operators have asked for.
+    pub asked_keywords: Option<Vec<String>>,
     depth: usize,
 }
 
@@ -80,6 +82,7 @@ impl<'p> Checker<'p> {
             vector_sizes,
             outermost_call,
             environment,
+            asked_keywords: None,
             depth,
         }
     }
@@ -109,6 +112,7 @@ impl<'p> Checker<'p> {
         self.depth += 1;
         let expr = self.form(node);
         self.depth -= 1;
+        self.note_type(node, &expr);
         expr
     }
 
@@ -216,7 +220,8 @@ impl<'p> Checker<'p> {
                 return self.refuse(problem.help("start the thread with `(env \"NAME\")`"));
             }
             let form = self.with_constants(&Node::new(NodeKind::List(items.to_vec()), span));
-            let value = Values { env, problems: self.problems }.text(&form);
+            let (before, value) = (self.problems.len(), Values::new(env, self.problems).text(&form));
+            self.problems[before..].iter_mut().for_each(|problem| problem.cause = problem.cause.of_a_rule());
             return value.map_or(invalid(span), |value| Expr {
                 form: Form::Text(value),
                 kinds: Kinds::TEXT,
@@ -317,6 +322,7 @@ impl<'p> Checker<'p> {
                     .help("write a step as `(operator ARGUMENTS...)`; the threaded value is added last"),
                 ),
             });
+            self.note_type(step, &stages[stages.len() - 1]);
             self.hoist_stages(&mut stages, first_own);
         }
         thread_of(stages, span)

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use jackfield_limits::{MAX_INCLUDED_BYTES, MAX_INCLUDED_FILES};
+use jackfield_limits::{MAX_INCLUDED_BYTES, MAX_INCLUDED_FILES, MAX_REPAIRED_FORMS};
 
-use super::Loader;
-use crate::diagnostics::{Diagnostic, FileId, Span};
-use crate::patchbay::read::{self, Format};
+use super::{Loader, notes};
+use crate::diagnostics::{Diagnostic, FileId, Span, real_path};
+use crate::patchbay::read::{self, Format, brackets};
 use crate::patchbay::syntax::Node;
 
 struct Includer<'l> {
@@ -21,7 +21,7 @@ struct Includer<'l> {
 }
 
 pub fn read_all(file: FileId, loader: &mut Loader, problems: &mut Vec<Diagnostic>) -> Vec<Node> {
-    let open: Vec<_> = Path::new(loader.sources.name(file)).canonicalize().into_iter().collect();
+    let open = vec![real_path(Path::new(loader.sources.name(file)))];
     let seen = open.iter().cloned().collect();
     let mut includer = Includer { loader, problems, forms: Vec::new(), open, seen, bytes: 0 };
     includer.read(file);
@@ -39,7 +39,16 @@ impl Includer<'_> {
     fn read(&mut self, file: FileId) {
         let sources = &self.loader.sources;
         let format = Format::of_path(Path::new(sources.name(file)), sources.text(file));
-        for form in read::read(sources, file, format, self.problems) {
+        let reported = self.problems.len();
+        let forms = read::read(sources, file, format, self.problems);
+        if format == Format::Edn && self.problems.len() > reported {
+            let room = MAX_REPAIRED_FORMS - self.loader.imbalances.len();
+            self.loader.imbalances.extend(brackets::imbalances(sources.text(file), file, room));
+        }
+        if sources.notes.are_wanted() {
+            forms.iter().for_each(|form| notes::bindings(form, &sources.notes));
+        }
+        for form in forms {
             match form.as_call() {
                 Some(("include", arguments)) => {
                     self.include(form.span, arguments).unwrap_or_else(|problem| problem.report(self.problems))
@@ -71,7 +80,7 @@ impl Includer<'_> {
             Diagnostic::error(span, format!("cannot read {}: {error}", path.display()))
                 .help("the path is relative to the file that includes it")
         };
-        let real_path = path.canonicalize().map_err(unreadable)?;
+        let real_path = real_path(&path);
         if self.open.contains(&real_path) {
             let problem =
                 Diagnostic::error(span, format!("{} includes itself by way of this", path.display()));

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
 use super::Loader;
-use crate::diagnostics::{Diagnostic, Span};
+use crate::diagnostics::{Cause, Diagnostic, Span};
 
 /// Whether a load may open libraries.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -70,7 +70,7 @@ impl Loader {
         (name, name_span): (&str, Span),
     ) -> Result<Symbol, Diagnostic> {
         if self.libraries.native_code == NativeCode::Refused {
-            return Err(Diagnostic::error(form, "native code loads only under `--allow-native`")
+            return Err(Diagnostic::error(form, "native code loads only under `--allow-native`").caused_by(Cause::RulesEnvironment)
                 .help("give that flag if you trust the library with all that this process can do; the playground never does"));
         }
         let path = self.locate(file, form);

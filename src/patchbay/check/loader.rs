@@ -14,13 +14,14 @@ use super::definitions::Definitions;
 use super::libraries::Libraries;
 use super::schemas::Declared;
 use crate::diagnostics::{Diagnostic, Sources, Span};
+use crate::patchbay::read::brackets::Imbalance;
 use crate::patchbay::syntax::{Node, NodeKind};
 use crate::smeltr::{Imports, Program};
 
 #[derive(Default)]
 pub struct Loader {
     pub sources: Sources,
-    pub(super) tables: Arc<Tables>,
+    pub tables: Arc<Tables>,
     pub schemas: Vec<Declared>,
     /// Every file named so far, whether or not it could be read.
     pub files: Vec<PathBuf>,
@@ -37,6 +38,11 @@ pub struct Loader {
     programs: HashMap<PathBuf, Arc<Program>>,
     imports: Imports,
     pub(super) libraries: Libraries,
+    /// The forms that could not be read for their brackets.
+    pub(super) imbalances: Vec<Imbalance>,
+    pub partitions: Vec<u32>,
+    /// Whether a rule's filter has had `{partition}`.
+    pub is_partitioned: bool,
 }
 
 impl Loader {
@@ -103,6 +109,7 @@ impl Loader {
     /// A path is relative to the file that it is written in.
     pub(super) fn locate(&mut self, path: &str, written: Span) -> PathBuf {
         let path = Path::new(self.sources.name(written.file)).parent().unwrap_or(Path::new("")).join(path);
+        self.sources.notes.link(written, &path);
         self.note_file(path.clone());
         path
     }

@@ -12,10 +12,13 @@ mod expression;
 mod externs;
 mod imports;
 mod includes;
+mod keywords;
 mod last_values;
 mod libraries;
 mod loader;
 mod names;
+mod notes;
+mod repairs;
 mod rule;
 mod schemas;
 mod scope;
@@ -29,11 +32,11 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 pub use arguments::{Arguments, Binding, CheckedWindow, Recurrent, WindowSpan};
-#[cfg(test)]
 pub use def_forms::PRELUDE;
 pub use expected::Expected;
 use expression::Checker;
 pub use includes::read_all;
+pub use keywords::{keywords_of, values_of};
 pub use libraries::NativeCode;
 pub use loader::Loader;
 
@@ -89,6 +92,7 @@ pub fn check(
     file.config.check_cached_imports(problems);
     imports::check(&file, problems);
     file.last_values = last_values::check(&file, problems);
+    repairs::offer(environment, loader, problems);
     file
 }
 
@@ -122,10 +126,7 @@ fn refuse_form(form: &Node, problems: &mut Vec<Diagnostic>) {
                 .help("wrap it in `(on \"FILTER\" ...)`, or look for an early `)` in the rule before it")
         }
         (Some((name, _)), Some(head)) => {
-            let known: Vec<_> = ["on", "every", "def", "defn", "extern", "include", "table", "schema"]
-                .into_iter()
-                .chain(config::FORMS)
-                .collect();
+            let known: Vec<_> = super::options::top_level_forms().collect();
             Diagnostic::error(head.span, format!("unknown top-level form `{name}`"))
                 .suggest_or_list(name, &known)
         }

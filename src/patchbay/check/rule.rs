@@ -53,9 +53,10 @@ pub(super) fn check(
         problem.help("write `(on \"FILTER\" BODY)`").report(problems);
     }
     let form = format!("(on {}{})", canonical_filters(filter), canonical_form(&ON, &options, &bodies));
-    let filters = check_filters(filter, problems);
-    let consumes = options.get(":consume").is_some_and(|node| check_flag(node, ":consume", problems));
-    let trigger = filters.map(|filters| Trigger::Message { filters, each: None, consumes });
+    let filters = check_filters(filter, loader, problems);
+    let [consumes, is_local] = [":consume", ":local"]
+        .map(|name| options.get(name).is_some_and(|node| check_flag(node, name, problems)));
+    let trigger = filters.map(|filters| Trigger::Message { filters, each: None, consumes, is_local });
     let zone = check_zone(&options, problems);
     Written { span, trigger, is_periodic: false, zone, form, options, bodies }.check(names, loader, problems)
 }

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use jackfield_limits::MAX_RULE_FILTERS;
 use jackfield_runtime_abi::JsonPath;
 
+use super::Loader;
 use crate::diagnostics::Diagnostic;
 use crate::patchbay::syntax::{Node, NodeKind};
+use crate::program::links::{PARTITION, of_partitions};
 use crate::subject::Filter;
 
 fn each_filter(node: &Node) -> &[Node] {
@@ -14,18 +16,28 @@ fn each_filter(node: &Node) -> &[Node] {
 }
 
 /// One filter, or a vector of them.
-pub(super) fn check_filters(node: &Node, problems: &mut Vec<Diagnostic>) -> Option<Arc<[Filter]>> {
+pub(super) fn check_filters(
+    node: &Node,
+    loader: &mut Loader,
+    problems: &mut Vec<Diagnostic>,
+) -> Option<Arc<[Filter]>> {
+    let is_partitioned = |node: &&Node| node.as_text().is_some_and(|text| text.contains(PARTITION));
+    let partitioned = each_filter(node).iter().filter(is_partitioned).count();
+    loader.is_partitioned |= partitioned > 0;
     let problem = match each_filter(node) {
         [] => Diagnostic::error(node.span, "this rule has no filter")
             .help("list the subjects to match, as in `(on [\"bids.*\" \"asks.*\"] ...)`"),
-        nodes if nodes.len() > MAX_RULE_FILTERS => {
+        nodes if nodes.len() + partitioned * loader.partitions.len().saturating_sub(1) > MAX_RULE_FILTERS => {
             Diagnostic::error(node.span, format!("a rule has at most {MAX_RULE_FILTERS} filters"))
                 .help("match them with a wildcard, and test the subject with `contains?`")
         }
         nodes => {
             // Each bad one is reported, and not only the first.
             let filters: Vec<_> = nodes.iter().map(|node| check_filter(node, problems)).collect();
-            return filters.into_iter().collect();
+            let filters: Vec<_> = filters.into_iter().collect::<Option<_>>()?;
+            return Some(
+                filters.iter().flat_map(|filter| of_partitions(filter, &loader.partitions)).collect(),
+            );
         }
     };
     problem.report(problems);

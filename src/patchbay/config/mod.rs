@@ -1,4 +1,4 @@
-//! The `lvc`, `export` and `import` forms of a rule file, checked and typed.
+//! The `lvc`, `export`, `import` and `standby` forms of a rule file, checked and typed.
 //!
 //! Nothing here opens a file or a socket. After an error the configuration is incomplete and must not be used.
 
@@ -7,20 +7,28 @@ mod options;
 #[cfg(test)]
 mod tests;
 
+use std::time::Duration;
+
+use jackfield_limits::{LEAST_SPOOL_BYTES, LONGEST_LEASE_MS, SHORTEST_LEASE_MS};
 use options::Options;
 pub use options::Values;
 
 use super::syntax::Node;
-use crate::diagnostics::{Diagnostic, Span};
-use crate::program::links::{CoreImport, Export, Import, Intake, LOOP_HELP, Links, PARTITION, StreamImport};
+use crate::diagnostics::{Diagnostic, FileId, Span};
+use crate::program::links::{
+    CoreImport, Export, Import, Intake, LOOP_HELP, Links, PARTITION, Spool, Standby, StreamImport,
+};
 use crate::subject::Filter;
 
 /// The top-level forms that [`Config::read_form`] takes.
-pub const FORMS: [&str; 4] = ["lvc", "export", "bridge", "import"];
+pub const FORMS: [&str; 5] = ["lvc", "export", "bridge", "import", "standby"];
 
 const DEFAULT_IMPORT_PENDING: u32 = 4096;
 const DEFAULT_EXPORT_PENDING: u32 = 65_536;
 const DEFAULT_MAX_DELIVER: u32 = 5;
+const DEFAULT_SPOOL_BYTES: u64 = 1 << 30;
+const DEFAULT_LEASE_MS: u32 = 3000;
+const DEFAULT_LEASE_KEY: &str = "lease";
 
 /// Looks up an environment variable.
 pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -31,6 +39,7 @@ pub struct Config {
     pub links: Links,
     export_span: Option<Span>,
     import_span: Option<Span>,
+    standby_span: Option<Span>,
 }
 
 /// The subjects whose last value is cached, from every `lvc` form.
@@ -43,7 +52,7 @@ impl Config {
     /// Adds `form` if it is one of [`FORMS`], and says whether it was.
     pub fn read_form(&mut self, form: &Node, env: Environment<'_>, problems: &mut Vec<Diagnostic>) -> bool {
         let Some((name, arguments)) = form.as_call() else { return false };
-        let values = &mut Values { env, problems };
+        let values = &mut Values::new(env, problems);
         let span = form.span;
         let earlier = match name {
             "lvc" => {
@@ -68,12 +77,16 @@ impl Config {
                     .replace(span)
                     .map(|earlier| (earlier, "import", "list the links under `:core`"))
             }
+            "standby" => {
+                self.links.standby = Some(standby(Options::new("a standby", span, arguments, values)));
+                self.standby_span.replace(span).map(|earlier| (earlier, "standby", "remove one of them"))
+            }
             _ => return false,
         };
         if let Some((earlier, name, help)) = earlier {
             let problem = Diagnostic::error(span, format!("a rule file has only one `{name}`"));
             values.report(problem.secondary(earlier, "there is already one here").help(help));
-        } else if name != "lvc" {
+        } else if !matches!(name, "lvc" | "standby") {
             self.loop_warning().into_iter().for_each(|warning| values.report(warning));
         }
         true
@@ -108,6 +121,22 @@ impl Config {
     }
 }
 
+/// The options that are asked of an empty form, or of an empty entry under `:core` or `:streams`. They have no colons.
+pub fn options_of(owner: &str) -> Vec<&'static str> {
+    let (span, mut problems) = (Span::new(FileId::default(), 0..0), Vec::new());
+    let mut values = Values::new(&|_| None, &mut problems);
+    let mut ask = |read: fn(Options<'_, '_>)| read(Options::new("", span, &[], &mut values));
+    match owner {
+        "export" | "bridge" => ask(|options| _ = export(options)),
+        "standby" => ask(|options| _ = standby(options)),
+        "import" => _ = import(span, &[], &mut values),
+        ":core" => ask(|options| _ = core_import(options, Shared::default())),
+        ":streams" => ask(|options| _ = stream_import(options, Shared::default())),
+        _ => {}
+    }
+    values.asked
+}
+
 fn lvc_filters(span: Span, arguments: &[Node], values: &mut Values<'_>) -> Vec<Filter> {
     match arguments {
         [] => {
@@ -128,9 +157,32 @@ fn export(mut options: Options<'_, '_>) -> Export {
         replay_header: options.get("replay-header", Values::flag).unwrap_or(false),
         jetstream: options.get("jetstream", Values::flag).unwrap_or(false),
         max_pending: options.whole("max-pending", 1).map_or(DEFAULT_EXPORT_PENDING, i32::unsigned_abs),
+        spool: spool(&mut options),
     };
     options.finish();
     export
+}
+
+fn spool(options: &mut Options<'_, '_>) -> Option<Spool> {
+    if !options.has("spool") {
+        options.refuse("spool-max", "needs `:spool`", "add `:spool` and a directory, or leave it out");
+    }
+    let max_bytes = options.get("spool-max", |values, node| values.size(node, LEAST_SPOOL_BYTES as u64));
+    let directory = options.get("spool", Values::text)?.into();
+    Some(Spool { directory, max_bytes: max_bytes.unwrap_or(DEFAULT_SPOOL_BYTES) })
+}
+
+fn standby(mut options: Options<'_, '_>) -> Standby {
+    options.require("bucket", "the name of a JetStream key-value bucket");
+    let lease_ms = options.whole_within("lease-ms", SHORTEST_LEASE_MS as i32..=LONGEST_LEASE_MS as i32);
+    let standby = Standby {
+        link: link::read(&mut options),
+        bucket: options.get("bucket", Values::key_value_name).unwrap_or_default(),
+        key: options.get("key", Values::key_value_name).unwrap_or(DEFAULT_LEASE_KEY.into()),
+        lease: Duration::from_millis(lease_ms.map_or(DEFAULT_LEASE_MS, i32::unsigned_abs).into()),
+    };
+    options.finish();
+    standby
 }
 
 /// The options that can stand beside `:core` and `:streams`, for each entry that does not have its own.

@@ -3,19 +3,28 @@
 //! An option is known by being asked for, so there is no list of names to keep in step. A method that returns
 //! no value for a node has reported why. No message quotes the value of an environment variable.
 
+use std::ops::RangeInclusive;
+
 use hashbrown::HashMap;
 
 use super::Environment;
-use crate::diagnostics::{Diagnostic, Span, closest};
+use crate::diagnostics::{Cause, Diagnostic, Span, closest};
 use crate::patchbay::syntax::{Node, NodeKind};
 use crate::subject::Filter;
+use crate::units::parse_number;
 
 pub struct Values<'e> {
     pub env: Environment<'e>,
     pub problems: &'e mut Vec<Diagnostic>,
+    /// The options that the latest [`Options`] to finish was asked for.
+    pub(super) asked: Vec<&'static str>,
 }
 
 impl<'e> Values<'e> {
+    pub fn new(env: Environment<'e>, problems: &'e mut Vec<Diagnostic>) -> Self {
+        Self { env, problems, asked: Vec::new() }
+    }
+
     pub fn report(&mut self, problem: Diagnostic) {
         problem.report(self.problems);
     }
@@ -59,11 +68,9 @@ impl<'e> Values<'e> {
             Some(_) => "is empty",
             None => "is not set",
         };
-        self.refuse(
-            node,
-            format!("the environment variable `{name}` {state}"),
-            "set it, or write the value here",
-        )
+        let problem = Diagnostic::error(node.span, format!("the environment variable `{name}` {state}"));
+        self.report(problem.help("set it, or write the value here").caused_by(Cause::LinksEnvironment));
+        None
     }
 
     pub fn filter(&mut self, node: &Node) -> Option<Filter> {
@@ -88,6 +95,31 @@ impl<'e> Values<'e> {
             return self.refuse(node, "JetStream does not allow this name", help);
         }
         Some(name)
+    }
+
+    /// The name of a bucket or a key, as every NATS client can spell it.
+    pub fn key_value_name(&mut self, node: &Node) -> Option<String> {
+        let name = self.text(node)?;
+        if !name.bytes().all(|next| next.is_ascii_alphanumeric() || b"-_".contains(&next)) {
+            let help = "use only ASCII letters, digits, `-` and `_`";
+            return self.refuse(node, "this cannot name a bucket or a key", help);
+        }
+        Some(name)
+    }
+
+    /// A number of bytes, or text with a unit.
+    pub fn size(&mut self, node: &Node, least: u64) -> Option<u64> {
+        const HELP: &str = "write a whole number of bytes, or text such as \"512MB\" or \"1GiB\"";
+        let bytes = match node.as_number() {
+            Some(number) => Some(number as i64).filter(|&whole| whole as f64 == number),
+            None if node.as_text().is_none() && node.as_call().is_none() => None,
+            None => parse_number(&self.text(node)?.replace(' ', "")),
+        };
+        match bytes.map(u64::try_from) {
+            None => self.refuse(node, "this is not a size", HELP),
+            Some(Ok(bytes)) if bytes >= least => Some(bytes),
+            Some(_) => self.refuse(node, "this size is too small", format!("write at least {least} bytes")),
+        }
     }
 
     /// The first tokens of subjects. It may be written with its final dot.
@@ -211,12 +243,16 @@ impl<'a, 'e> Options<'a, 'e> {
     }
 
     pub fn whole(&mut self, name: &'static str, least: i32) -> Option<i32> {
+        self.whole_within(name, least..=i32::MAX)
+    }
+
+    pub fn whole_within(&mut self, name: &'static str, range: RangeInclusive<i32>) -> Option<i32> {
         self.get(name, |values, node| match node.as_number() {
-            Some(number) if number == f64::from(number as i32) && number >= least.into() => {
+            Some(number) if number == f64::from(number as i32) && range.contains(&(number as i32)) => {
                 Some(number as i32)
             }
             _ => {
-                let help = format!("write one from {least} to {}, without quotes", i32::MAX);
+                let help = format!("write one from {} to {}, without quotes", range.start(), range.end());
                 values.refuse(node, format!("`:{name}` takes a whole number"), help)
             }
         })
@@ -271,6 +307,7 @@ impl<'a, 'e> Options<'a, 'e> {
             self.values.report(problem.suggest_or_list(name, &self.asked));
         }
         self.missing.into_iter().for_each(|(_, problem)| self.values.report(problem));
+        self.values.asked = self.asked;
     }
 
     /// In the order written.

@@ -183,3 +183,59 @@ fn each_mistake_is_reported_once_at_its_place() {
         assert!(matches!(&problems[..], [only] if only.starts_with(expected)), "{text}\n{problems:#?}");
     }
 }
+
+#[test]
+fn a_spool_takes_its_size_as_a_number_or_with_a_unit() {
+    let export = |options: &str| format!(r#"(export :servers "a" {options})"#);
+    for (size, max_bytes) in
+        [("", 1 << 30), ("5000000000", 5_000_000_000), (r#""512MB""#, 512 << 20), (r#""2 GiB""#, 2 << 30)]
+    {
+        let option = if size.is_empty() { "" } else { ":spool-max" };
+        let config = valid(&export(&format!(r#":spool "d" {option} {size}"#)));
+        assert_eq!(config.links.export.unwrap().spool, Some(Spool { directory: "d".into(), max_bytes }));
+    }
+    for (options, expected) in [
+        (":spool-max 5000", "`:spool-max` needs `:spool`"),
+        (":spool true", "expected a string"),
+        (r#":spool "d" :spool-max "1.5GB""#, "this is not a size"),
+        (r#":spool "d" :spool-max 5000.5"#, "this is not a size"),
+        (r#":spool "d" :spool-max true"#, "this is not a size"),
+        (r#":spool "d" :spool-max (env "SET")"#, "this is not a size"),
+        (r#":spool "d" :spool-max 512"#, "this size is too small"),
+        (r#":spool "d" :spool-max -1"#, "this size is too small"),
+    ] {
+        let problems = load(&export(options)).1;
+        assert!(matches!(&problems[..], [only] if only.contains(expected)), "{problems:?}");
+    }
+}
+
+#[test]
+fn a_standby_is_the_same_in_each_syntax() {
+    let standby =
+        |file, text| crate::patchbay::Patchbay::parse(file, text).unwrap().config.links.standby.unwrap();
+    let edn = standby("rules.edn", r#"(standby :servers "a" :bucket "b" :lease-ms 500 :domain "hub")"#);
+    assert_eq!((&*edn.bucket, &*edn.key, edn.lease), ("b", "lease", Duration::from_millis(500)));
+    let json = r#"["standby", {"servers": "a", "bucket": "b", "lease-ms": 500, "domain": "hub"}]"#;
+    assert_eq!(standby("rules.json", json), edn);
+    assert_eq!(
+        standby("rules.yml", "standby:\n  servers: a\n  bucket: b\n  lease-ms: 500\n  domain: hub\n"),
+        edn
+    );
+}
+
+#[test]
+fn a_standby_says_what_is_wrong_with_it() {
+    for (options, expected) in [
+        (r#":servers "a""#, "a standby needs `:bucket`"),
+        (r#":bucket "b""#, "a standby needs `:servers`"),
+        (r#":servers "a" :bucket "a.b""#, "this cannot name a bucket or a key"),
+        (r#":servers "a" :bucket "b" :key "*""#, "this cannot name a bucket or a key"),
+        (r#":servers "a" :bucket "b" :lease-ms 3"#, "`:lease-ms` takes a whole number"),
+        (r#":servers "a" :bucket "b" :lease-ms 3600001"#, "`:lease-ms` takes a whole number"),
+        (r#":servers "a" :bucket "b" :lease 3000"#, "`:lease` is not an option of a standby"),
+        (r#":servers "a" :bucket "b") (standby :servers "a" :bucket "c""#, "only one `standby`"),
+    ] {
+        let problems = load(&format!("(standby {options})")).1;
+        assert!(matches!(&problems[..], [only] if only.contains(expected)), "{problems:?}");
+    }
+}

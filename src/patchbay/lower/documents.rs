@@ -42,16 +42,16 @@ fn read(
 }
 
 fn jump_if_usual(ir: &mut Builder, payload: Var, header: &UsualHeader, valid: Label) {
-    let other = ir.label();
+    let (other, length) = (ir.cold_label(), ir.length(payload));
+    let is_short = ir.with_int(Primitive::IntLt, length, header.length as i64);
+    ir.jump_if(is_short, other);
     for &(offset, mask, bits) in &header.words {
         let word = read(ir, payload, Integer { offset, bytes: 8, is_signed: false, is_big_endian: false });
         let masked = ir.with_int(Primitive::BitAnd, word, mask.cast_signed());
         let differs = ir.with_int(Primitive::IntNe, masked, bits.cast_signed());
         ir.jump_if(differs, other);
     }
-    let length = ir.length(payload);
-    let is_short = ir.with_int(Primitive::IntLt, length, header.length as i64);
-    ir.branch(is_short, other, valid);
+    ir.jump(valid);
     ir.enter(other);
 }
 
@@ -97,8 +97,15 @@ impl Lowering<'_> {
         };
         let format = self.ir.prepared(Arc::new(document.format.clone()));
         let text = self.ir.call(&DOCUMENT_AS_JSON, &[format, self.live_payload]);
+        let text = self.ir.copy_as(Type::Bytes, text);
         document.texts.push(text);
         text
+    }
+
+    /// The format and the bytes that `text` is the JSON of, if it is such a payload.
+    pub fn document_behind(&self, text: Var) -> Option<(Format, Var)> {
+        let document = self.document.as_ref().filter(|document| document.texts.contains(&text))?;
+        Some((document.format.clone(), self.live_payload))
     }
 
     /// What `json-get` would find at `path` in `text`, if that is the payload and the bytes can give it. It is one of `kinds`.
@@ -165,9 +172,11 @@ impl Lowering<'_> {
         let as_float = |ir: &mut Builder| ir.unary(Primitive::IntToFloat, bits);
         match load {
             Load::Double(_) => {
-                let number = ir.unary(Primitive::FloatFromBits, bits);
-                self.jump_if_not_finite(number, nil);
-                number
+                let exponent = ir.with_int(Primitive::ShiftRight, bits, (f64::MANTISSA_DIGITS - 1).into());
+                let exponent = ir.with_int(Primitive::BitAnd, exponent, 0x7ff);
+                let is_not_finite = ir.with_int(Primitive::IntEq, exponent, 0x7ff);
+                ir.jump_if(is_not_finite, nil);
+                ir.unary(Primitive::FloatFromBits, bits)
             }
             Load::Integer(_) if integer.bytes < 8 => as_float(ir),
             Load::Integer(_) if is_time => ir.with_shortcut(

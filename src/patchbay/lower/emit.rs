@@ -70,13 +70,18 @@ impl Lowering<'_> {
         }
     }
 
+    pub fn new_port(&mut self) -> usize {
+        self.ports += 1;
+        self.ports - 1
+    }
+
     /// Publishes `value`, which is not nil.
     pub fn emit(&mut self, destination: Destination<'_>, value: Var, places: Option<u8>) {
         let (mut port, done) = (self.ir.int(-1), self.ir.label());
         let has_port = !matches!(destination, Destination::Computed(_));
         if has_port {
-            port = self.ir.int(self.ports as i64);
-            self.ports += 1;
+            let number = self.new_port();
+            port = self.ir.int(number as i64);
         }
         if has_port && places.is_none() && self.ir.ty(value) == Type::Float && !self.ir.is_large() {
             self.publish_by(&functions::OFFER_NUMBER, &[port, value], done);

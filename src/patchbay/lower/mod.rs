@@ -61,6 +61,7 @@ pub struct Lowering<'r> {
     shown_sources: Option<&'r Sources>,
     /// The line above those steps.
     heading: String,
+    places_exceptions: bool,
 }
 
 /// What sort of code to make.
@@ -68,11 +69,13 @@ pub struct Lowering<'r> {
 pub struct Style<'s> {
     /// Given these, the code shows each step that it takes.
     pub shown_sources: Option<&'s Sources>,
+    /// Whether Smeltr notes which statement raises each exception.
+    pub places_exceptions: bool,
     pub is_optimised: bool,
 }
 
 impl Style<'_> {
-    pub const USUAL: Self = Self { shown_sources: None, is_optimised: true };
+    pub const USUAL: Self = Self { shown_sources: None, places_exceptions: false, is_optimised: true };
 }
 
 /// The result is whole only if no error was reported.
@@ -96,8 +99,8 @@ pub fn lower_all(checked: &[CheckedRule], style: Style<'_>, problems: &mut Vec<D
 }
 
 fn lower(rule: &CheckedRule, number: usize, style: Style<'_>) -> Result<Rule, Diagnostic> {
-    let Style { shown_sources, is_optimised } = style;
-    let mut lowering = Lowering::new(rule, number, shown_sources);
+    let Style { shown_sources, places_exceptions, is_optimised } = style;
+    let mut lowering = Lowering { places_exceptions, ..Lowering::new(rule, number, shown_sources) };
     lowering.whole_rule();
     let keying = match &rule.key {
         None => Keying::Subject,
@@ -156,7 +159,17 @@ impl<'r> Lowering<'r> {
             time_calls: Vec::new(),
             shown_sources,
             heading: format!("{title} {}", rule.trigger),
+            places_exceptions: false,
         }
+    }
+
+    /// The number that [`Self::add_sites`] gives next, if the code is to note where exceptions are raised.
+    pub fn next_exception_site(&self) -> Option<usize> {
+        self.places_exceptions.then_some(self.sites.len())
+    }
+
+    pub fn add_sites(&mut self, spans: Vec<Span>) {
+        self.sites.extend(spans.into_iter().map(SiteSource::from));
     }
 
     pub fn route(&self) -> &str {
@@ -218,6 +231,12 @@ impl<'r> Lowering<'r> {
 
     /// The value of `expr`, tagged if it can be nil.
     pub fn value(&mut self, expr: &Expr) -> Var {
+        if let Form::Local(local) = &expr.form
+            && local.alias.is_none()
+            && expr.kinds.may_be(Kinds::NIL)
+        {
+            return self.tagged(self.locals[&local.id]);
+        }
         let nil = self.ir.label();
         let value = self.present(expr, nil);
         if !expr.kinds.may_be(Kinds::NIL) {

@@ -8,7 +8,7 @@ use crate::patchbay::check::{Arguments, Expected};
 use crate::patchbay::kinds::Kinds;
 use crate::patchbay::lower::{Lowering, Place};
 use crate::patchbay::properties::{Aggregate, OWN_STATE, Properties};
-use crate::patchbay::tree::Call;
+use crate::patchbay::tree::{Call, Form};
 use crate::program::Part;
 
 /// Its example is of a window that is given 4, 2, nothing, and 9.
@@ -76,9 +76,13 @@ pub(super) struct Accumulator<'c> {
 
 /// One call's X.
 #[derive(Clone, Copy)]
-pub(super) struct Sample {
-    is_present: Var,
-    value: Var,
+pub(super) enum Sample {
+    Evaluated {
+        is_present: Var,
+        value: Var,
+    },
+    /// X is a name whose value needs no conversion that can fail, so it is read where it is fed.
+    Named,
 }
 
 impl<'c> Accumulator<'c> {
@@ -119,28 +123,43 @@ impl<'c> Accumulator<'c> {
     pub fn sample(&self, lowering: &mut Lowering<'_>) -> Sample {
         let (yes, no) = (lowering.ir.bool(true), lowering.ir.bool(false));
         let Some(argument) = self.call.arguments.first() else {
-            return Sample { is_present: yes, value: yes };
+            return Sample::Evaluated { is_present: yes, value: yes };
         };
+        let is_ready =
+            self.takes_any_scalar() || argument.kinds - Kinds::NIL - Kinds::LONG_INTEGER == Kinds::NUMBER;
+        if is_ready && matches!(&argument.form, Form::Local(local) if local.alias.is_none()) {
+            return Sample::Named;
+        }
         let (is_present, done) = (lowering.ir.variable(Type::Bool), lowering.ir.label());
         let blank = if self.takes_any_scalar() { lowering.ir.null() } else { lowering.ir.float(0.0) };
         let value = lowering.ir.variable(lowering.ir.ty(blank));
         lowering.ir.assign(is_present, no);
         lowering.ir.assign(value, blank);
-        let given = lowering.present(argument, done);
-        let given = if self.takes_any_scalar() { lowering.tagged(given) } else { lowering.number(given) };
+        let given = self.evaluate(lowering, done);
         lowering.ir.assign(is_present, yes);
         lowering.ir.assign(value, given);
         lowering.ir.continue_at(done);
-        Sample { is_present, value }
+        Sample::Evaluated { is_present, value }
+    }
+
+    fn evaluate(&self, lowering: &mut Lowering<'_>, nil: Label) -> Var {
+        let given = lowering.present(&self.call.arguments[0], nil);
+        if self.takes_any_scalar() { lowering.tagged(given) } else { lowering.number(given) }
     }
 
     pub fn clear(&self, lowering: &mut Lowering<'_>) {
         [self.seen].iter().chain(&self.numbers).for_each(|&word| lowering.store_int(word, 0));
     }
 
-    pub fn feed(&self, lowering: &mut Lowering<'_>, Sample { is_present, value }: Sample) {
+    pub fn feed(&self, lowering: &mut Lowering<'_>, sample: Sample) {
         let done = lowering.ir.label();
-        lowering.ir.jump_unless(is_present, done);
+        let value = match sample {
+            Sample::Named => self.evaluate(lowering, done),
+            Sample::Evaluated { is_present, value } => {
+                lowering.ir.jump_unless(is_present, done);
+                value
+            }
+        };
         let has_samples = lowering.is_set(self.seen);
         match self.aggregate {
             Aggregate::First => {
@@ -148,7 +167,7 @@ impl<'c> Accumulator<'c> {
                 self.keep(lowering, value, done);
             }
             Aggregate::Last => self.keep(lowering, value, done),
-            _ => self.add(lowering, value, has_samples),
+            _ => self.add(lowering, value, has_samples, done),
         }
         lowering.ir.continue_at(done);
     }
@@ -167,7 +186,7 @@ impl<'c> Accumulator<'c> {
         lowering.store_int(self.seen, HOLDS_NUMBER);
     }
 
-    fn add(&self, lowering: &mut Lowering<'_>, sample: Var, has_samples: Var) {
+    fn add(&self, lowering: &mut Lowering<'_>, sample: Var, has_samples: Var, done: Label) {
         let ir = &mut lowering.ir;
         let count = ir.load(Type::Int, self.seen);
         let count = ir.with_int(Primitive::IntAdd, count, 1);
@@ -178,8 +197,15 @@ impl<'c> Accumulator<'c> {
                 vec![ir.binary(Primitive::FloatAdd, total, sample)]
             }
             (_, &[extreme]) => {
-                let choose =
-                    if self.aggregate == Aggregate::Min { Primitive::FloatMin } else { Primitive::FloatMax };
+                let (choose, [lower, higher]) = match self.aggregate {
+                    Aggregate::Min => (Primitive::FloatMin, [extreme, sample]),
+                    _ => (Primitive::FloatMax, [sample, extreme]),
+                };
+                // Most samples are no new extreme.
+                let (is_within, first) = (ir.binary(Primitive::FloatLt, lower, higher), ir.label());
+                ir.jump_unless(has_samples, first);
+                ir.jump_if(is_within, done);
+                ir.continue_at(first);
                 let chosen = ir.binary(choose, extreme, sample);
                 vec![ir.select(has_samples, chosen, sample)]
             }

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::{FAMILIES, Manual};
 use crate::patchbay::Patchbay;
-use crate::patchbay::check::PRELUDE;
+use crate::patchbay::vocabulary::{Entry, prelude};
 
 const INTRODUCTION: &str = "\
 # Patchbay operators
@@ -82,23 +82,10 @@ fn write_entry(page: &mut String, usage: &str, text: &str, example: &str, [given
     _ = write!(page, "\n\n```edn\n{rules}\n```\n```input\n{input}```\n```output\n{output}\n```\n");
 }
 
-/// The entry of each of the prelude's functions is the comment before it.
 fn write_prelude(page: &mut String) {
     *page += PRELUDE_INTRODUCTION;
-    for paragraph in PRELUDE.split("\n\n").filter(|paragraph| paragraph.starts_with("; ")) {
-        let (comment, code) = paragraph.split_once("\n(defn ").unwrap();
-        let (name, parameters) = code.split_once(']').and_then(|(head, _)| head.split_once(" [")).unwrap();
-        let lines: Vec<_> = comment.lines().map(|line| &line[2..]).collect();
-        let [text @ .., example, given, emits] = &lines[..] else { panic!("{comment}") };
-        let [given, emits] = [given, emits].map(|line| line.split(' ').skip(1).collect::<Vec<_>>());
-        let usage = format!("({name} {})", parameters.to_uppercase());
-        write_entry(
-            page,
-            &usage,
-            &text.join(" "),
-            example.strip_prefix("example: ").unwrap(),
-            [&given, &emits],
-        );
+    for Entry { usage, text, example, given, emits, .. } in prelude() {
+        write_entry(page, &usage, &text, example, [&given, &emits]);
     }
 }
 

@@ -17,7 +17,7 @@ use crate::patchbay::syntax::Node;
 use crate::patchbay::template::Template;
 use crate::patchbay::tree::{Call, Expr};
 use crate::program::{Extern, Layout};
-use crate::smeltr::{Format, Output, Owner, Program, SubjectParts, Surroundings, Yielded};
+use crate::smeltr::{Format, Input, Output, Owner, Program, SubjectParts, Surroundings, Yielded};
 
 pub const OPERATORS: &[&dyn AnyOperator] = &[
     &Operator {
@@ -59,7 +59,8 @@ pub const OPERATORS: &[&dyn AnyOperator] = &[
         check: |arguments| {
             let options = options(arguments);
             arguments.value("SUBJECT", Expected::Subject);
-            let output = |ir: &mut Builder| Output::Publish { subject: ir.bytes("any"), follows_to: true };
+            let output =
+                |ir: &mut Builder| Output::Publish { subject: ir.bytes("any"), follows_to: true, port: None };
             (Kinds::NIL, program(arguments, options, output).map(|(_, code)| code))
         },
         declare: |arguments, code| declare(code, Some(&arguments[0])),
@@ -213,7 +214,8 @@ fn text_argument(lowering: &mut Lowering<'_>, call: &Call, position: usize) -> V
 fn lower_publishing(lowering: &mut Lowering<'_>, call: &Call, code: &Option<Embedded>, nil: Label) -> Var {
     let (subject, text) = (lowering.value(&call.arguments[0]), text_argument(lowering, call, 1));
     let subject = lowering.text(subject);
-    lower_program(lowering, call, code, text, Output::Publish { subject, follows_to: true });
+    let port = call.arguments[0].depends_on_subject_alone().then(|| lowering.new_port());
+    lower_program(lowering, call, code, text, Output::Publish { subject, follows_to: true, port });
     lowering.nil(nil)
 }
 
@@ -226,12 +228,21 @@ fn lower_program(
 ) -> Var {
     let Embedded { program, format, charset, policy, externs, .. } =
         code.as_ref().expect("checked to have a program");
-    let policy = Arc::new(Policy { route: Some(lowering.route().to_owned()), ..policy.clone() });
+    let mut policy = Policy { route: Some(lowering.route().to_owned()), ..policy.clone() };
+    let input = match lowering.document_behind(text) {
+        Some((binary, payload)) if (*format, *charset) == (Format::Json, Charset::default()) => {
+            policy.format = Some(binary.clone());
+            Input::Document { payload, format: lowering.ir.prepared(Arc::new(binary)) }
+        }
+        _ => format.input(text, *charset),
+    };
     let slots = &lowering.named_state(call, &program.state_slots());
     let owner = if lowering.has_key() { Owner::KeyedRule } else { Owner::Rule };
-    let surroundings = Surroundings { slots, owner, externs, step_line: lowering.step_line() };
+    let (step_line, first_site) = (lowering.step_line(), lowering.next_exception_site());
+    let surroundings = Surroundings { slots, owner, externs, step_line, first_site };
     // The check has reported all that this finds.
-    program
-        .lower(&mut lowering.ir, format.input(text, *charset), output, &policy, surroundings, &mut Vec::new())
-        .value
+    let yielded =
+        program.lower(&mut lowering.ir, input, output, &Arc::new(policy), surroundings, &mut Vec::new());
+    lowering.add_sites(yielded.sites);
+    yielded.value
 }

@@ -56,10 +56,6 @@ impl<'a> Cursor<'a> {
         self.take_while(|character| !matches!(character, '\r' | '\n'));
     }
 
-    pub fn at_line_start(&self) -> bool {
-        self.text[..self.at].ends_with('\n')
-    }
-
     pub fn span_from(&self, start: usize) -> Span {
         Span::new(self.file, start..self.at)
     }

@@ -1,18 +1,18 @@
 //! Reads EDN: lists, vectors, records, plain and raw strings, numbers, keywords and symbols.
 //!
 //! A form that is never closed ends where the next top-level form begins, so the rules after it are still read.
+//! Where its bracket should go is for `brackets` to say.
 
 use jackfield_limits::MAX_NESTING;
 
 use super::cursor::{Cursor, Strings};
 use super::{number, starts_like_number, too_deep};
 use crate::diagnostics::{Diagnostic, FileId, Span};
-use crate::patchbay::config;
+use crate::patchbay::options::top_level_forms;
 use crate::patchbay::syntax::{Node, NodeKind};
 
 pub fn read(text: &str, file: FileId, problems: &mut Vec<Diagnostic>) -> Vec<Node> {
-    let mut reader =
-        Reader { cursor: Cursor::new(text, file, problems), missing: String::new(), last_end: 0 };
+    let mut reader = Reader { text, cursor: Cursor::new(text, file, problems), missing: String::new() };
     let mut forms: Vec<Node> = Vec::new();
     while let Some(next) = reader.skip_blanks() {
         if is_closer(next) {
@@ -23,7 +23,9 @@ pub fn read(text: &str, file: FileId, problems: &mut Vec<Diagnostic>) -> Vec<Nod
                 problem = problem
                     .secondary(Span { start: form.span.end - 1, ..form.span }, "the last form ended here");
             }
-            reader.cursor.report(problem.help("remove it").replace(span, ""));
+            reader
+                .cursor
+                .report(problem.help("remove the bracket that is one too many, which may be an earlier one"));
         } else {
             forms.push(reader.form(0));
         }
@@ -32,11 +34,10 @@ pub fn read(text: &str, file: FileId, problems: &mut Vec<Diagnostic>) -> Vec<Nod
 }
 
 struct Reader<'a> {
+    text: &'a str,
     cursor: Cursor<'a>,
     /// The closing brackets that the current top-level form has been found to lack, innermost first.
     missing: String,
-    /// Where the last token ended.
-    last_end: usize,
 }
 
 impl Reader<'_> {
@@ -72,9 +73,6 @@ impl Reader<'_> {
             Some('\'' | '`' | '#' | '\\' | '“' | '”' | '‘') => self.foreign(depth),
             _ => self.atom(),
         };
-        if self.missing.is_empty() {
-            self.last_end = self.cursor.at;
-        }
         Node::new(kind, self.cursor.span_from(start))
     }
 
@@ -86,9 +84,10 @@ impl Reader<'_> {
             return None;
         }
         self.cursor.bump();
-        self.last_end = self.cursor.at;
         let mut items = Vec::new();
-        while let Some(next) = self.skip_blanks().filter(|_| !self.at_top_level_form()) {
+        while let Some(next) =
+            self.skip_blanks().filter(|_| !starts_top_level_form(self.text, self.cursor.at))
+        {
             if !is_closer(next) {
                 items.push(self.form(depth + 1));
                 continue;
@@ -106,21 +105,10 @@ impl Reader<'_> {
         self.missing.push(closer);
         if depth == 0 && !self.cursor.abandoned {
             let missing = std::mem::take(&mut self.missing);
-            let end = Span::new(opener.file, self.last_end..self.last_end);
             let problem = Diagnostic::error(opener, "this bracket is never closed");
-            self.cursor.report(problem.help(format!("add `{missing}`")).replace(end, missing));
+            self.cursor.report(problem.help(format!("add `{missing}`")));
         }
         None
-    }
-
-    /// Whether a line starts here with a form that is never found inside another.
-    fn at_top_level_form(&self) -> bool {
-        let name = || self.cursor.rest().strip_prefix('(')?.split(ends_word).next();
-        self.cursor.at_line_start()
-            && name().is_some_and(|name| {
-                matches!(name, "on" | "every" | "table" | "schema" | "def" | "defn" | "include")
-                    || config::FORMS.contains(&name)
-            })
     }
 
     fn atom(&mut self) -> NodeKind {
@@ -175,14 +163,20 @@ impl Reader<'_> {
     }
 }
 
-fn is_blank(character: char) -> bool {
+/// Whether a line starts `at` there with a form that is never found inside another.
+pub fn starts_top_level_form(text: &str, at: usize) -> bool {
+    let name = || text[at..].strip_prefix('(')?.split(ends_word).next();
+    text[..at].ends_with('\n') && name().is_some_and(|name| top_level_forms().any(|form| form == name))
+}
+
+pub fn is_blank(character: char) -> bool {
     character.is_whitespace() || matches!(character, ',' | '\u{FEFF}')
 }
 
-fn is_closer(character: char) -> bool {
+pub fn is_closer(character: char) -> bool {
     matches!(character, ')' | ']' | '}')
 }
 
-fn ends_word(character: char) -> bool {
+pub fn ends_word(character: char) -> bool {
     is_blank(character) || is_closer(character) || matches!(character, '(' | '[' | '{' | '"' | ';')
 }

@@ -3,6 +3,7 @@
 //! The same rules give the same tree in every format. The readers know how each format spells a tree, but not
 //! what an operator does. They report what they cannot read, leave `Invalid` in its place and go on.
 
+pub mod brackets;
 mod cursor;
 pub mod document;
 mod edn;
@@ -10,12 +11,15 @@ mod json;
 mod names;
 #[cfg(test)]
 mod tests;
+pub mod tokens;
 mod yaml;
 
 use std::path::Path;
 
 use jackfield_limits::MAX_NESTING;
 
+pub use self::edn::{ends_word, starts_top_level_form};
+pub use self::names::binds_names;
 pub use self::yaml::parse as parse_yaml;
 use super::syntax::{Node, NodeKind};
 use crate::diagnostics::{Diagnostic, FileId, Sources, Span};

@@ -52,6 +52,50 @@ fn any_order_within_the_lateness_gives_what_the_sorted_input_does_on_the_servers
     assert!(lines_compared > 0 && held_at_the_end > 0);
 }
 
+/// With `:quiet-ms`, which never passes here, every message goes the general way.
+#[test]
+fn a_message_that_runs_at_once_gives_what_it_would_the_general_way() {
+    let mut lines_compared = 0;
+    for_each_seed(150, |seed| {
+        let mut generator = Generator(Rng::with_seed(seed));
+        let (preamble, body) = generator.body_that_follows_its_input();
+        let mut random = generator.0;
+        let options =
+            ["", ":shared-clock true", ":shared-clock true :key payload", ":idle-ms 9 :max-ahead-ms 300"];
+        let options = options[seed as usize % options.len()];
+        let [quick, general] = ["", ":quiet-ms 1000000"].map(|quiet| {
+            load(&format!(
+                r#"{preamble}(on "all" :reentrant true :each "." (publish! (json-get "0" payload) :headers {{:T (json-get "1" payload)}} (json-get "2" payload)))
+                   (on "in.*" :time (header "T") :late "late" {options} {quiet}
+                   {body})"#
+            ))
+        });
+        // The items of one message reach the rule in one call of the engine, so its clock stays open between them.
+        let mut time_ms = 0;
+        let mut item = |_| {
+            time_ms += random.choice([-3, 0, 0, 1, 1, 4, 10, 25]).unwrap();
+            let payload = random.choice(["0", "1", "2", "3.5", "-7", r#"{"v":2}"#]).unwrap();
+            serde_json::json!([random.choice(["in.a", "in.b"]), time_ms, payload])
+        };
+        let messages =
+            [1, 20, 2, 40].map(|count| serde_json::Value::from_iter((0..count).map(&mut item)).to_string());
+        let play = |mut simulation: Simulation| {
+            let mut lines = Vec::new();
+            for message in &messages {
+                lines.extend(simulation.publish("all", message));
+                lines.push(format!("{:?}", simulation.0.engine.figures().last().unwrap().event_time));
+            }
+            [lines, simulation.end()].concat()
+        };
+        let expected = play(Simulation::new(&general, ENGINES[1]));
+        for engine in ENGINES {
+            assert_eq!(play(Simulation::new(&quick, engine)), expected, "on {engine}, with {options} {body}");
+        }
+        lines_compared += expected.len() - messages.len();
+    });
+    assert!(lines_compared > 0);
+}
+
 fn held(simulation: &Simulation) -> u64 {
     simulation.0.engine.figures().filter_map(|rule| rule.event_time).map(|figures| figures.held).sum()
 }

@@ -41,6 +41,9 @@ fn rules(options: &str) -> String {
         (on "in" {options} (do (json-demux! "a" "j" payload) (publish! "whole" [payload (json "list" payload)])))
         (on "in" {options} :key (-> payload (json-get "a")) (publish! "keyed" [key (json-get (str "child." "b") payload)]))
         (on "in" {options} (on-silence :ms 1 (publish! "later" [{own}])))
+        (on "in" {options} (smeltr! "record" "a: i64; b: str; d: f64; f: array<f64>; child.b: str; k: bool; text = _raw;"))
+        (on "in" {options} :each "list" (-> payload (smeltr "") (publish! "item-record")))
+        (on "in" {options} (smeltr! "kept" :exceptions "deliver" :dead-letter "dead" "nope: bool; list: bool; drop();"))
         (on "in" {options} :each "list" (publish! "item" [payload {own} (json-get "a" envelope)]))
         (on "in" {options} :each "f" (publish! "scalar" [payload {outer}]))"#
     )
@@ -83,7 +86,7 @@ fn a_rule_gives_what_it_would_on_the_json_of_any_payload_and_fails_on_any_other(
                     let are_errors = |lines: &Vec<String>| {
                         lines.iter().all(|line| line.contains("the payload is not valid"))
                     };
-                    assert!(found.iter().all(|lines| lines.len() == 6 && are_errors(lines)), "{found:?}");
+                    assert!(found.iter().all(|lines| lines.len() == 9 && are_errors(lines)), "{found:?}");
                 }
             }
         });
@@ -106,6 +109,11 @@ fn a_fixed_field_is_a_load_and_no_json_is_written_unless_it_is_used() {
     for (body, is_written) in [(r#"(let [doc payload] (json-get "list.0.a" doc))"#, false), ("payload", true)]
     {
         assert_eq!(code("protobuf", body).contains("document_as_json"), is_written, "{body}");
+    }
+    for (program, is_written) in [("a: i64; a + 1", false), ("text = _raw;", true)] {
+        let rules = load(&format!(r#"(on "in" :format "cbor" (smeltr! "out" "{program}"))"#)).rules;
+        let mut calls = rules.rules()[0].function.usual_calls();
+        assert_eq!(calls.any(|call| call.name() == "document_as_json"), is_written, "{program}");
     }
 }
 

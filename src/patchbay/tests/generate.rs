@@ -22,14 +22,14 @@ const GRAMMAR: &[(char, &[&str], &[&str])] = &[
     // An extreme one. The last three are the infinities and NaN.
     ('x', &["-0.0", "5e-324", "-9223372036854775808", "9007199254740993", "(* 1e308 9)", "(* 1e308 -9)", "(- (* 1e308 9) (* 1e308 9))"], &[]),
     // What may be a number.
-    ('N', &["$n", "$n", "$n", "\" 4 \""], &["$n", "$n", "$n", "$n", "$n", "$n", "payload", "(if $a $n $s)", "(json-get \"v\" payload)", "(json-get \"o.1\" payload)"]),
+    ('N', &["$n", "$n", "$n", "\" 4 \""], &["$n", "$n", "$n", "$n", "$n", "$n", "payload", "(if (or replaying? $a) $n $s)", "(json-get \"v\" payload)", "(json-get \"o.1\" payload)"]),
     // Text.
     ('t', &["payload", "subject", "\"\"", "\"a\"", "\"1\"", "$k"], &[
         "(str $a $a)", "(str-concat $r)", "(str-concat $T $T)", "(subject-append $T)", "(subject-with \"t\" $n $b)", "(now :date)", "(now :minute)", "(now :iso)", "(now :iso $N)", "(now :hour $N)",
         "(or (subject-token 1) $t)", "(if $a $t $t)", "(re-replace #\"[0-2]*\" $T $T)",
     ]),
     // What may be text.
-    ('T', &["$t"], &["$t", "$t", "$t", "$b", "(when $a $t)", "(subject-token (sign $N) $T)", "(if $a $t $s)", "(re-capture #\"(\\d)\\.|a\" $T)"]),
+    ('T', &["$t"], &["$t", "$t", "$t", "$b", "(when $a $t)", "(subject-token (sign $N) $T)", "(if (or replaying? $a) $t $s)", "(re-capture #\"(\\d)\\.|a\" $T)"]),
     // A boolean.
     ('b', &["true", "false", "replaying?", "(> payload 2)"], &[
         "(not $a)", "(not= $a $a)", "(= $a $a)", "(= $n $n $n)", "(= $t $t)", "(= $b $b)", "(< $N $N)", "(<= $N $N $N)", "(> $N $N)", "(>= $N $N)",
@@ -187,6 +187,7 @@ impl Generator {
                 (self.0.bool(), ":per-call-state true".to_owned()),
                 (self.0.u8(..4) == 0, ":idle-ms 40".to_owned()),
                 (self.0.u8(..5) == 0, ":consume true".to_owned()),
+                (self.0.u8(..9) == 0, ":local true".to_owned()),
                 (has_items, format!(":each {}", self.pick(&["\".\"", "\"o\""]))),
                 (is_keyed, format!(":key {}", self.pick(&KEYS))),
             ];

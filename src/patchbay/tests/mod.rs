@@ -5,9 +5,12 @@ mod behaviour;
 mod cost;
 mod decimals;
 mod event_time;
+mod fixes;
 mod formats;
-mod generate;
+pub mod generate;
+mod groups;
 mod names;
+mod pinned;
 mod windows;
 
 use super::Patchbay;

@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::{ENGINES, Patchbay, Simulation, load};
-use crate::patchbay::NativeCode;
+use crate::patchbay::LoadOptions;
 
 /// The first rule's IR, with its variables numbered in the order that they appear.
 fn ir(rules: &str) -> String {
@@ -128,7 +128,7 @@ fn files_of_any_format_are_included_once_and_name_others_from_their_own_folder()
     );
     write("lib/units.json", r#"[["defn", "twice", ["x"], ["*", 2, "x"]]]"#);
     write("lib/copy.smeltr", "n = 1;");
-    let load = || Patchbay::load(&folder.path().join("rules.edn"), NativeCode::Refused);
+    let load = || Patchbay::load(&folder.path().join("rules.edn"), LoadOptions::default());
     let patchbay = load().unwrap();
     for engine in ENGINES {
         assert_eq!(Simulation::new(&patchbay, engine).publish("a", "4"), [r#"b|{"n":1}"#, "b|8"]);

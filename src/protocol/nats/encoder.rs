@@ -5,12 +5,9 @@ use std::sync::Arc;
 use super::handshake::info_line;
 use crate::broker::{Control, Encoder, Flow, Output};
 use crate::message::Message;
-
-/// More than a frame's verb, two sizes, spaces and line ends can take.
-const PUNCTUATION: usize = 64;
+use crate::protocol::lines::write::{Cursor, Head, as_sent, common_line, copy, frames};
 
 pub struct FrameEncoder {
-    /// A client that has not declared headers gets messages without them.
     has_headers: bool,
 }
 
@@ -20,33 +17,11 @@ impl FrameEncoder {
             [FrameEncoder { has_headers: false }, FrameEncoder { has_headers: true }];
         &BOTH[usize::from(has_headers)]
     }
-
-    #[inline(always)]
-    fn as_sent<'m>(&self, message: &Message<'m>) -> Message<'m> {
-        Message { headers: if self.has_headers { message.headers } else { &[] }, ..*message }
-    }
 }
 
 impl Encoder for FrameEncoder {
     fn messages(&self, sid: &[u8], messages: &[Message<'_>], output: &mut Output) -> Flow {
-        let room = messages.iter().map(|message| room_for_head(message, sid) + message.payload.len()).sum();
-        let (mut out, mut bytes, sid) = (Cursor(output.room(room)), 0, &Sid::new(sid));
-        for message in messages {
-            if message.reply.is_empty() && message.headers.is_empty() {
-                // Spelling out the empty parts lets the compiler drop their code.
-                write_head(&Message::plain(message.subject, message.payload), sid, &mut out);
-            } else {
-                let message = self.as_sent(message);
-                write_head(&message, sid, &mut out);
-                bytes += message.headers.len();
-            }
-            out.bytes(message.payload);
-            out.literal(b"\r\n");
-            bytes += message.payload.len();
-        }
-        let used = room - out.0.len();
-        output.commit(used);
-        Flow { messages: messages.len() as u64, bytes: bytes as u64 }
+        frames(&Sid::new(sid), self.has_headers, messages, output)
     }
 
     fn shared_message(
@@ -56,10 +31,10 @@ impl Encoder for FrameEncoder {
         payload: &Arc<[u8]>,
         output: &mut Output,
     ) -> Flow {
-        let message = self.as_sent(message);
-        let room = room_for_head(&message, sid);
+        let (message, sid) = (as_sent(message, self.has_headers), Sid::new(sid));
+        let room = sid.room(&message);
         let mut out = Cursor(output.room(room));
-        write_head(&message, &Sid::new(sid), &mut out);
+        sid.write(&message, &mut out);
         let used = room - out.0.len();
         output.commit(used);
         output.push_shared(payload);
@@ -71,40 +46,8 @@ impl Encoder for FrameEncoder {
         match control {
             Control::Greeting(greeting) => output.push(info_line(greeting).as_bytes()),
             Control::Acknowledgement => output.push(b"+OK\r\n"),
-            Control::Error(text) => output.push(format!("-ERR '{text}'\r\n").as_bytes()),
-            Control::Ping => output.push(b"PING\r\n"),
-            Control::Pong => output.push(b"PONG\r\n"),
+            _ => common_line(control, output),
         }
-    }
-}
-
-#[inline(always)]
-fn room_for_head(message: &Message<'_>, sid: &[u8]) -> usize {
-    message.subject.len() + sid.len() + message.reply.len() + message.headers.len() + PUNCTUATION
-}
-
-/// All that comes before the payload.
-#[inline(always)]
-fn write_head(message: &Message<'_>, sid: &Sid<'_>, out: &mut Cursor<'_>) {
-    if message.headers.is_empty() {
-        out.literal(b"MSG ");
-    } else {
-        out.literal(b"HMSG ");
-    }
-    out.bytes(message.subject);
-    match sid.spaced {
-        Some(word) => out.start_of(word, sid.text.len() + 2),
-        None => [b" ", sid.text, b" "].into_iter().for_each(|part| out.bytes(part)),
-    }
-    if !message.reply.is_empty() {
-        out.field(message.reply);
-    }
-    if message.headers.is_empty() {
-        out.decimal(message.payload.len(), *b"\r\n", 2);
-    } else {
-        out.decimal(message.headers.len(), *b"  ", 1);
-        out.decimal(message.size(), *b"\r\n", 2);
-        out.bytes(message.headers);
     }
 }
 
@@ -115,7 +58,7 @@ struct Sid<'s> {
 }
 
 impl<'s> Sid<'s> {
-    #[inline(always)]
+    #[inline]
     fn new(text: &'s [u8]) -> Self {
         let spaced = (text.len() <= 6).then(|| {
             let mut word = [b' '; 8];
@@ -126,82 +69,29 @@ impl<'s> Sid<'s> {
     }
 }
 
-/// The part of a buffer that is still to be written.
-struct Cursor<'b>(&'b mut [u8]);
-
-impl<'b> Cursor<'b> {
-    #[inline(always)]
-    fn claim(&mut self, count: usize) -> &'b mut [u8] {
-        let (claimed, rest) = std::mem::take(&mut self.0).split_at_mut(count);
-        self.0 = rest;
-        claimed
+impl Head for Sid<'_> {
+    #[inline]
+    fn extra_bytes(&self) -> usize {
+        self.text.len()
     }
 
     #[inline(always)]
-    fn literal<const N: usize>(&mut self, text: &[u8; N]) {
-        self.claim(N).copy_from_slice(text);
-    }
-
-    #[inline(always)]
-    fn bytes(&mut self, bytes: &[u8]) {
-        copy(self.claim(bytes.len()), bytes);
-    }
-
-    #[inline(always)]
-    fn field(&mut self, bytes: &[u8]) {
-        self.bytes(bytes);
-        self.literal(b" ");
-    }
-
-    /// The first `count` bytes of `word`. The rest are written too, and later overwritten.
-    #[inline(always)]
-    fn start_of(&mut self, word: [u8; 8], count: usize) {
-        self.0[..8].copy_from_slice(&word);
-        self.claim(count);
-    }
-
-    /// A number, and `count` bytes of `end`.
-    #[inline(always)]
-    fn decimal(&mut self, number: usize, end @ [a, b]: [u8; 2], count: usize) {
-        let digit = |place: usize| b'0' + (number / place % 10) as u8;
-        match number {
-            0..10 => self.start_of([digit(1), a, b, 0, 0, 0, 0, 0], 1 + count),
-            10..100 => self.start_of([digit(10), digit(1), a, b, 0, 0, 0, 0], 2 + count),
-            100..1000 => self.start_of([digit(100), digit(10), digit(1), a, b, 0, 0, 0], 3 + count),
-            _ => {
-                self.bytes(itoa::Buffer::new().format(number).as_bytes());
-                self.bytes(&end[..count]);
-            }
-        }
-    }
-}
-
-/// `copy_from_slice`, without the call to `memcpy` that costs more than a short copy does.
-#[inline(always)]
-fn copy(to: &mut [u8], from: &[u8]) {
-    let length = from.len();
-    if length >= 8 {
-        if length <= 16 {
-            copy_ends::<8>(to, from);
-        } else if length <= 32 {
-            copy_ends::<16>(to, from);
+    fn write(&self, message: &Message<'_>, out: &mut Cursor<'_>) {
+        if message.headers.is_empty() {
+            out.literal(b"MSG ");
         } else {
-            to.copy_from_slice(from);
+            out.literal(b"HMSG ");
         }
-    } else if length >= 4 {
-        copy_ends::<4>(to, from);
-    } else if length > 0 {
-        copy_ends::<1>(to, from);
-        to[length / 2] = from[length / 2];
+        out.bytes(message.subject);
+        match self.spaced {
+            Some(word) => out.start_of(word, self.text.len() + 2),
+            None => [b" ", self.text, b" "].into_iter().for_each(|part| out.bytes(part)),
+        }
+        if !message.reply.is_empty() {
+            out.field(message.reply);
+        }
+        out.sizes_and_headers(message);
     }
-}
-
-/// Copies the first and the last `N` bytes, which is all of them if there are at most twice `N`.
-#[inline(always)]
-fn copy_ends<const N: usize>(to: &mut [u8], from: &[u8]) {
-    let last = from.len() - N;
-    to[..N].copy_from_slice(&from[..N]);
-    to[last..][..N].copy_from_slice(&from[last..][..N]);
 }
 
 #[cfg(test)]

@@ -6,9 +6,7 @@ use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::json;
 
 use crate::broker::{CloseReason, Credentials, Greeting, Options, Profile};
-
-/// Clients gate features on this, so it names the nats-server release whose core protocol is served.
-pub const PROTOCOL_RELEASE: &str = "2.10.0";
+use crate::protocol::lines::PROTOCOL_RELEASE;
 
 pub fn info_line(greeting: &Greeting<'_>) -> String {
     let Greeting { server, transport, .. } = greeting;

@@ -5,5 +5,4 @@ mod handshake;
 mod parser;
 mod session;
 
-pub use handshake::PROTOCOL_RELEASE;
-pub use session::{Session, Turn};
+pub use session::NatsSession;

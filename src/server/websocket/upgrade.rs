@@ -88,7 +88,7 @@ fn agree(head: &[u8], settings: &settings::WebSocket) -> Result<Agreement, Refus
         values(name).any(|value| value.split(',').any(|each| each.trim().eq_ignore_ascii_case(token)))
     };
     if request.path.is_some_and(|path| path.ends_with("/mqtt") || path.ends_with("/leafnode")) {
-        return Err(("404 Not Found", "jackfield serves neither MQTT nor leaf nodes"));
+        return Err(("404 Not Found", "jackfield serves neither MQTT nor leaf nodes over WebSocket"));
     }
     let is_upgrade =
         has("Upgrade", "websocket") && has("Connection", "upgrade") && has("Sec-WebSocket-Version", "13");

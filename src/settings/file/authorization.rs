@@ -4,8 +4,8 @@
 
 use super::syntax::{Entry, Value};
 use super::unserved;
-use super::values::{Checker, Read, Setting, set};
-use crate::broker::{Grant, Login, NKey, Password, Permissions, Responses, Rights};
+use super::values::{Checker, Read, Setting, Unserved, set};
+use crate::broker::{ClientKind, Grant, Login, NKey, Password, Permissions, Responses, Rights};
 use crate::diagnostics::{Diagnostic, Span};
 use crate::settings::LoginRequest;
 
@@ -21,6 +21,20 @@ pub fn read(to: &mut LoginRequest, entry: &Entry, checker: &mut Checker<'_>) -> 
     }
     Ok(())
 }
+
+/// For a listener's own block, which has one user or a token.
+pub fn read_single(to: &mut LoginRequest, entry: &Entry, checker: &mut Checker<'_>) -> Read<()> {
+    const LISTS: &[Unserved] = &[(
+        &["users", "permissions", "default_permissions"],
+        Entry::is_unset,
+        "put them in the `authorization` at the top level",
+    )];
+    checker.fill(to, entry.block()?, &AUTHORIZATION[..OF_SINGLE_LOGIN], LISTS);
+    Ok(())
+}
+
+/// How many of the first settings below are for one user or a token.
+const OF_SINGLE_LOGIN: usize = 4;
 
 const AUTHORIZATION: &[Setting<LoginRequest>] = &[
     (&["user", "username"], |to, entry, _| set(&mut to.user, entry.text()?)),
@@ -39,11 +53,15 @@ struct UserRequest {
     password: Option<Password>,
     nkey: Option<NKey>,
     permissions: Option<Permissions>,
+    kinds: Option<Vec<ClientKind>>,
 }
 
 const USER: &[Setting<UserRequest>] = &[
     (&["user", "username"], |to, entry, _| set(&mut to.name, entry.text()?)),
     (&["password", "pass"], |to, entry, _| set(&mut to.password, password(entry)?)),
+    (&["allowed_connection_types", "connection_types", "clients"], |to, entry, _| {
+        set(&mut to.kinds, (!entry.is_unset()).then(|| kinds(entry)).transpose()?)
+    }),
     (&["nkey"], |to, entry, _| {
         set(&mut to.nkey, NKey::parse(&entry.text()?).map_err(|cause| entry.error(cause))?)
     }),
@@ -51,6 +69,20 @@ const USER: &[Setting<UserRequest>] = &[
         set(&mut to.permissions, permissions(entry, checker)?)
     }),
 ];
+
+fn kinds(entry: &Entry) -> Read<Vec<ClientKind>> {
+    let mut kinds = Vec::new();
+    for item in entry.value.items() {
+        kinds.extend_from_slice(match &*item.text()?.to_uppercase() {
+            "STANDARD" => &[ClientKind::Nats, ClientKind::Http],
+            "WEBSOCKET" => &[ClientKind::WebSocket],
+            "MQTT" => &[ClientKind::Mqtt],
+            "LEAFNODE" | "LEAFNODE_WS" | "MQTT_WS" | "IN_PROCESS" => &[],
+            _ => return Err(item.expected("STANDARD, WEBSOCKET or MQTT")),
+        });
+    }
+    Ok(kinds)
+}
 
 fn password(entry: &Entry) -> Read<Password> {
     Password::parse(&entry.text()?).map_err(|cause| entry.error(cause))
@@ -66,7 +98,7 @@ fn users(to: &mut LoginRequest, entry: &Entry, checker: &mut Checker<'_>) -> Rea
         checker.fill(&mut user, entries, USER, unserved::IN_AUTHORIZATION);
         if checker.problems.len() == known_problems {
             let login = checker.note(login(user.name, user.password, user.nkey, item.span));
-            to.users.extend(login.map(|login| (login, user.permissions)));
+            to.users.extend(login.map(|login| (login, user.permissions, user.kinds)));
         }
     }
     Ok(())

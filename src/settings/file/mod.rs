@@ -2,8 +2,10 @@
 
 mod authorization;
 mod cursor;
+mod leaf;
 mod listeners;
 mod mappings;
+mod mqtt;
 mod syntax;
 mod unserved;
 mod values;
@@ -49,11 +51,11 @@ impl File {
         Ok(Self { warnings: document.verdict(&problems)?, document, places })
     }
 
-    /// An error, ready to print, that points at `setting` if the file has it.
-    pub fn error_at(&self, setting: &str, message: &str) -> String {
+    /// An error that points at `setting` if the file has it.
+    pub fn error_at(&self, setting: &str, message: &str) -> Rejected {
         let rendered =
             self.places.get(setting).map(|&span| self.document.verdict(&[Diagnostic::error(span, message)]));
-        rendered.and_then(Result::err).map_or_else(|| format!("error: {message}"), |error| error.to_string())
+        rendered.and_then(Result::err).unwrap_or_else(|| Rejected::because(message))
     }
 }
 
@@ -65,6 +67,8 @@ const SETTINGS: &[Setting<Request>] = &[
     (&["http"], |to, entry, _| to.monitor.read_address(entry)),
     (&["http_port", "monitor_port"], |to, entry, _| set(&mut to.monitor.port, entry.port()?)),
     (&["websocket", "ws"], |to, entry, checker| listeners::websocket(&mut to.websocket, entry, checker)),
+    (&["leafnodes", "leaf"], |to, entry, checker| leaf::read(&mut to.leaf, entry, checker)),
+    (&["mqtt"], mqtt::read),
     (&["tls"], |to, entry, checker| set(&mut to.tls, listeners::tls(entry, checker)?)),
     (&["allow_non_tls"], |to, entry, _| set(&mut to.allow_non_tls, entry.boolean()?)),
     (&["authorization"], |to, entry, checker| authorization::read(&mut to.logins, entry, checker)),

@@ -11,7 +11,7 @@ const REMOVE_IT: &str = "remove the setting";
 
 pub const AT_THE_TOP: &[Unserved] = &[
     (&["jetstream"], jetstream_is_off, USE_THE_BRIDGE),
-    (&["cluster", "gateway", "leafnodes", "leaf", "mqtt"], has_no_connections, USE_THE_BRIDGE),
+    (&["cluster", "gateway"], has_no_connections, USE_THE_BRIDGE),
     (&["routes", "gateways", "accounts", "system_account", "system"], Entry::is_unset, USE_THE_BRIDGE),
     (
         &["operator", "operators", "root", "roots", "root_operator", "root_operators"],
@@ -36,7 +36,7 @@ pub const IN_AUTHORIZATION: &[Unserved] = &[
     (
         &["allowed_connection_types", "connection_types", "clients"],
         Entry::is_unset,
-        "remove it; a user may use any listener",
+        "move it into one of `users`",
     ),
 ];
 
@@ -68,8 +68,53 @@ pub const IN_WEBSOCKET: &[Unserved] = &[
     (&["headers"], Entry::is_unset, REMOVE_IT),
 ];
 
+const IS_NO_HUB: &str =
+    "jackfield can be a leaf, but not a hub; remove it, and let leaves connect to a nats-server";
+
+pub const IN_LEAFNODES: &[Unserved] = &[
+    (&["listen", "port"], has_no_port, IS_NO_HUB),
+    (&["authorization", "min_version", "minimum_version"], Entry::is_unset, IS_NO_HUB),
+    (&["tls"], Entry::is_unset, "this one is for a hub's listener; move it into the remote"),
+    (
+        &["write_deadline", "write_timeout"],
+        Entry::is_unset,
+        "set it at the top level, where it covers links too",
+    ),
+    (&["isolate", "isolate_leafnode_interest"], Entry::is_unset, REMOVE_IT),
+];
+
+pub const IN_A_REMOTE: &[Unserved] = &[
+    (
+        &["account", "local"],
+        |entry| matches!(entry.value.text(), Ok("" | "$G")),
+        "jackfield has one account; remove the setting",
+    ),
+    (&["hub"], Entry::is_unset, IS_NO_HUB),
+    (
+        &["ws_compress", "ws_compression", "websocket_compress", "websocket_compression"],
+        Entry::is_unset,
+        REMOVE_IT,
+    ),
+    (&["ws_no_masking", "websocket_no_masking", "proxy", "dial_timeout"], Entry::is_unset, REMOVE_IT),
+    (&["isolate", "isolate_leafnode_interest", "request_isolation"], Entry::is_unset, REMOVE_IT),
+    (&["jetstream_cluster_migrate", "js_cluster_migrate"], Entry::is_unset, REMOVE_IT),
+];
+
+pub const IN_A_REMOTES_TLS: &[Unserved] = &[
+    (
+        &["cipher_suites", "curve_preferences", "min_version", "pinned_certs", "ocsp_peer"],
+        Entry::is_unset,
+        REMOVE_IT,
+    ),
+    (
+        &["certs", "certificates", "cert_store", "cert_match", "cert_match_by"],
+        Entry::is_unset,
+        GIVE_ONE_CERTIFICATE,
+    ),
+];
+
 /// The entries of a block that have one of `names`.
-fn named<'e>(block: &'e Entry, names: &'e [&str]) -> impl Iterator<Item = &'e Entry> {
+pub fn named<'e>(block: &'e Entry, names: &'e [&str]) -> impl Iterator<Item = &'e Entry> {
     let entries = block.value.block().unwrap_or_default().iter();
     entries.filter(|entry| names.iter().any(|name| entry.key.eq_ignore_ascii_case(name)))
 }
@@ -98,7 +143,7 @@ fn has_no_port(entry: &Entry) -> bool {
 }
 
 /// Whether a block neither listens nor dials out, so that its other settings do nothing.
-fn has_no_connections(entry: &Entry) -> bool {
+pub fn has_no_connections(entry: &Entry) -> bool {
     entry.value.block().is_some()
         && named(entry, &["port", "listen"]).all(has_no_port)
         && named(entry, &["routes", "gateways", "remotes"]).all(Entry::is_unset)

@@ -9,6 +9,7 @@ use jackfield_limits::MAX_INTERVAL_MS;
 
 use super::syntax::{Document, Entry, Kind, Value};
 use crate::diagnostics::{Diagnostic, Span};
+pub use crate::units::parse_number;
 
 pub type Read<T> = Result<T, Diagnostic>;
 
@@ -218,19 +219,6 @@ impl Value {
 /// `None` for 0, which nats-server reads as unset, and 0 for -1, which picks a free port.
 pub fn port(number: i64) -> Option<u16> {
     (number != 0).then(|| number.try_into().unwrap_or(0))
-}
-
-/// `K` is 1000, and `KB`, `Ki` and `KiB` are 1024; likewise `M`, `G`, `T`, `P` and `E`.
-pub fn parse_number(text: &str) -> Option<i64> {
-    let (digits, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let unit = unit.to_lowercase();
-    let scale = match unit.split_at_checked(1) {
-        None if unit.is_empty() => 1,
-        Some((letter, "")) => 1000_i64.pow("kmgtpe".find(letter)? as u32 + 1),
-        Some((letter, "b" | "i" | "ib")) => 1024_i64.pow("kmgtpe".find(letter)? as u32 + 1),
-        _ => return None,
-    };
-    digits.parse::<i64>().ok()?.checked_mul(scale)
 }
 
 /// A number of seconds, or numbers with units as in `1m30s`.

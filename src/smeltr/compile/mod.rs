@@ -9,6 +9,7 @@ mod control;
 mod expressions;
 mod model;
 mod names;
+mod notes;
 mod record;
 mod state;
 
@@ -24,6 +25,7 @@ use jackfield_smeltr_library::record::Policy;
 use jackfield_smeltr_library::values::Constant;
 
 use self::control::flow::Frame;
+pub use self::expressions::builtins::takes_first;
 use self::model::types;
 use self::model::value::Val;
 use self::names::Env;
@@ -62,6 +64,7 @@ const MOST_NAMES_COMPARED: usize = 200_000;
 struct Compiler<'a> {
     ir: &'a mut Builder,
     tables: &'a Tables,
+    notes: &'a crate::diagnostics::Notes,
     prepared: &'a mut Prepared,
     problems: Vec<Diagnostic>,
     env: Env<'a>,
@@ -73,6 +76,9 @@ struct Compiler<'a> {
     depth: u32,
     /// The name being written, for the message of a failed conversion.
     destination: Option<String>,
+    /// The innermost statement being lowered, or else the program.
+    statement: Span,
+    sites: Vec<Span>,
     /// Under JSON input, what `_raw` reads as.
     raw_text: Option<Val<'a>>,
     /// Where a dropped record goes.
@@ -128,6 +134,7 @@ pub fn compile(
     let mut compiler = Compiler {
         ir,
         tables: &program.tables,
+        notes: &program.notes,
         prepared: &mut program.prepared.lock(),
         problems: Vec::new(),
         env: Env { slots: Default::default(), may_have_raised: false },
@@ -136,6 +143,8 @@ pub fn compile(
         frames: Vec::new(),
         depth: 0,
         destination: None,
+        statement: program.tree.span,
+        sites: Vec::new(),
         raw_text: None,
         on_drop,
         next_record,
@@ -164,11 +173,11 @@ pub fn compile(
     // The last piece may be the one that went over the limit.
     compiler.piece(program.tree.span.after(), |_| Val::Null);
     // Loops and functions are lowered more than once, and say the same each time.
-    let Compiler { mut problems, unless_called, .. } = compiler;
+    let Compiler { mut problems, unless_called, sites, .. } = compiler;
     let mut seen = HashSet::new();
     problems.extend(unless_called.into_values().flatten());
     problems.retain(|problem| seen.insert((problem.span, problem.message.clone())));
-    (yielded, problems)
+    (Yielded { sites, ..yielded }, problems)
 }
 
 impl<'a> Compiler<'a> {
@@ -260,9 +269,11 @@ impl<'a> Compiler<'a> {
 
     /// Calls a library function for its result.
     fn call(&mut self, function: &'static abi::Function, arguments: &[Var]) -> Var {
+        let result = self.ir.call(function, arguments);
         if function.effect() == Effect::Impure {
             self.note_possible_exception();
+            self.place_exceptions();
         }
-        self.ir.call(function, arguments)
+        result
     }
 }

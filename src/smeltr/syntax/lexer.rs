@@ -8,7 +8,7 @@ use super::Pattern;
 use crate::diagnostics::{Diagnostic, FileId, Span};
 
 /// Words that can be a name only after a dot or as a key.
-const RESERVED: [&str; 21] = [
+pub const RESERVED: [&str; 21] = [
     "let",
     "if",
     "else",
@@ -61,15 +61,43 @@ pub enum Kind {
     End,
 }
 
+/// What the parser took a token for, where its text does not say. The formatter goes by this.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Plain,
+    Prefix,
+    Infix,
+    /// The second character of `>>` or `>=`.
+    RestOfInfix,
+    /// The `{` of statements or of cases, and not of an object.
+    Block,
+    /// `case` or `default`.
+    Label,
+}
+
+/// What a token is the first of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Start {
+    Statement,
+    /// The one statement of an `if` or an `else` that has no braces.
+    Branch,
+}
+
 #[derive(Debug)]
 pub struct Token<'a> {
     pub kind: Kind,
+    pub role: Role,
+    pub starts: Option<Start>,
     /// Empty for a string, so that no string is taken for a symbol.
     pub text: &'a str,
     pub span: Span,
 }
 
-impl Token<'_> {
+impl<'a> Token<'a> {
+    fn new(kind: Kind, text: &'a str, span: Span) -> Self {
+        Self { kind, role: Role::Plain, starts: None, text, span }
+    }
+
     pub fn is_word(&self) -> bool {
         matches!(self.kind, Kind::Name | Kind::Reserved)
     }
@@ -89,8 +117,15 @@ pub fn tokens<'a>(text: &'a str, file: FileId, problems: &mut Vec<Diagnostic>) -
         }
     }
     let end = lexer.tokens.last().map_or(Span::new(file, 0..0), |last| last.span.after());
-    lexer.tokens.push(Token { kind: Kind::End, text: "", span: end });
+    lexer.tokens.push(Token::new(Kind::End, "", end));
     lexer.tokens
+}
+
+/// Whether a name could follow `text`, which it cannot in a comment, a string or a pattern.
+pub fn ends_in_code(text: &str) -> bool {
+    let text = format!("{text} name");
+    let tokens = tokens(&text, FileId::default(), &mut Vec::new());
+    matches!(&tokens[..], [.., last, _] if last.kind == Kind::Name && last.span.end as usize == text.len())
 }
 
 pub struct Lexer<'a, 'p> {
@@ -138,7 +173,7 @@ impl<'a> Lexer<'a, '_> {
     fn push(&mut self, kind: Kind, start: usize) {
         let text =
             if matches!(kind, Kind::Text(_) | Kind::Invalid) { "" } else { &self.text[start..self.at] };
-        self.tokens.push(Token { kind, text, span: self.span_from(start) });
+        self.tokens.push(Token::new(kind, text, self.span_from(start)));
     }
 
     /// Moves to the next token and returns its first character.
@@ -226,11 +261,7 @@ impl<'a> Lexer<'a, '_> {
                 .help(help)
                 .replace(span, meant)
                 .report(self.problems);
-            self.tokens.extend((!meant.is_empty()).then_some(Token {
-                kind: Kind::Symbol,
-                text: meant,
-                span,
-            }));
+            self.tokens.extend((!meant.is_empty()).then_some(Token::new(Kind::Symbol, meant, span)));
             return;
         }
         let Some(symbol) = SYMBOLS.into_iter().find(|symbol| self.eat(symbol)) else {
@@ -270,6 +301,13 @@ impl<'a> Lexer<'a, '_> {
         }
         self.push(Kind::Symbol, start);
     }
+}
+
+/// Whether `name` can be written without quotes.
+pub fn is_bare_name(name: &str) -> bool {
+    name.chars().all(|character| character.is_ascii() && is_name_part(character))
+        && name.starts_with(|first: char| !first.is_ascii_digit())
+        && !RESERVED.contains(&name)
 }
 
 /// Takes letters of any script, so that a name which holds one is refused whole.

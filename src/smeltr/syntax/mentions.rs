@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Block, Entry, Expr, ExprKind, Name, Statement, StatementKind};
+use super::{Block, Expr, ExprKind, Name, Statement, StatementKind};
 
 #[derive(Default)]
 pub struct Mentions<'t> {
@@ -33,46 +33,12 @@ impl<'t> Mentions<'t> {
     }
 
     fn add_statement(&mut self, statement: &'t Statement) {
-        let (mut exprs, mut blocks): (Vec<&Expr>, Vec<&Block>) = Default::default();
         match &statement.kind {
             StatementKind::Unroll { .. } => self.has_record = true,
-            StatementKind::Let { name, value, .. } => {
-                self.names.insert(&name.text);
-                exprs.push(value);
-            }
-            StatementKind::Assign { target, value }
-            | StatementKind::ObjectAssign { target, value }
-            | StatementKind::Move { from: target, to: value } => exprs.extend([target, value]),
-            StatementKind::Declare { target, value, .. } => exprs.extend([target].into_iter().chain(value)),
-            StatementKind::Return(value) | StatementKind::Expr(value) => exprs.push(value),
-            StatementKind::Delete(fields) => exprs.extend(fields),
-            StatementKind::If { condition, then, otherwise } => {
-                exprs.push(condition);
-                blocks.extend([&**then].into_iter().chain(otherwise.as_deref()));
-            }
-            StatementKind::Switch { subject, cases, default } => {
-                exprs.extend(cases.iter().map(|case| &case.value).chain([subject]));
-                blocks.extend(cases.iter().map(|case| &case.body).chain(default.as_deref()));
-            }
-            StatementKind::For { array: head, body, .. } | StatementKind::While { condition: head, body } => {
-                exprs.push(head);
-                blocks.push(body);
-            }
-            StatementKind::Try { body, catches, finally } => {
-                blocks.extend(
-                    catches.iter().map(|catch| &catch.body).chain([&**body]).chain(finally.as_deref()),
-                );
-            }
-            StatementKind::Function { function, .. } => blocks.push(&function.body),
-            StatementKind::Block(block) => blocks.push(block),
-            StatementKind::Drop
-            | StatementKind::State { .. }
-            | StatementKind::Break
-            | StatementKind::Continue
-            | StatementKind::Throw(_)
-            | StatementKind::Import(_)
-            | StatementKind::Invalid => {}
+            StatementKind::Let { name, .. } => _ = self.names.insert(&name.text),
+            _ => {}
         }
+        let (exprs, blocks) = statement.parts();
         exprs.into_iter().for_each(|expr| self.add_expr(expr));
         blocks.into_iter().for_each(|block| self.add_block(block));
     }
@@ -86,27 +52,11 @@ impl<'t> Mentions<'t> {
         if let ExprKind::Name(name) | ExprKind::Call { name: Name { text: name, .. }, .. } = &expr.kind {
             self.named.extend(self.unnamed.remove(name.as_str()));
         }
-        let mut add_all = |exprs: &[&'t Expr]| exprs.iter().for_each(|expr| self.add_expr(expr));
         match &expr.kind {
             ExprKind::Record => self.has_record = true,
             ExprKind::Name(name) => _ = self.names.insert(name),
-            ExprKind::Template(parts) | ExprKind::Array(parts) | ExprKind::Call { arguments: parts, .. } => {
-                parts.iter().for_each(|part| self.add_expr(part));
-            }
-            ExprKind::Object(entries) => {
-                entries
-                    .iter()
-                    .for_each(|(Entry::Field { value, .. } | Entry::Spread(value))| self.add_expr(value));
-            }
-            ExprKind::Member { object: only, .. }
-            | ExprKind::Unary { operand: only, .. }
-            | ExprKind::Cast { value: only, .. } => add_all(&[only]),
-            ExprKind::Index { object: left, index: right } | ExprKind::Binary { left, right, .. } => {
-                add_all(&[left, right]);
-            }
-            ExprKind::Conditional { condition, then, otherwise } => add_all(&[condition, then, otherwise]),
             ExprKind::Arrow(function) => self.add_block(&function.body),
-            _ => {}
+            _ => expr.operands().into_iter().for_each(|operand| self.add_expr(operand)),
         }
     }
 }

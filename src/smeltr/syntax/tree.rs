@@ -25,6 +25,50 @@ pub struct Statement {
     pub span: Span,
 }
 
+impl Statement {
+    /// The expressions that it evaluates and the blocks that it holds.
+    pub fn parts(&self) -> (Vec<&Expr>, Vec<&Block>) {
+        let (mut exprs, mut blocks): (Vec<&Expr>, Vec<&Block>) = Default::default();
+        match &self.kind {
+            StatementKind::Unroll { field, keep } => exprs.extend([field].into_iter().chain(keep)),
+            StatementKind::Let { value, .. } => exprs.push(value),
+            StatementKind::Assign { target, value }
+            | StatementKind::ObjectAssign { target, value }
+            | StatementKind::Move { from: target, to: value } => exprs.extend([target, value]),
+            StatementKind::Declare { target, value, .. } => exprs.extend([target].into_iter().chain(value)),
+            StatementKind::Return(value) | StatementKind::Expr(value) => exprs.push(value),
+            StatementKind::Delete(fields) => exprs.extend(fields),
+            StatementKind::If { condition, then, otherwise } => {
+                exprs.push(condition);
+                blocks.extend([&**then].into_iter().chain(otherwise.as_deref()));
+            }
+            StatementKind::Switch { subject, cases, default } => {
+                exprs.extend(cases.iter().map(|case| &case.value).chain([subject]));
+                blocks.extend(cases.iter().map(|case| &case.body).chain(default.as_deref()));
+            }
+            StatementKind::For { array: head, body, .. } | StatementKind::While { condition: head, body } => {
+                exprs.push(head);
+                blocks.push(body);
+            }
+            StatementKind::Try { body, catches, finally } => {
+                blocks.extend(
+                    catches.iter().map(|catch| &catch.body).chain([&**body]).chain(finally.as_deref()),
+                );
+            }
+            StatementKind::Function { function, .. } => blocks.push(&function.body),
+            StatementKind::Block(block) => blocks.push(block),
+            StatementKind::Drop
+            | StatementKind::State { .. }
+            | StatementKind::Break
+            | StatementKind::Continue
+            | StatementKind::Throw(_)
+            | StatementKind::Import(_)
+            | StatementKind::Invalid => {}
+        }
+        (exprs, blocks)
+    }
+}
+
 /// A `target` or `field` is any expression: whether it names something writable is for the checker.
 #[derive(Clone, Debug)]
 pub enum StatementKind {
@@ -137,6 +181,37 @@ pub struct Parameter {
 pub struct Expr {
     pub kind: ExprKind,
     pub span: Span,
+}
+
+impl Expr {
+    /// The expressions directly within it. An arrow has a block instead.
+    pub fn operands(&self) -> Vec<&Expr> {
+        match &self.kind {
+            ExprKind::Template(parts) | ExprKind::Array(parts) | ExprKind::Call { arguments: parts, .. } => {
+                parts.iter().collect()
+            }
+            ExprKind::Object(entries) => {
+                entries.iter().map(|(Entry::Field { value, .. } | Entry::Spread(value))| value).collect()
+            }
+            ExprKind::Member { object: only, .. }
+            | ExprKind::Unary { operand: only, .. }
+            | ExprKind::Cast { value: only, .. } => vec![only],
+            ExprKind::Index { object: left, index: right } | ExprKind::Binary { left, right, .. } => {
+                vec![left, right]
+            }
+            ExprKind::Conditional { condition, then, otherwise } => vec![condition, then, otherwise],
+            _ => Vec::new(),
+        }
+    }
+
+    /// Of the name, the field or the function, if it is one of those or a call.
+    pub fn name_span(&self) -> Option<Span> {
+        match &self.kind {
+            ExprKind::Name(_) | ExprKind::Record => Some(self.span),
+            ExprKind::Member { name, .. } | ExprKind::Call { name, .. } => Some(name.span),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -18,8 +18,10 @@ fn errors(code: &str) -> String {
     let (mut sources, mut problems, mut ir) = (Sources::default(), Vec::new(), Builder::new("a test"));
     let file = sources.add("code", code);
     let (text, subject) = (ir.bytes(""), ir.bytes("out"));
-    let (input, output) =
-        (Format::Text.input(text, Default::default()), Output::Publish { subject, follows_to: true });
+    let (input, output) = (
+        Format::Text.input(text, Default::default()),
+        Output::Publish { subject, follows_to: true, port: None },
+    );
     let program = Program::parse(&mut sources, file, Arc::default(), &mut Default::default(), &mut problems);
     let mut layout = Layout::default();
     layout.claim_named(&program.state_slots());

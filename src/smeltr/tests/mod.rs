@@ -6,7 +6,7 @@ mod calls;
 mod cost;
 mod coverage;
 mod errors;
-mod generate;
+pub mod generate;
 mod imports;
 mod size;
 

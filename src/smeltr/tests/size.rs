@@ -20,8 +20,10 @@ fn lowered(code: &str) -> (usize, Vec<Diagnostic>) {
     let (mut sources, mut problems, mut ir) = (Sources::default(), Vec::new(), Builder::new("a test"));
     let file = sources.add("code", format!("{DECLARATIONS} {code}"));
     let (text, subject) = (ir.bytes(""), ir.bytes("out"));
-    let (input, output) =
-        (Format::Json.input(text, Default::default()), Output::Publish { subject, follows_to: true });
+    let (input, output) = (
+        Format::Json.input(text, Default::default()),
+        Output::Publish { subject, follows_to: true, port: None },
+    );
     let program = Program::parse(&mut sources, file, Arc::default(), &mut Default::default(), &mut problems);
     program.lower(&mut ir, input, output, &Arc::default(), Default::default(), &mut problems);
     (ir.size(), problems)

@@ -124,8 +124,7 @@ fn what_happens_while_a_snapshot_is_copied_stays_out_of_it() {
     assert_eq!(batches.iter().flat_map(|batch| batch.keys(&mark)).count(), 5000);
 
     let mut snapshot = Vec::new();
-    super::contents::write(&mut snapshot, &mark, batches.into_iter().map(Ok), std::iter::empty(), &[])
-        .unwrap();
+    super::contents::write(&mut snapshot, &mark, batches.into_iter().map(Ok), &Default::default()).unwrap();
     let mut restored = Run::restored(&rules, &snapshot, taken_ms).unwrap();
     assert_eq!(restored.play(&one_each(0..5001, "0")), "sum|1 ".repeat(5000) + "sum|0");
 }

@@ -32,10 +32,8 @@ fn the_committed_snapshot_of_version_1_carries_on_every_stateful_form() {
     let restored = contents::restore(FIXTURE, &mut engine, Now::default()).unwrap();
     assert_eq!(restored.taken_ms, EPOCH_MS + 165);
     assert!(restored.changes.lines().all(|line| line.starts_with("State kept: ")));
-    assert_eq!(
-        restored.cached,
-        [("in.a", "6"), ("in.b", "6"), ("in.c", "2")].map(|(s, p)| (s.into(), p.into()))
-    );
+    let cached = restored.extras.cached.iter().map(|value| [&*value.subject, &value.payload].join(&b'|'));
+    assert_eq!(cached.collect::<Vec<_>>(), [b"in.a|6", b"in.b|6", b"in.c|2"]);
 }
 
 #[test]
@@ -53,7 +51,7 @@ fn the_committed_positions_of_version_1_are_read() {
         blocked: Some((511, vec![Identity::Named { name: "sum".into(), key: None }])),
     };
     let fixture = &include_bytes!("../../../tests/fixtures/snapshot-1/positions.snapshot")[..];
-    assert_eq!(contents::restore(fixture, &mut engine, Now::default()).unwrap().positions, [expected]);
+    assert_eq!(contents::restore(fixture, &mut engine, Now::default()).unwrap().extras.positions, [expected]);
 }
 
 #[test]

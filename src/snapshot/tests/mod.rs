@@ -59,7 +59,7 @@ impl Run {
     fn snapshot(&mut self) -> Vec<u8> {
         let mark = self.engine.mark_snapshot(self.now);
         let (mut bytes, batches) = (Vec::new(), std::iter::from_fn(|| self.engine.next_chunk()).map(Ok));
-        contents::write(&mut bytes, &mark, batches, std::iter::empty(), &[]).unwrap();
+        contents::write(&mut bytes, &mark, batches, &Default::default()).unwrap();
         bytes
     }
 

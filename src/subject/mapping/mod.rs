@@ -60,6 +60,10 @@ impl Mappings {
         Self { all, sources }
     }
 
+    pub fn sources(&self) -> impl Iterator<Item = &Filter> {
+        self.all.iter().map(Mapping::source)
+    }
+
     pub fn find(&self, subject: &[u8]) -> Option<&Mapping> {
         let mut first = usize::MAX;
         if !self.all.is_empty() && super::is_routable(subject) {
@@ -70,6 +74,10 @@ impl Mappings {
 }
 
 impl Mapping {
+    pub fn source(&self) -> &Filter {
+        &self.source
+    }
+
     /// Whether two messages on one subject can fare differently.
     pub fn is_random(&self) -> bool {
         self.destinations.iter().any(|(bound, pieces)| {

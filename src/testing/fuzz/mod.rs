@@ -14,8 +14,10 @@ use crate::engine::Now;
 
 pub type Check = fn(&[u8]);
 
-const PARSERS: [(&str, Check); 23] = [
+const PARSERS: [(&str, Check); 26] = [
     ("wire", wire::protocol),
+    ("leaf", wire::leaf),
+    ("mqtt", wire::mqtt),
     ("websocket", wire::websocket),
     ("certificate", certificates::verify),
     ("edn-rules", |input| sources::rules("rules.edn", input)),
@@ -25,6 +27,7 @@ const PARSERS: [(&str, Check); 23] = [
     ("configuration", sources::configuration),
     ("table", sources::table),
     ("snapshot", snapshots::restore),
+    ("spool", crate::bridge::check_spool),
     ("json-get", documents::json_get),
     ("msgpack", formats::msgpack),
     ("cbor", formats::cbor),

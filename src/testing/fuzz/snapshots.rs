@@ -30,7 +30,7 @@ pub fn restore(input: &[u8]) {
     }
     let (mark, mut saved) = (player.engine.mark_snapshot(after(300)), Vec::new());
     let batches = std::iter::from_fn(|| player.engine.next_chunk()).map(Ok);
-    contents::write(&mut saved, &mark, batches, std::iter::empty(), &[]).unwrap();
+    contents::write(&mut saved, &mark, batches, &Default::default()).unwrap();
     contents::restore(&*saved, &mut heir.engine, after(300)).unwrap();
 }
 

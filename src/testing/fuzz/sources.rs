@@ -26,6 +26,7 @@ fn loaded<T>(outcome: Result<T, Rejected>) -> Option<T> {
 }
 
 pub fn rules(name: &str, input: &[u8]) {
+    crate::formatter::testing::checked(name, &String::from_utf8_lossy(input));
     let Some(patchbay) = loaded(Patchbay::parse(name, &String::from_utf8_lossy(input))) else { return };
     let rules = patchbay.with_lints().rules;
     let mut player = Player::new(&rules, ENGINE, START);
@@ -38,6 +39,7 @@ pub fn rules(name: &str, input: &[u8]) {
 }
 
 pub fn program(input: &[u8]) {
+    crate::formatter::testing::checked("program.smeltr", &String::from_utf8_lossy(input));
     let Some(script) = loaded(script(&String::from_utf8_lossy(input), Setup::default())) else { return };
     let mut player = Player::new(&script.rules, ENGINE, START);
     PAYLOADS.into_iter().for_each(|payload| drop(super::records::of(&mut player, payload)));

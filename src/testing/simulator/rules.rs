@@ -45,27 +45,35 @@ impl Rule {
         !matches!(self, Self::Bar | Self::Tick | Self::OwnClock | Self::SharedClock)
     }
 
+    pub fn filter(self) -> Option<&'static str> {
+        match self {
+            Self::Tick => None,
+            Self::Count => Some("echo.*"),
+            _ => Some("in.*"),
+        }
+    }
+
     /// `padding` changes the layout of its state, and nothing else.
     fn text(self, padding: &str) -> String {
         let idle = if self.forgets() { format!(":idle-ms {IDLE_MS}") } else { String::new() };
-        let on = |root: &str| format!(r#"on "{root}.*" {idle}"#);
+        let on = || format!(r#"on "{}" {idle}"#, self.filter().unwrap());
         let (head, body) = match self {
             Self::Echo => (
-                on("in") + " :reentrant true",
+                on() + " :reentrant true",
                 r#"publish! (subject-with "echo" (subject-token 1)) payload"#.into(),
             ),
-            Self::Count => (on("echo"), "count!".into()),
-            Self::Sum => (on("in"), r#"publish! (subject-append "sum") (moving-sum 3 payload-float)"#.into()),
+            Self::Count => (on(), "count!".into()),
+            Self::Sum => (on(), r#"publish! (subject-append "sum") (moving-sum 3 payload-float)"#.into()),
             Self::Quiet => {
-                (on("in"), format!(r#"debounce! :ms {QUIET_MS} (subject-append "quiet") payload-int"#))
+                (on(), format!(r#"debounce! :ms {QUIET_MS} (subject-append "quiet") payload-int"#))
             }
-            Self::Beat => (on("in"), format!(r#"sample! :ms {BEAT_MS} (subject-append "beat") payload-int"#)),
-            Self::Bar => (on("in"), format!("bar! :ms {BAR_MS} payload-float")),
+            Self::Beat => (on(), format!(r#"sample! :ms {BEAT_MS} (subject-append "beat") payload-int"#)),
+            Self::Bar => (on(), format!("bar! :ms {BAR_MS} payload-float")),
             Self::Tick => (format!("every :ms {TICK_MS}"), r#"count! :subject "tick""#.into()),
             Self::OwnClock | Self::SharedClock => (
                 format!(
                     r#"{} :time {TIME} :lateness-ms {LATENESS_MS} :shared-clock {} :late (subject-append "{self:?}.late")"#,
-                    on("in"),
+                    on(),
                     self == Self::SharedClock
                 ),
                 format!(

@@ -6,20 +6,33 @@ use std::hash::{DefaultHasher, Hasher};
 use fastrand::Rng;
 
 use super::client::Client;
-use super::operations::{Operation, OperationGenerator, Options};
+use super::operations::{Kind, Operation, OperationGenerator, Options};
 use super::rules::{IDLE_MS, Rules, Version};
 use super::{Model, Scenario};
-use crate::broker::{Broker, CloseReason, ServerIdentity, Settings};
+use crate::broker::{Broker, CloseReason, HubId, HubSettings, ServerIdentity, Settings};
 use crate::engine::{Mark, Now, StateChunk};
-use crate::protocol::nats::Turn;
+use crate::message::Qos;
+use crate::protocol::Turn;
 use crate::snapshot::contents;
 use crate::testing::sessions::Sessions;
 
 const MOST_CLIENTS: usize = 6;
+/// Less than a real thread takes, so that it fills.
+const HANDED_OVER_BYTES: usize = 4096;
 const WRITE_DEADLINE_MS: i64 = 1500;
 /// What a broker may keep, in tables and buffers that have grown, once all its clients and keys have gone.
 /// The log's buffer has held up to three copies of the widest payloads.
 const KEPT_BYTES: i64 = 128 << 10;
+
+/// Who writes to the clients' sockets.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Threads {
+    One,
+    /// Other threads, each of which writes as soon as it is handed anything.
+    Prompt,
+    /// Other threads, which run when the seed says.
+    Lagging,
+}
 
 /// A snapshot that is being copied, with the model's state at its instant.
 struct Copying {
@@ -33,8 +46,10 @@ pub struct Simulation<'v> {
     now: Now,
     versions: &'v [Version],
     engine: usize,
+    threads: Threads,
     settings: Settings,
     broker: Broker,
+    hub: HubId,
     sessions: Sessions,
     model: Model,
     author: OperationGenerator,
@@ -46,32 +61,40 @@ pub struct Simulation<'v> {
     seen: BTreeSet<Scenario>,
 }
 
-fn boot(version: &Version, engine: usize, settings: &Settings, now: Now) -> Broker {
+fn boot(version: &Version, engine: usize, settings: &Settings, now: Now) -> (Broker, HubId) {
     let identity =
         ServerIdentity { id: "ID".into(), name: "simulated".into(), address: ([127, 0, 0, 1], 4222).into() };
-    Broker::new(&version.compiled[engine], settings.clone(), identity, now)
+    let mut broker = Broker::new(&version.compiled[engine], settings.clone(), identity, now);
+    let hub = broker.add_hub(HubSettings::default());
+    (broker, hub)
 }
 
 impl<'v> Simulation<'v> {
-    pub fn new(seed: u64, versions: &'v [Version]) -> Self {
+    pub fn new(seed: u64, versions: &'v [Version], threads: Threads) -> Self {
         let mut random = Rng::with_seed(seed);
         let now = Now { steady_ms: random.i64(0..1000), wall_ms: 1_700_000_000_000 + random.i64(0..1000) };
         let settings = Settings {
             max_pending: random.choice([16 << 10, 64 << 10, 64 << 20]).unwrap(),
             write_deadline_ms: WRITE_DEADLINE_MS,
             stats_tick_ms: 0,
+            shares_frames: threads != Threads::One,
+            ack_wait_ms: 700,
+            max_ack_pending: random.choice([3, 1024]).unwrap(),
             ..Settings::default()
         };
         let (version, engine) = (&versions[random.usize(..versions.len())], random.usize(..3));
-        let (broker, model) = (boot(version, engine, &settings, now), Model::new(Rules::new(version, now)));
+        let ((broker, hub), model) =
+            (boot(version, engine, &settings, now), Model::new(Rules::new(version, now)));
         let (author, clients, copying, disk, fingerprint, seen) = Default::default();
         Self {
             random,
             now,
             versions,
             engine,
+            threads,
             settings,
             broker,
+            hub,
             sessions: Sessions::default(),
             model,
             author,
@@ -106,6 +129,8 @@ impl<'v> Simulation<'v> {
                 self.wait(0, step_ms);
                 self.seen.insert(Scenario::ClockStep);
             }
+            171..174 if self.clients.iter().all(|client| client.options.kind != Kind::Hub) => self.link(),
+            174 | 175 if self.clients.len() < MOST_CLIENTS => self.connect_device(),
             171..178 if self.clients.len() < MOST_CLIENTS => self.connect(),
             178..182 => self.clients[client].is_stalled = self.random.bool(),
             182 => self.disconnect(client),
@@ -124,14 +149,39 @@ impl<'v> Simulation<'v> {
     fn connect(&mut self) {
         let id = self.sessions.connect(&mut self.broker, self.now);
         self.model.connect(id);
-        self.clients
-            .push(Client::new(id, Options { echo: self.random.u8(..4) > 0, headers: self.random.bool() }));
+        let options =
+            Options { echo: self.random.u8(..4) > 0, headers: self.random.bool(), kind: Kind::Nats };
+        self.clients.push(Client::new(id, options));
+    }
+
+    /// A session that had no room would drop messages, which the model leaves to other tests.
+    fn connect_device(&mut self) {
+        let has_room = self.settings.max_pending > 1 << 20;
+        let qos = if has_room && self.random.u8(..4) > 0 { Qos::AtLeastOnce } else { Qos::AtMostOnce };
+        let id = self.sessions.connect_device(&mut self.broker, self.now);
+        self.model.connect(id);
+        self.clients.push(Client::new(id, Options { echo: true, headers: false, kind: Kind::Device(qos) }));
+        // Its login has a deadline.
+        while !self.clients.last().unwrap().unsent().is_empty() {
+            self.send(self.clients.len() - 1);
+        }
+    }
+
+    fn link(&mut self) {
+        let options = Options { echo: false, headers: self.random.bool(), kind: Kind::Hub };
+        let info =
+            format!(r#"{{"headers":{},"max_payload":{}}}"#, options.headers, 1 << self.random.u8(19..=20));
+        let id = self.sessions.link(&mut self.broker, self.hub, &info, self.now);
+        self.model.link(id, options);
+        self.clients.push(Client::new(id, options));
     }
 
     /// The client says no more, and still reads.
     fn hang_up(&mut self, client: usize) {
         let client = &mut self.clients[client];
-        if self.broker.is_open(client.id) {
+        let loses_messages = client.options.kind == Kind::Device(Qos::AtLeastOnce)
+            && self.broker.overview(self.now).session_bytes > 0;
+        if self.broker.is_open(client.id) && !loses_messages {
             client.has_hung_up = true;
             self.broker.close(client.id, CloseReason::ClientLeft);
             self.model.close(client.id);
@@ -170,22 +220,65 @@ impl<'v> Simulation<'v> {
     }
 
     /// One write to the client's socket, which takes all, some or none.
-    fn read(&mut self, client: usize) {
-        let client = &mut self.clients[client];
+    fn read(&mut self, position: usize) {
+        let (client, random) = (&mut self.clients[position], &mut self.random);
+        let mut part_of = |length| match random.u8(..4) {
+            _ if client.is_stalled => 0,
+            0 => random.usize(..=length),
+            _ => length,
+        };
+        if self.threads == Threads::Lagging {
+            let count = part_of(client.handed_over.slices().map(|slice| slice.len()).sum());
+            self.write_handed_over(position, count);
+            return self.hand_over(position);
+        }
         if !client.is_owed_output {
             return;
         }
-        let mut bytes = self.broker.output(client.id).copy_front(8);
-        if client.is_stalled || self.random.u8(..4) == 0 {
-            bytes.truncate(if client.is_stalled { 0 } else { self.random.usize(..=bytes.len()) });
+        let output = self.broker.output(client.id);
+        let count = part_of(output.len());
+        if self.threads == Threads::One {
+            let bytes = output.copy_front(usize::MAX);
+            self.receive(position, &bytes[..count]);
+        } else {
+            client.handed_over.take_from(output, count);
+            self.write_handed_over(position, count);
+            self.clients[position].handed_over = Default::default();
         }
-        self.broker.note_written(client.id, bytes.len(), self.now);
-        self.fingerprint.write(&bytes);
+        self.note_written(position, count);
+    }
+
+    fn hand_over(&mut self, position: usize) {
+        let client = &mut self.clients[position];
+        if client.is_owed_output {
+            let room =
+                HANDED_OVER_BYTES.saturating_sub(client.handed_over.slices().map(|slice| slice.len()).sum());
+            let count = client.handed_over.take_from(self.broker.output(client.id), room);
+            self.seen.extend((count > 0).then_some(Scenario::HandedOver));
+            self.note_written(position, count);
+        }
+    }
+
+    fn write_handed_over(&mut self, position: usize, count: usize) {
+        let queue = &mut self.clients[position].handed_over;
+        let bytes: Vec<_> = queue.slices().flat_map(|slice| slice.to_vec()).take(count).collect();
+        queue.consume(bytes.len());
+        self.receive(position, &bytes);
+    }
+
+    fn note_written(&mut self, position: usize, count: usize) {
+        let client = &mut self.clients[position];
+        self.broker.note_written(client.id, count, self.now);
         client.is_owed_output = !self.broker.output(client.id).is_empty();
-        let since_ms = client.refusing_since_ms.filter(|_| bytes.is_empty()).unwrap_or(self.now.steady_ms);
+        let since_ms = client.refusing_since_ms.filter(|_| count == 0).unwrap_or(self.now.steady_ms);
         client.refusing_since_ms = client.is_owed_output.then_some(since_ms);
-        for frame in client.read(&bytes) {
-            self.seen.extend(self.model.check(client.id, &frame).then_some(Scenario::QueueDelivery));
+    }
+
+    fn receive(&mut self, position: usize, bytes: &[u8]) {
+        let client = &mut self.clients[position];
+        self.fingerprint.write(bytes);
+        for frame in client.read(bytes) {
+            self.seen.extend(self.model.check(client.id, &frame));
         }
     }
 
@@ -225,6 +318,7 @@ impl<'v> Simulation<'v> {
                 self.seen.insert(Scenario::SlowConsumer);
             } else {
                 assert!(has_hung_up, "{id:?} was closed for no reason");
+                self.write_handed_over(position, usize::MAX);
                 self.model.check_paid(id);
             }
             self.disconnect(position);
@@ -253,7 +347,7 @@ impl<'v> Simulation<'v> {
             return;
         }
         let (mut file, batches) = (Vec::new(), copying.batches.into_iter().map(Ok));
-        contents::write(&mut file, &copying.mark, batches, std::iter::empty(), &[]).unwrap();
+        contents::write(&mut file, &copying.mark, batches, &Default::default()).unwrap();
         self.disk = Some((file, copying.rules));
     }
 
@@ -273,7 +367,7 @@ impl<'v> Simulation<'v> {
         self.now = Now { steady_ms: self.random.i64(0..1000), wall_ms: self.now.wall_ms + down_ms };
         let version = &self.versions[self.random.usize(1..self.versions.len())];
         self.engine = self.random.usize(..3);
-        self.broker = boot(version, self.engine, &self.settings, self.now);
+        (self.broker, self.hub) = boot(version, self.engine, &self.settings, self.now);
         self.model.rules = Rules::new(version, self.now);
 
         // No real client is this early. It is there to see what fires for the time spent down.
@@ -294,8 +388,8 @@ impl<'v> Simulation<'v> {
     pub fn finish(mut self) -> BTreeSet<Scenario> {
         const ROUNDS: usize = 10_000;
         self.clients.iter_mut().for_each(|client| client.is_stalled = false);
-        for round in 0.. {
-            let Some(client) = self.clients.len().checked_sub(1) else { break };
+        for round in 0_usize.. {
+            let Some(client) = round.checked_rem(self.clients.len()) else { break };
             assert!(round < ROUNDS, "{:?} is stuck", self.clients[client].id);
             self.send(client);
             if self.clients[client].unsent().is_empty() {
@@ -319,7 +413,7 @@ impl<'v> Simulation<'v> {
         self.wait(1, 0);
         while self.broker.engine_mut().next_chunk().is_some() {}
         assert_eq!((self.broker.engine().state_bytes(), self.broker.next_deadline()), (0, None));
-        let fresh = boot(&self.versions[0], self.engine, &self.settings, self.now);
+        let (fresh, _) = boot(&self.versions[0], self.engine, &self.settings, self.now);
         let [fresh, used] =
             [fresh, self.broker].map(|broker| -allocation_counter::measure(|| drop(broker)).bytes_current);
         assert!(used - fresh < KEPT_BYTES, "the broker kept {} bytes", used - fresh);

@@ -26,14 +26,14 @@ fn cluster_block(route: Option<&str>) -> String {
 }
 
 /// Three members with JetStream, named by their positions.
-struct Cluster {
-    members: Vec<Remote>,
+pub struct Cluster {
+    pub members: Vec<Remote>,
     /// JetStream wants a route of the first member too, when no other's port is known yet.
     _placeholder: TcpListener,
 }
 
 impl Cluster {
-    fn start(nats: Program) -> Self {
+    pub fn start(nats: Program) -> Self {
         let placeholder = TcpListener::bind("127.0.0.1:0").unwrap();
         let member = |name: u8, route: &str| {
             Remote::configured(nats, &format!("server_name: \"{name}\"\n{}", cluster_block(Some(route))))
@@ -43,7 +43,7 @@ impl Cluster {
         Self { members: vec![first, member(1, &route), member(2, &route)], _placeholder: placeholder }
     }
 
-    async fn stream_info(&self, asked: usize, name: &str) -> Value {
+    pub async fn stream_info(&self, asked: usize, name: &str) -> Value {
         self.members[asked].command(&format!("STREAM.INFO.{name}"), json!({})).await
     }
 }

@@ -10,7 +10,7 @@ on_each_nats_server!(
 );
 
 #[track_caller]
-fn run(nats: Program, example: &str, args: &[&str]) -> Finished {
+pub fn run(nats: Program, example: &str, args: &[&str]) -> Finished {
     let mut command = Command::new(format!("{}/examples/{example}/run", env!("CARGO_MANIFEST_DIR")));
     command.args(args).env("PATH", nats.search_path()).env("JACKFIELD", env!("CARGO_BIN_EXE_jackfield"));
     let finished =

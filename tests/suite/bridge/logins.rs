@@ -105,10 +105,11 @@ fn jwt(issuer: &KeyPair, subject: &KeyPair, claims: Value) -> String {
     format!("{signed}.{}", BASE64URL_NOPAD.encode(&issuer.sign(signed.as_bytes()).unwrap()))
 }
 
-async fn a_link_logs_in_with_a_credentials_file(nats: Program) {
-    let (site, operator, account) = (Site::new(), KeyPair::new_operator(), KeyPair::new_account());
+/// Writes the credentials files `known` and `unknown`, and gives a configuration that admits the first.
+pub fn operator_config(site: &Site) -> String {
+    let (operator, account) = (KeyPair::new_operator(), KeyPair::new_account());
     site.write("operator.jwt", &jwt(&operator, &operator, json!({"type": "operator", "version": 2})));
-    let limits = json!({"subs": -1, "data": -1, "payload": -1, "conn": -1, "wildcards": true});
+    let limits = json!({"subs": -1, "data": -1, "payload": -1, "conn": -1, "leaf": -1, "wildcards": true});
     let account_jwt = jwt(&operator, &account, json!({"type": "account", "version": 2, "limits": limits}));
     let user = KeyPair::new_user();
     for (name, issuer) in [("known", &account), ("unknown", &KeyPair::new_account())] {
@@ -119,10 +120,15 @@ async fn a_link_logs_in_with_a_credentials_file(nats: Program) {
             + &section("USER NKEY SEED", user.seed().unwrap());
         site.write(name, &format!("\u{feff}{sections}"));
     }
-    let config = format!(
+    format!(
         "operator: \"operator.jwt\"\nresolver: MEMORY\nresolver_preload: {{{}: \"{account_jwt}\"}}",
         account.public_key()
-    );
+    )
+}
+
+async fn a_link_logs_in_with_a_credentials_file(nats: Program) {
+    let site = Site::new();
+    let config = operator_config(&site);
     let remote = site.start(nats, &config, &[]).0;
     let publish = |creds| {
         let args = ["pub", "-s", &remote.address, "--creds", creds, "a", "1"];

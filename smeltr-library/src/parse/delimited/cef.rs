@@ -73,7 +73,7 @@ fn is_in_key(character: char) -> bool {
 }
 
 /// The value from `start` to the space before the next key, and where that key is.
-#[inline(always)]
+#[inline]
 fn read_to_next_key(text: &str, start: usize) -> (Raw<'_>, Option<Range<usize>>) {
     let (mut at, mut may_have_escapes) = (start, false);
     loop {

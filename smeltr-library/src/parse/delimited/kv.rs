@@ -97,18 +97,18 @@ impl Kv {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn trimmed<'t>(&self, key: &'t str) -> &'t str {
         if self.runs_to_next_key { trim(key) } else { key }
     }
 
-    #[inline(always)]
+    #[inline]
     fn after_padding(&self, text: &str, at: usize) -> usize {
         if self.runs_to_next_key { after_space(text, at, [self.pairs.between_pairs, self.quote]) } else { at }
     }
 
     /// An unquoted value without the white space around it and the separators after it.
-    #[inline(always)]
+    #[inline]
     fn without_padding<'t>(&self, raw: Raw<'t>) -> Raw<'t> {
         let separator = self.pairs.between_pairs;
         let text = trim(raw.text);
@@ -134,7 +134,7 @@ struct Pairs {
 
 impl Pairs {
     /// The value from `start` to the separator before the next key, and where that key ends.
-    #[inline(always)]
+    #[inline]
     fn read_to_next_key<'t>(&self, text: &'t str, start: usize) -> (Raw<'t>, Option<usize>) {
         let (mut at, mut last_separator, mut may_have_escapes) = (start, None, false);
         loop {

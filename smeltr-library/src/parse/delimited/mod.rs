@@ -39,7 +39,7 @@ impl<'t> Raw<'t> {
     }
 
     /// The value, as [`write`](Self::write) gives it, copied only if it has escapes.
-    #[inline(always)]
+    #[inline]
     fn value(
         self,
         arena: &'t Arena,
@@ -74,7 +74,7 @@ fn read_until(text: &str, start: usize, closer: Mark, escape: Mark) -> (Raw<'_>,
 }
 
 /// `str::trim`, with a quick answer for the usual text that has nothing to lose.
-#[inline(always)]
+#[inline]
 fn trim(text: &str) -> &str {
     let is_kept = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
     if is_kept(text.as_bytes().first()) && is_kept(text.as_bytes().last()) { text } else { text.trim() }

@@ -79,7 +79,7 @@ impl Run {
     }
 
     /// Where it ends if it takes all that it can.
-    #[inline(always)]
+    #[inline]
     fn longest(&self, bytes: &[u8], start: usize) -> Option<usize> {
         if let Some(stops) = self.stops {
             return Some(find_any(bytes, start, stops));
@@ -91,7 +91,7 @@ impl Run {
         Some(end)
     }
 
-    #[inline(always)]
+    #[inline]
     fn takes(&self, bytes: &[u8], at: usize) -> Option<bool> {
         match bytes.get(at) {
             Some(&byte) if self.has[usize::from(byte)] => Some(true),
@@ -100,7 +100,7 @@ impl Run {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn may_end_at(&self, text: &str, end: usize) -> bool {
         match self.follower {
             Some(byte) => text.as_bytes().get(end) == Some(&byte),
@@ -219,7 +219,7 @@ struct Scan<'a> {
 }
 
 impl Scan<'_> {
-    #[inline(always)]
+    #[inline]
     fn spend(&mut self, fuel: usize) -> Option<()> {
         self.fuel = self.fuel.checked_sub(fuel)?;
         Some(())
@@ -294,7 +294,7 @@ impl Scan<'_> {
 }
 
 /// Literals are short, so a loop beats a call to `memcmp`.
-#[inline(always)]
+#[inline]
 fn starts_with(bytes: &[u8], literal: &[u8]) -> bool {
     bytes.len() >= literal.len() && literal.iter().zip(bytes).all(|(wanted, byte)| wanted == byte)
 }

@@ -23,6 +23,8 @@ pub struct Tables {
     by_name: BTreeMap<String, Arc<Table>>,
     /// Each file that was read, with the SHA-256 of its bytes.
     pub digests: Vec<(PathBuf, [u8; 32])>,
+    /// Contents to use in place of the files of these names.
+    pub supplied: BTreeMap<PathBuf, Vec<u8>>,
 }
 
 pub(super) enum Table {
@@ -36,7 +38,7 @@ impl Tables {
         if self.by_name.contains_key(name) {
             return Err(format!("there is a table named `{name}` already"));
         }
-        let bytes = read(path)?;
+        let bytes = self.supplied.get(path).cloned().map_or_else(|| read(path), Ok)?;
         self.digests.push((path.to_owned(), Sha256::digest(&bytes).into()));
         let tail = &bytes[bytes.len().saturating_sub(METADATA_BYTES)..];
         let is_maxmind = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("mmdb"))

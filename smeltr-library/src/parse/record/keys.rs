@@ -23,7 +23,7 @@ pub struct Key<'m> {
 }
 
 impl<'m> Key<'m> {
-    #[inline(always)]
+    #[inline]
     pub fn new(text: &'m str) -> Self {
         let bytes = text.as_bytes();
         let ends = match (bytes.first_chunk(), bytes.last_chunk()) {
@@ -85,7 +85,7 @@ impl<'m> Stack<'m> {
 }
 
 impl<'m> Record<'_, 'm> {
-    #[inline(always)]
+    #[inline]
     pub fn push(&mut self, member: Member<'m>) -> Result<(), ArenaFull> {
         if self.stack.height == self.stack.room.len() {
             self.grow_stack()?;
@@ -105,7 +105,7 @@ impl<'m> Record<'_, 'm> {
     }
 
     /// How deep the value of `key` lies, in an object at `depth`, once its dots are split.
-    #[inline(always)]
+    #[inline]
     pub fn depth_under(&mut self, frame: &mut Frame, key: &'m str, depth: usize) -> Parsed<usize> {
         if !self.shape.splits_dots || !key.as_bytes().contains(&b'.') {
             return Ok(depth);
@@ -131,7 +131,7 @@ impl<'m> Record<'_, 'm> {
     }
 
     /// Leaves the innermost object with each key once, and says whether that took any member away.
-    #[inline(always)]
+    #[inline]
     pub fn normalise(&mut self, frame: &Frame) -> Result<bool, ArenaFull> {
         if !frame.needs_normalising {
             return Ok(false);

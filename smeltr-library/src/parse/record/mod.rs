@@ -14,6 +14,7 @@ use jackfield_runtime_abi::exception::Kind;
 use jackfield_runtime_abi::{ArenaFull, Context, Fault, Member, Quoted, Tag, Value};
 
 use crate::convert::{self, Refused};
+use crate::json;
 use crate::record::Exceptions;
 use crate::spell::Shown;
 use crate::types::Type;
@@ -58,7 +59,7 @@ pub struct Record<'c, 'm> {
 }
 
 impl<'c, 'm> Record<'c, 'm> {
-    #[inline]
+    #[inline(always)]
     pub fn new(cx: &'c mut Context<'m>, shape: &'m Shape) -> Result<Self, ArenaFull> {
         let leaves = cx.arena().filled(shape.root.leaves.end, Value::NULL)?;
         let (stack, allowed) = (Stack::default(), [EXCEPTIONS_PER_PARSE; _]);
@@ -75,8 +76,8 @@ impl<'c, 'm> Record<'c, 'm> {
     }
 
     /// The array of leaves.
-    #[inline]
-    pub fn finish(mut self, parser: &str, outcome: Parsed) -> Result<Value<'m>, Fault> {
+    #[inline(always)]
+    pub fn finish(&mut self, parser: &str, outcome: Parsed) -> Result<Value<'m>, Fault> {
         if let Err(Stop::Failed(fault)) = outcome {
             return Err(fault);
         }
@@ -92,7 +93,7 @@ impl<'c, 'm> Record<'c, 'm> {
                 rest => self.raise(Kind::Unparsable, format_args!("{parser}: {problem}, at {rest}")),
             }
         }
-        Ok(Value::array(self.leaves))
+        Ok(Value::array(std::mem::take::<&mut [_]>(&mut self.leaves)))
     }
 
     /// Adds a key to the root, to be dealt with at the end.
@@ -152,7 +153,7 @@ impl<'c, 'm> Record<'c, 'm> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn set_text(&mut self, leaf: &Leaf, text: &'m str) -> Result<(), Fault> {
         self.leaves[leaf.index] = match leaf.ty {
             Type::Str => Value::str(text),
@@ -166,15 +167,25 @@ impl<'c, 'm> Record<'c, 'm> {
     #[cold]
     fn refuse(&mut self, leaf: &Leaf, value: Value<'m>) -> Value<'m> {
         if self.claim_exception(Kind::UnparsableField) {
+            let value = self.as_spelt(value);
             convert::raise_for_field(self.cx, Kind::UnparsableField, &leaf.path, value, &leaf.ty);
         }
         Value::NULL
+    }
+
+    /// So that a message shows a container's JSON, whether that stayed a span or was built from its parts.
+    fn as_spelt(&mut self, value: Value<'m>) -> Value<'m> {
+        match value.tag() {
+            Tag::Array | Tag::Object => json::to_json(self.cx, value).map_or(value, Value::json),
+            _ => value,
+        }
     }
 
     /// For a declared object whose value is none. Null will do.
     #[cold]
     pub fn refuse_as_object(&mut self, path: &str, value: Value<'m>) {
         if !value.is_null() {
+            let value = self.as_spelt(value);
             self.raise(Kind::UnparsableField, format_args!("{path} is {}, which is no object", Shown(value)));
         }
     }

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use jackfield_runtime_abi::document::PlanId;
+
 use super::keys::Key;
 use crate::parse::call::{Call, PlanError};
 use crate::time::TimeFormat;
@@ -12,6 +14,7 @@ pub struct Shape {
     pub ty: ObjectType,
     pub root: Level,
     pub splits_dots: bool,
+    pub id: PlanId,
 }
 
 /// One object of the type.
@@ -74,7 +77,7 @@ impl Shape {
                 None => {}
             }
         }
-        Self { ty, root, splits_dots }
+        Self { ty, root, splits_dots, id: PlanId::unique() }
     }
 }
 
@@ -133,14 +136,26 @@ impl Level {
         self.leaves.end - 1
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn find(&self, key: Key<'_>) -> Option<&Target> {
+        self.target(self.position(key)?)
+    }
+
+    #[inline]
+    pub fn target(&self, position: u32) -> Option<&Target> {
+        self.fields.get(position as usize).map(|field| &field.target)
+    }
+
+    /// Among its fields.
+    #[inline]
+    pub fn position(&self, key: Key<'_>) -> Option<u32> {
         let mut slot = key.hash as usize;
         loop {
-            let field = self.fields.get(self.slots[slot & (self.slots.len() - 1)] as usize)?;
+            let position = self.slots[slot & (self.slots.len() - 1)];
+            let field = self.fields.get(position as usize)?;
             let is_alike = field.ends == key.ends && field.name.len() == key.text.len();
             if is_alike && (key.text.len() <= size_of_val(&key.ends) || field.name == key.text) {
-                return Some(&field.target);
+                return Some(position);
             }
             slot += 1;
         }

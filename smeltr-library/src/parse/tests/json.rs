@@ -172,6 +172,18 @@ proptest! {
     }
 
     #[test]
+    fn a_known_shape_gives_the_same_record_and_exceptions(text in document(), edits in prop::collection::vec((0..200usize, r#"[0-9a-z",:{}]?|NaN"#), 8)) {
+        let (plan, mut standalone) = (planned("json", &trade()), StandaloneContext::default());
+        let edited = edits.iter().map(|(at, noise)| {
+            let at = text.floor_char_boundary(at % text.len());
+            format!("{}{noise}{}", &text[..at], &text[text.ceil_char_boundary(at + 1)..])
+        });
+        for text in edited.flat_map(|edited| [text.clone(), edited.clone(), edited]) {
+            prop_assert_eq!(run_in(&mut standalone, &plan, Value::str(&text)), run(&plan, &text), "{}", text);
+        }
+    }
+
+    #[test]
     fn damaged_text_still_gives_strict_json(text in document(), at in 0..200usize, noise in r#"[\\",:{}\[\]é\x00-]?"#) {
         let at = text.floor_char_boundary(at);
         let damaged = format!("{}{noise}{}", &text[..at], &text[text.ceil_char_boundary(at + 1)..]);

@@ -56,7 +56,10 @@ fn planned(call: &str, declared: &ObjectType) -> Plan {
 }
 
 fn run_on(plan: &Plan, text: Value<'_>) -> (String, Vec<Kind>) {
-    let mut standalone = StandaloneContext::default();
+    run_in(&mut StandaloneContext::default(), plan, text)
+}
+
+fn run_in(standalone: &mut StandaloneContext, plan: &Plan, text: Value<'_>) -> (String, Vec<Kind>) {
     let cx = &mut standalone.context(Block::default());
     let leaves = parse(cx, plan, text).unwrap();
     assert_eq!(leaves.items().len(), plan.result().leaf_count());

@@ -97,28 +97,23 @@ export function heading(title, about, ...controls) {
 }
 
 /**
- * A field for a subject filter and a choice of binary format, which go to `page` with them.
+ * Changes the address of the page that is shown, so that reloading it comes back to the same view.
  * @param {string} page
- * @param {{filter: string, format: string | null}} chosen
- * @param {string} action
+ * @param {Record<string, string | null>} parameters Those that are empty are left out.
  */
-export function filterForm(page, { filter, format }, action) {
-  const input = html("input", { id: "filter", value: filter, placeholder: "price.*", "aria-label": "Subject filter" });
-  Object.assign(input, { spellcheck: false, autocapitalize: "off", autocomplete: "off" });
-  const select = html("select", { "aria-label": "Payload format" }, html("option", { value: "" }, "Text"));
-  const form = html("form", "controls", input, select, html("button", {}, action));
-  select.addEventListener("change", () => form.requestSubmit());
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    location.hash = address(page, { filter: input.value.trim() || ">", ...(select.value && { format: select.value }) });
-  });
-  /** @param {string[]} names */
-  const offerFormats = (names) => {
-    if (names.join() === [...select.options].slice(1).map((option) => option.value).join()) return;
-    select.replaceChildren(select.options[0], ...names.map((name) => new Option(name, name, false, name === format)));
-  };
-  return { form, offerFormats };
+export function remember(page, parameters) {
+  const given = Object.entries(parameters).flatMap(([name, value]) => (value ? [[name, value]] : []));
+  if (location.hash.startsWith(address(page))) history.replaceState(null, "", new URL(address(page, Object.fromEntries(given)), location.href));
 }
+
+/**
+ * Backticks mark code, in diagnostics and in the cookbook.
+ * @param {string} text
+ */
+export const prose = (text) => text.split("`").map((part, index) => (index % 2 ? html("code", {}, part) : part));
+
+/** @type {(title: string, aside: Child, ...content: Child[]) => HTMLElement} */
+export const panel = (title, aside, ...content) => html("section", "panel", html("div", "bar ruled", html("h2", {}, title), aside), ...content);
 
 /** @param {Child[]} children */
 export function notice(...children) {

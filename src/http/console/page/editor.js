@@ -6,6 +6,9 @@ import { lines } from "./highlight.js";
 /** @import {Finding, Fix, Place} from "./api.js" */
 /** @import {Language} from "./highlight.js" */
 
+/** A longer text is left plain, since drawing its copy would slow each key. */
+const MOST_COLOURED = { lines: 400, characters: 40_000 };
+
 /**
  * @param {string} text
  * @param {Place} place Its columns count characters, and a text area counts halves of some.
@@ -25,9 +28,12 @@ function offsets(text, { line, column, end_line, end_column }) {
 export function editor(label, language, onEdit) {
   const area = html("textarea", { "aria-label": label, spellcheck: "false", autocapitalize: "off", autocomplete: "off" });
   const copy = html("pre", { class: "code", "aria-hidden": "true" });
+  const element = html("div", "editor", html("div", {}, copy, area));
 
   /** @param {Finding[]} findings */
   function paint(findings = []) {
+    const isLong = area.value.length > MOST_COLOURED.characters || area.value.split("\n").length > MOST_COLOURED.lines;
+    if (element.classList.toggle("plain", isLong)) return fill(copy);
     const marks = findings.filter((finding) => finding.line !== null).map((finding) => {
       const [start, end] = offsets(area.value, finding);
       return { start, end: Math.max(end, start + 1), kind: finding.severity, note: finding.message };
@@ -41,6 +47,10 @@ export function editor(label, language, onEdit) {
     const [start, end] = offsets(area.value, place);
     area.focus();
     area.setSelectionRange(start, end);
+    // Neither call scrolls to the selection. A plain text does not wrap, so all its lines have one height.
+    const line = (place.line ?? 1) - 1;
+    copy.children[line]?.scrollIntoView({ block: "nearest" });
+    if (!copy.hasChildNodes()) area.scrollTop = line * Number.parseFloat(getComputedStyle(area).lineHeight) - area.clientHeight / 2;
   }
 
   /**
@@ -60,9 +70,11 @@ export function editor(label, language, onEdit) {
     if (type(`\n${/^ */.exec(line)}`)) event.preventDefault();
   });
   return {
-    element: html("div", "editor", html("div", {}, copy, area)),
+    element,
     paint,
     select,
+    /** @type {(line: number, column?: number) => void} */
+    selectLine: (line, column = 1) => select({ line, column, end_line: line, end_column: Infinity }),
     text: () => area.value,
     /** @param {string} text */
     load(text) {

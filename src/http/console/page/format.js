@@ -1,6 +1,8 @@
 // Numbers and times in few words.
 
-/** @import {Counts, Message, Pulse} from "./api.js" */
+/** @import {Counts, Payload, Pulse} from "./api.js" */
+
+const PAYLOAD_CHARACTERS = 2000;
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const clock = new Intl.DateTimeFormat("en-GB", { hour: "2-digit", minute: "2-digit", second: "2-digit", fractionalSecondDigits: 3 });
@@ -13,6 +15,18 @@ export const rate = (perSecond) => `${perSecond < 10 ? Number(perSecond.toFixed(
 
 /** @type {(number: number, noun: string) => string} */
 export const counted = (number, noun) => `${short(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+/** @type {(number: number, noun: string) => string} */
+export const countedExactly = (number, noun) => `${exact(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+/** @param {number} number */
+export const exact = (number) => number.toLocaleString("en");
+
+/**
+ * Six digits of a measurement, and its exponent if it has one.
+ * @param {number} number
+ */
+export const rounded = (number) => String(Number.isSafeInteger(number) ? number : Number(number.toPrecision(6)));
 
 /** @param {number} unixMs */
 export const time = (unixMs) => (Math.abs(unixMs) < 8.64e15 ? clock.format(unixMs) : "never");
@@ -36,8 +50,15 @@ export function age(ms) {
  */
 export const visible = (text) => text.replace(/[\0-\x1f]/g, (control) => String.fromCharCode(0x2400 + control.charCodeAt(0)));
 
-/** @param {Message} message */
-export const payload = (message) => visible(message.payload) + (message.isCut ? `… (${size(message.size)})` : "");
+/**
+ * The start of a payload, and its size if that is not all. Its line breaks and tabs stay.
+ * @param {Payload} message
+ */
+export function payload(message) {
+  const start = message.payload.slice(0, PAYLOAD_CHARACTERS);
+  const isCut = message.isCut || start.length < message.payload.length;
+  return start.replace(/[^\n\t]+/g, visible) + (isCut ? `… (${size(message.size)})` : "");
+}
 
 /**
  * How fast a total has grown.
@@ -78,4 +99,26 @@ export function duration(ms) {
   const units = [["days", 86_400_000], ["h", 3_600_000], ["min", 60_000], ["s", 1000]];
   const [name, length] = units.find(([, each]) => Math.abs(ms) >= 2 * each) ?? ["ms", 1];
   return `${Math.round(ms / length)} ${name}`;
+}
+
+/**
+ * A short time, in the largest unit of which it has one.
+ * @param {number} nanos
+ */
+export function elapsed(nanos) {
+  const digits = Number(nanos.toPrecision(3));
+  const power = Math.min(3, Math.floor(Math.log10(Math.max(digits, 1)) / 3));
+  return `${Number((digits / 1000 ** power).toPrecision(3))} ${["ns", "µs", "ms", "s"][power]}`;
+}
+
+/**
+ * A time on the playground's clock, and what it comes to: a span from zero, or after the first year a date.
+ * @param {number} ms
+ */
+export function moment(ms) {
+  if (ms >= 365 * 86_400_000) return `${ms} ms (${new Date(ms).toISOString()})`;
+  /** @type {[string, number][]} */
+  const parts = [["d", ms / 86_400_000], ["h", (ms / 3_600_000) % 24], ["min", (ms / 60_000) % 60]];
+  const larger = parts.flatMap(([unit, count]) => (count >= 1 ? [`${Math.floor(count)} ${unit}`] : []));
+  return larger.length > 0 ? `${ms} ms (${larger.join(" ")}${ms % 60_000 ? ` ${(ms % 60_000) / 1000} s` : ""})` : `${ms} ms`;
 }

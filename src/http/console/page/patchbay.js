@@ -1,18 +1,37 @@
 // The live picture: each filter, the rules that listen to it, and the subjects that they publish to.
 
 import * as api from "./api.js";
+import { cable } from "./cables.js";
+import { filterField, pager } from "./controls.js";
 import { address, arrange, fill, heading, html, notice, svg, write } from "./dom.js";
 import { activity, counted, percent, rate } from "./format.js";
 
 /** @import {Pulse, Rule, View} from "./api.js" */
 /** @typedef {Rule & {number: number, title: string}} Numbered */
 
-/** More would be no picture. The search finds the rest. */
-const MOST_DRAWN = 100;
+const PAGE_SIZE = 100;
 const COLOURS = 5;
 
 /** @type {(rule: Rule, number: number) => string} */
 export const titleOf = (rule, number) => rule.name ?? `rule ${number}`;
+
+/**
+ * The parameter that finds a rule again after a reload has renumbered it.
+ * @param {Rule} rule
+ * @returns {Record<string, string>}
+ */
+export const referenceTo = (rule) => (rule.name === null ? { id: rule.id ?? "" } : { name: rule.name });
+
+/**
+ * The rule that an address names, with its present number.
+ * @param {URLSearchParams} parameters
+ */
+export async function findRule(parameters) {
+  const [{ rules }, name, id] = [await api.rules(), parameters.get("name"), parameters.get("id")];
+  const number = (name ?? id) === null ? Number(parameters.get("number")) : rules.findIndex((rule) => rule.name === name && rule.id === id);
+  if (rules[number]) return { own: rules[number], number };
+  throw new api.Refusal(name === null ? "this rule was edited or removed. A rule that has a :name is followed through edits" : `there is no rule named "${name}" now`);
+}
 
 /**
  * Whether some subject matches both filters.
@@ -28,38 +47,23 @@ function overlap(one, other) {
   return ours.length === theirs.length;
 }
 
+/**
+ * Whether `typed` is a subject of the filter, or the start of one.
+ * @param {string} typed
+ * @param {string} filter
+ */
+function begins(typed, filter) {
+  const [ours, theirs] = [typed.split("."), filter.split(".")];
+  const last = ours.length - 1;
+  if (theirs[last]?.startsWith(ours[last])) ours[last] = theirs[last];
+  return overlap(ours.join("."), theirs.slice(0, ours.length).join("."));
+}
+
 /** @param {string} filter */
 export const jack = (filter) => html("a", { class: "jack", href: address("subjects", { filter }) }, filter);
 
 /** @param {Rule} rule */
 export const triggerOf = (rule) => (rule.isPeriodic ? html("span", "jack", rule.trigger) : html("span", "jacks", ...rule.filters.map(jack)));
-
-/** A cable that carries dashes, the faster the more messages there are. */
-function cable() {
-  const [sleeve, signal] = [svg("path", { class: "sleeve" }), svg("path", { class: "signal" })];
-  const motion = signal.animate({ strokeDashoffset: [14, 0] }, { duration: 1000, iterations: Infinity });
-  const isStill = matchMedia("(prefers-reduced-motion: reduce)").matches;
-  motion.playbackRate = 0;
-  return {
-    element: svg("g", {}, sleeve, signal),
-    /** @type {(frame: DOMRect, from: Element, to: Element) => void} */
-    connect(frame, from, to) {
-      const [start, end] = [from.getBoundingClientRect(), to.getBoundingClientRect()];
-      const [x1, y1] = [start.right - frame.left, start.top + start.height / 2 - frame.top];
-      const [x2, y2] = [end.left - frame.left, end.top + end.height / 2 - frame.top];
-      const [left, below] = [start.left + 14 - frame.left, start.bottom - frame.top];
-      // In a narrow window the parts are stacked, and a cable hangs from the one above.
-      const d = x2 > x1 ? `M${x1} ${y1}C${(x1 + x2) / 2} ${y1} ${(x1 + x2) / 2} ${y2} ${x2} ${y2}` : `M${left} ${below}V${y2 - 10}q0 10 10 10H${x2}`;
-      [sleeve, signal].forEach((path) => path.setAttribute("d", d));
-    },
-    /** @param {number} perSecond */
-    carry(perSecond) {
-      const strength = Math.log10(1 + perSecond);
-      signal.classList.toggle("live", perSecond > 0);
-      motion.playbackRate = isStill || perSecond === 0 ? 0 : 0.5 + Math.min(strength, 4);
-    },
-  };
-}
 
 /**
  * One rule, with its cables and its outputs.
@@ -73,22 +77,17 @@ function strip(rule, source) {
   const badges = options.map((option) => option && html("span", "badge", option));
   const card = html(
     "a",
-    { class: "rule", href: address("rule", { number: String(rule.number) }) },
+    { class: "rule", href: address("rule", referenceTo(rule)) },
     html("span", "name", html("strong", {}, rule.title), ...badges, problems),
     html("span", "rates", inward, " in ", html("span", { "aria-hidden": "true" }, "→ "), outward, " out"),
     meter,
     held,
   );
   const outputs = rule.outputs.map(jack);
-  const [feed, leads] = [cable(), outputs.map(cable)];
+  const [feed, leads] = [cable(source, card), outputs.map((output) => cable(card, output))];
   return {
     element: html("div", "strip", card, html("div", "outputs", ...outputs, !outputs.length && html("span", "quiet", "no known subject"))),
-    cables: [feed, ...leads].map((each) => each.element),
-    /** @param {DOMRect} frame */
-    connect(frame) {
-      feed.connect(frame, source, card);
-      leads.forEach((lead, index) => lead.connect(frame, card, outputs[index]));
-    },
+    cables: [feed, ...leads],
     /** @param {Pulse[]} recent */
     refresh(recent) {
       const now = activity(recent, rule.number);
@@ -113,59 +112,95 @@ function strip(rule, source) {
 
 /**
  * The rules that listen to the same filters, or share a period.
- * @param {Numbered[]} rules
+ * @param {Numbered} first
  * @param {Numbered[]} all
  * @param {number} colour
  */
-function bay(rules, all, colour) {
-  const { trigger, filters } = rules[0];
-  const feeders = all.filter((rule) => rule.isReentrant && rule.outputs.some((output) => filters.some((filter) => overlap(output, filter))));
-  const source = triggerOf(rules[0]);
-  const strips = rules.map((rule) => strip(rule, source));
+function bay(first, all, colour) {
+  const feeders = all.filter((rule) => rule.isReentrant && rule.outputs.some((output) => first.filters.some((filter) => overlap(output, filter))));
+  const [source, cables, list] = [triggerOf(first), svg("svg", { class: "cables", "aria-hidden": "true" }), html("div", "strips")];
   const element = html(
     "section",
-    { class: `bay colour-${colour}`, "aria-label": `Rules for ${trigger}` },
-    svg("svg", { class: "cables", "aria-hidden": "true" }, ...strips.flatMap((each) => each.cables)),
+    { class: `bay colour-${colour}`, "aria-label": `Rules for ${first.trigger}` },
+    cables,
     html("div", "source", source, feeders.length > 0 && html("span", "feeders", `↩ from ${feeders.map((rule) => rule.title).join(", ")}`)),
-    html("div", "strips", ...strips.map((each) => each.element)),
+    list,
   );
-  new ResizeObserver(() => strips.forEach((each) => each.connect(element.getBoundingClientRect()))).observe(element);
-  return { element, strips };
+  /** @type {Map<Numbered, ReturnType<typeof strip>>} */
+  let strips = new Map();
+  return {
+    element,
+    /** @param {Numbered[]} rules */
+    show(rules) {
+      strips = new Map(rules.map((rule) => [rule, strips.get(rule) ?? strip(rule, source)]));
+      arrange(list, [...strips.values()].map((each) => each.element));
+      arrange(cables, [...strips.values()].flatMap((each) => each.cables.map((wire) => wire.element)));
+    },
+    measure() {
+      const frame = element.getBoundingClientRect();
+      return [...strips.values()].flatMap((each) => each.cables.map((wire) => wire.measure(frame)));
+    },
+    /** @param {Pulse[]} recent */
+    refresh: (recent) => strips.forEach((each) => each.refresh(recent)),
+  };
 }
+
+/**
+ * @param {Numbered} rule
+ * @param {string} typed In lower case.
+ */
+function isFound(rule, typed) {
+  const filters = [...rule.filters, ...rule.outputs].map((filter) => filter.toLowerCase());
+  return [rule.title, rule.trigger, ...filters].some((text) => text.toLowerCase().includes(typed)) || filters.some((filter) => begins(typed, filter));
+}
+
+/** What was last typed and turned to, which lasts through a reload and a visit to a rule. */
+const chosen = { search: "", page: 0 };
 
 /** @returns {Promise<View>} */
 export async function patchbay() {
   const { rules, total } = await api.rules();
   const all = rules.map((rule, number) => ({ ...rule, number, title: titleOf(rule, number) }));
-  const search = html("input", { id: "filter", type: "search", placeholder: "Find a rule or subject", "aria-label": "Find a rule or subject" });
-  const [picture, remark] = [html("div", "bays"), notice()];
-  /** @type {ReturnType<typeof strip>[]} */
-  let strips = [];
+  const triggers = [...new Set(all.map((rule) => rule.trigger))];
+  const search = filterField("Find a rule or subject", chosen.search, "Find a rule or subject");
+  const [picture, remark, pages] = [html("div", "bays"), notice(), pager("rules", draw)];
+  /** @type {Map<string, ReturnType<typeof bay>>} */
+  let bays = new Map();
   /** @type {Pulse[]} */
   let latest = [];
 
-  function draw() {
-    const wanted = search.value.trim().toLowerCase();
-    const found = all.filter((rule) => [rule.title, rule.trigger, ...rule.outputs].some((text) => text.toLowerCase().includes(wanted)));
-    const groups = Map.groupBy(found.slice(0, MOST_DRAWN), (rule) => rule.trigger);
-    const bays = [...groups.values()].map((group, index) => bay(group, all, index % COLOURS));
-    arrange(picture, bays.map((each) => each.element));
-    strips = bays.flatMap((each) => each.strips);
-    if (latest.length > 0) strips.forEach((each) => each.refresh(latest));
+  const connect = () => [...bays.values()].flatMap((each) => each.measure()).forEach((drawCable) => drawCable());
+  const resizes = new ResizeObserver(connect);
+  resizes.observe(picture);
+
+  /** @param {number} wanted */
+  function draw(wanted) {
+    const found = all.filter((rule) => isFound(rule, search.value.trim().toLowerCase()));
+    const page = wanted * PAGE_SIZE < found.length ? wanted : 0;
+    Object.assign(chosen, { search: search.value, page });
+    const groups = Map.groupBy(found.slice(page * PAGE_SIZE, (page + 1) * PAGE_SIZE), (rule) => rule.trigger);
+    bays = new Map([...groups].map(([trigger, [first]]) => [trigger, bays.get(trigger) ?? bay(first, all, triggers.indexOf(trigger) % COLOURS)]));
+    groups.forEach((group, trigger) => bays.get(trigger)?.show(group));
+    arrange(picture, [...bays.values()].map((each) => each.element));
+    if (latest.length > 0) bays.forEach((each) => each.refresh(latest));
+    pages.show(page, PAGE_SIZE, found.length);
     if (total === 0) {
       fill(remark, "This server has no rules. Try some in the ", html("a", { href: address("playground") }, "playground"), ", and serve them with ", html("code", {}, "jackfield RULES"), ".");
     } else {
-      fill(remark, strips.length < total && `${strips.length} of ${total} rules are shown.`, all.length < total && ` The search covers the first ${all.length}.`);
+      fill(remark, found.length === 0 && "No rule has that name, or a subject like it.", all.length < total && ` The console has only the first ${all.length} of ${total} rules.`);
     }
+    connect();
   }
-  search.addEventListener("input", draw);
-  draw();
+  search.addEventListener("input", () => draw(0));
+  draw(chosen.page);
+  const about = `Subjects flow through ${counted(total, "rule")} to other subjects.`;
   return {
     title: "Patchbay",
-    element: html("div", {}, heading("Patchbay", `Subjects flow through ${counted(total, "rule")} to other subjects.`, total > 0 && search), picture, remark),
+    element: html("div", {}, heading("Patchbay", about, total > 0 && search), pages.element, picture, remark),
     refresh(recent) {
       latest = recent;
-      strips.forEach((each) => each.refresh(recent));
+      bays.forEach((each) => each.refresh(recent));
     },
+    close: () => resizes.disconnect(),
   };
 }

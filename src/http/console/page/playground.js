@@ -1,32 +1,19 @@
 // The playground: code and input are run as they are typed, apart from the live rules.
 
 import * as api from "./api.js";
-import { address, button, fill, heading, html, write } from "./dom.js";
+import * as drafts from "./drafts.js";
+import { arrange, button, fill, heading, html, panel, prose, remember, write } from "./dom.js";
 import { editor } from "./editor.js";
-import { counted, short, visible } from "./format.js";
 import { languageOf } from "./highlight.js";
+import { findRule } from "./patchbay.js";
+import { results } from "./results.js";
 import { SAMPLES } from "./samples.js";
 
-/** @import {Finding, Trial, View} from "./api.js" */
+/** @import {Draft, Finding, Recipe, View} from "./api.js" */
 
 /** How long the typing must rest before a run. */
 const REST_MS = 350;
-
-/** @type {Record<string, string>} */
-const LABELS = { in: "in", out: "out", time: "clock", note: "note", error: "error" };
-
-/**
- * What was last typed in this tab, or else the sample.
- * @param {string} language
- * @returns {{code: string, input: string}}
- */
-const saved = (language) => JSON.parse(sessionStorage.getItem(`draft ${language}`) ?? "null") ?? SAMPLES[language];
-
-/**
- * Backticks in a diagnostic mark code.
- * @param {string} text
- */
-const prose = (text) => text.split("`").map((part, index) => (index % 2 ? html("code", {}, part) : part));
+const MOST_TABLES = 8;
 
 /**
  * @param {Finding} finding
@@ -40,29 +27,68 @@ function problem(finding, code) {
 }
 
 /**
- * @param {NonNullable<Trial["transcript"]>} transcript
- * @param {boolean} isProgram Its subjects mean nothing, but for the dead letters'.
+ * An editor for each CSV file that the code names, since a run can read no real file.
+ * @param {() => void} onEdit
  */
-function events({ events, leftOut }, isProgram) {
-  const rows = events.map(({ kind, subject, text }) => {
-    const name = subject && !(isProgram && subject === kind) && html("span", "subject", `${visible(subject)} `);
-    return html("li", kind, html("span", "kind", LABELS[kind]), html("span", {}, name, visible(text), kind === "time" && " ms"));
-  });
-  return [...rows, leftOut > 0 && html("li", "quiet", `${counted(leftOut, "more line")} left out`)];
+function tableEditors(onEdit) {
+  const element = html("div", "stack");
+  /** @type {Map<string, {text: () => string, element: Element}>} It keeps those whose names are no longer in the code. */
+  const editors = new Map();
+  /** @type {(file: string, text: string) => {text: () => string, element: Element}} */
+  function add(file, text) {
+    const table = editor(file, () => null, onEdit);
+    const entry = { text: table.text, element: panel(file, html("span", "quiet", "A table, with a line of column names"), table.element) };
+    table.load(text);
+    editors.set(file, entry);
+    return entry;
+  }
+  return {
+    element,
+    /** @param {Record<string, string>} tables */
+    load(tables) {
+      editors.clear();
+      Object.entries(tables).forEach(([file, text]) => add(file, text));
+    },
+    /**
+     * Shows those that `code` names, and gives their texts.
+     * @param {string} code
+     */
+    namedIn(code) {
+      const files = [...new Set(code.match(/(?<![\w./-])[\w./-]+\.csv\b/g))].slice(0, MOST_TABLES);
+      const named = files.map((file) => editors.get(file) ?? add(file, ""));
+      arrange(element, named.map((table) => table.element));
+      return Object.fromEntries(files.map((file, index) => [file, named[index].text()]));
+    },
+  };
 }
 
-/** @param {NonNullable<Trial["engines"]>} engines */
-function race(engines) {
-  const slowest = Math.max(...engines.map((engine) => engine.nanos ?? 0));
-  const rows = engines.map(({ name, nanos, compileMs }) => {
-    const meter = html("span", "meter", html("span"));
-    meter.style.setProperty("--share", String((nanos ?? 0) / (slowest || 1)));
-    const each = nanos === null ? "–" : nanos < 1e4 ? `${nanos.toFixed(0)} ns` : `${short(nanos / 1e3)} µs`;
-    const cells = [meter, html("b", {}, each), html("span", "quiet", `compiled in ${compileMs.toFixed(1)} ms`)];
-    return html("tr", {}, html("th", { scope: "row" }, name), ...cells.map((cell) => html("td", {}, cell)));
-  });
-  const differ = engines.some((engine) => !engine.agrees);
-  return [html("table", "race", ...rows), differ && html("p", "error", "The engines disagree. Please report this as a bug.")];
+/** @param {(recipe: Recipe) => void} open */
+function recipeMenu(open) {
+  const menu = html("select", { "aria-label": "Recipe" }, html("option", { value: "" }, "Cookbook recipes…"));
+  api.recipes().then((recipes) => {
+    for (const [label, section] of Map.groupBy(recipes, (recipe) => recipe.section)) {
+      menu.append(html("optgroup", { label }, ...section.map((recipe) => html("option", { value: recipes.indexOf(recipe) }, recipe.title))));
+    }
+    menu.addEventListener("change", () => menu.value && open(recipes[Number(menu.value)]));
+  }, api.leaveToBeat);
+  return menu;
+}
+
+/**
+ * A rule that is being served, with the last values of its subjects as input.
+ * @param {URLSearchParams} parameters
+ * @returns {Promise<Draft>}
+ */
+async function liveRule(parameters) {
+  const { own, number } = await findRule(parameters);
+  const { sources, cached } = await api.definition(number);
+  const { families } = own.isPeriodic ? { families: [] } : await api.subjects({ filter: own.filters[0] });
+  const whole = families.flatMap((members) => members.slice(0, 1)).filter((each) => !each.isCut && !each.payload.includes("\n"));
+  const rows = whole.slice(0, 3).flatMap(({ subject, payload, points }) =>
+    (points.length > 0 ? points.slice(-4).map(([, value]) => value) : [payload]).map((value) => `${subject}|${value}\n`),
+  );
+  const cache = cached.length > 0 ? `(lvc [${cached.map((filter) => JSON.stringify(filter)).join(" ")}])\n` : "";
+  return { language: "edn", code: `${cache}${sources[0].text}\n`, input: rows.join("") };
 }
 
 /**
@@ -70,19 +96,26 @@ function race(engines) {
  * @returns {Promise<View>}
  */
 export async function playground(parameters) {
-  const options = Object.entries(SAMPLES).map(([value, { title }]) => html("option", { value }, title));
-  const language = html("select", { "aria-label": "Language" }, ...options);
-  const code = editor("Code", () => languageOf(language.value), soon);
-  const input = editor("Input", () => null, soon);
-  const [status, hint] = [html("span", { class: "quiet", role: "status" }), html("span", "quiet")];
-  const [problems, output, times] = [html("ul", "problems-list"), html("ol", { class: "events", tabindex: 0, "aria-label": "Output" }), html("div")];
-  const results = html("div", "stack", panel("Output", status, output), panel("Time for a message", null, times));
+  const tried = parameters.has("name") || parameters.has("id") ? await liveRule(parameters) : null;
+  // Reloading the page should bring back the edits, and not the live rule again.
+  if (tried) remember("playground", {});
+  const language = html("select", { "aria-label": "Language" }, ...Object.entries(SAMPLES).map(([value, { title }]) => html("option", { value }, title)));
+  const [code, input, tables] = [editor("Code", () => languageOf(language.value), soon), editor("Input", () => null, soon), tableEditors(soon)];
+  const [about, hint, problems] = [html("p", { class: "about", "aria-live": "polite" }), html("span", "quiet"), html("ul", "problems-list")];
+  const output = results({ code: code.selectLine, input: input.selectLine });
+  const [undo, redo] = [button("Undo", () => load(drafts.step("undo"))), button("Redo", () => load(drafts.step("redo")))];
+  const recipes = recipeMenu((recipe) => {
+    const chosen = recipes.value;
+    load(drafts.replace({ language: recipe.language, code: recipe.code, input: recipe.input, tables: recipe.tables }));
+    recipes.value = chosen;
+    fill(about, html("b", {}, `${recipe.title}. `), ...prose(recipe.about.replace(/\[([^\]]*)\]\([^)]*\)/g, "$1")));
+  });
   const isProgram = () => languageOf(language.value) === "smeltr";
-  const draft = () => ({ language: language.value, code: code.text(), input: input.text() });
+  const draft = () => ({ language: language.value, code: code.text(), input: input.text(), tables: tables.namedIn(isProgram() ? "" : code.text()) });
   let [timer, isRunning] = [0, false];
 
   function soon() {
-    sessionStorage.setItem(`draft ${language.value}`, JSON.stringify(draft()));
+    drafts.save(draft());
     fill(problems);
     clearTimeout(timer);
     timer = setTimeout(run, REST_MS);
@@ -90,70 +123,44 @@ export async function playground(parameters) {
 
   /** One run is under way at a time, and one that has been overtaken by typing is done again. */
   async function run() {
+    clearTimeout(timer);
     if (isRunning) return;
     isRunning = true;
-    write(status, "Running…");
+    output.say("Running…");
     const sent = draft();
     const outcome = await api.playground(sent).catch((/** @type {Error} */ error) => error);
     isRunning = false;
     if (JSON.stringify(sent) !== JSON.stringify(draft())) return run();
-    present(outcome instanceof Error ? { findings: [] } : outcome);
-    if (outcome instanceof Error) {
-      write(status, "Not run");
-      fill(problems, html("li", "error", outcome instanceof api.Refusal ? outcome.message : "The server does not answer."));
-    }
+    const trial = outcome instanceof Error ? { findings: [] } : outcome;
+    code.paint(trial.findings);
+    fill(problems, ...trial.findings.map((finding) => problem(finding, code)), outcome instanceof Error && html("li", "error", outcome.message));
+    output.show(trial, isProgram());
+    if (outcome instanceof Error) output.say("Not run");
   }
 
-  /** @param {Trial} trial */
-  function present({ findings, transcript, engines }) {
-    code.paint(findings);
-    fill(problems, ...findings.map((finding) => problem(finding, code)));
-    results.classList.toggle("stale", !transcript);
-    if (!transcript || !engines) return write(status, counted(findings.filter(({ severity }) => severity === "error").length, "error"));
-    const count = (/** @type {string} */ wanted) => transcript.events.filter(({ kind }) => kind === wanted).length;
-    write(status, `${count("in")} in, ${count("out")} out`);
-    fill(output, ...events(transcript, isProgram()));
-    fill(times, ...race(engines));
-  }
-
-  /** @param {{code: string, input: string}} texts */
+  /** @param {Draft} texts */
   function load(texts) {
-    sessionStorage.setItem("language", language.value);
+    [language.value, recipes.value] = [texts.language, ""];
     code.load(texts.code);
     input.load(texts.input);
+    tables.load(texts.tables ?? {});
+    drafts.save(draft());
+    [undo.hidden, redo.hidden] = [!drafts.can("undo"), !drafts.can("redo")];
     write(hint, isProgram() ? "A record on each line" : "SUBJECT|payload, or @MS to move the clock");
-    soon();
+    fill(about);
+    fill(problems);
+    run();
   }
 
-  const wanted = parameters.get("language") ?? sessionStorage.getItem("language") ?? "";
-  language.value = Object.hasOwn(SAMPLES, wanted) ? wanted : "edn";
-  language.addEventListener("change", () => load(saved(language.value)));
-  load(parameters.has("rule") ? await liveRule(Number(parameters.get("rule"))) : saved(language.value));
-  // Reloading the page should bring back the edits, and not the live rule again.
-  if (parameters.has("rule") && location.hash.startsWith(address("playground"))) history.replaceState(null, "", address("playground"));
+  language.addEventListener("change", () => load(drafts.saved(language.value)));
+  load(tried ? drafts.replace(tried) : drafts.latest());
+  if (tried) write(about, "This is a copy of the live rule, with recent values as input. Undo brings back your draft.");
 
-  const controls = html("div", "controls", language, button("Reset", () => load(SAMPLES[language.value])), button("Run", run, { title: "Ctrl+Enter" }));
-  const sources = html("div", "stack", panel("Code", null, code.element, problems), panel("Input", hint, input.element));
-  const element = html("div", "playground", heading("Playground", "Runs as you type, apart from the live rules.", controls), html("div", "halves", sources, results));
+  undo.title = "Bring back the draft that was last replaced";
+  const reset = button("Reset", () => load(drafts.replace(drafts.sample(language.value))), { title: "Go back to the sample" });
+  const controls = html("div", "controls", recipes, language, undo, redo, reset, button("Run", run, { title: "Ctrl+Enter" }));
+  const sources = html("div", "stack", panel("Code", null, code.element, problems), tables.element, panel("Input", hint, input.element));
+  const element = html("div", "playground", heading("Playground", "Runs as you type, apart from the live rules.", controls), about, html("div", "halves", sources, output.element));
   element.addEventListener("keydown", (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && run());
-  return { title: "Playground", element };
+  return { title: "Playground", element, close: () => clearTimeout(timer) };
 }
-
-/**
- * A rule that is being served, with the last values of its subjects as input.
- * @param {number} number
- */
-async function liveRule(number) {
-  const [{ rules }, { sources, cached }] = await Promise.all([api.rules(), api.definition(number)]);
-  const { families } = rules[number]?.isPeriodic === false ? await api.subjects(rules[number].filters[0], null) : { families: [] };
-  const whole = families.flatMap((members) => members.slice(0, 1)).filter((each) => !each.isCut && !each.payload.includes("\n"));
-  const rows = whole.slice(0, 3).flatMap(({ subject, payload, points }) =>
-    (points.length > 0 ? points.slice(-4).map(([, value]) => value) : [payload]).map((value) => `${subject}|${value}\n`),
-  );
-  const isEdn = sources[0].text.trimStart().startsWith("(");
-  const cache = isEdn && cached.length > 0 ? `(lvc [${cached.map((filter) => JSON.stringify(filter)).join(" ")}])\n` : "";
-  return { code: `${cache}${sources[0].text}\n`, input: rows.join("") };
-}
-
-/** @type {(title: string, aside: Element | null, ...content: Element[]) => Element} */
-const panel = (title, aside, ...content) => html("section", "panel", html("div", "bar ruled", html("h2", {}, title), aside), ...content);

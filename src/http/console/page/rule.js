@@ -1,10 +1,10 @@
 // One rule: its figures, its source at each stage down to machine code, its state and its errors.
 
 import * as api from "./api.js";
-import { address, button, fill, heading, html, notice, write } from "./dom.js";
+import { address, button, fill, heading, html, notice, remember, write } from "./dom.js";
 import { activity, duration, percent, rate, short, size, time, visible } from "./format.js";
 import { languageOf, listing } from "./highlight.js";
-import { jack, titleOf, triggerOf } from "./patchbay.js";
+import { findRule, jack, referenceTo, titleOf, triggerOf } from "./patchbay.js";
 import { sparkline } from "./sparkline.js";
 
 /** @import {Definition, RuleState, Stages, Value, View} from "./api.js" */
@@ -23,7 +23,7 @@ function tabs(pages) {
     selected = index;
     buttons.forEach((each, at) => Object.assign(each, { ariaSelected: String(at === index), tabIndex: at === index ? 0 : -1 }));
     panel.ariaLabel = buttons[index].textContent;
-    const content = await Promise.resolve(Object.values(pages)[index]()).catch((error) => [notice(error.message)]);
+    const content = await Promise.resolve(Object.values(pages)[index]()).catch((error) => [notice(`Not available: ${error.message}.`)]);
     if (selected === index) fill(panel, ...content);
   }
   list.addEventListener("keydown", ({ key }) => {
@@ -42,11 +42,11 @@ function tabs(pages) {
  */
 function stages(number, { sources, types }) {
   const caption = (/** @type {string} */ text) => html("p", "caption", text);
-  /** @type {Promise<Stages[]> | undefined} */
+  /** @type {Stages[] | undefined} */
   let compiled;
   /** @param {"ir" | "cranelift" | "assembly"} stage */
   const code = (stage) => async () => {
-    const functions = await (compiled ??= api.code(number));
+    const functions = (compiled ??= await api.code(number));
     const title = (/** @type {Stages} */ each) => (stage === "assembly" ? `The rule, ${each.bytes} bytes` : "The rule");
     return functions.flatMap((each) => [caption(title(each)), listing(each[stage], "code")]);
   };
@@ -100,10 +100,8 @@ function mishap({ at, subject, message, place }) {
  * @returns {Promise<View>}
  */
 export async function rule(parameters) {
-  const number = Number(parameters.get("number"));
-  const [{ rules }, definition] = await Promise.all([api.rules(), api.definition(number)]);
-  const own = rules[number];
-  if (!own) throw new api.Refusal(`the console shows only the first ${rules.length} rules`);
+  const { own, number } = await findRule(parameters);
+  const definition = await api.definition(number);
   const names = ["In", "Out", "Suppressed", "Errors", "Exceptions", "Keys", "State", ...(own.hasEventTime ? ["Late", "Held", "Watermark lag"] : [])];
   const figures = names.map((name) => ({ name, value: html("dd", {}, "–") }));
   const [state, mishaps] = [statePanel(definition.layout), html("ul", "problems-list")];
@@ -117,11 +115,17 @@ export async function rule(parameters) {
     mishapsShown = JSON.stringify(now.mishaps);
     fill(mishaps, ...now.mishaps.map(mishap), !now.mishaps.length && html("li", "quiet", "None since the rules were loaded."));
   }
-  state.input.addEventListener("input", refreshState);
+  const rememberKey = () => remember("rule", { ...referenceTo(own), key: state.input.value });
+  state.input.value = parameters.get("key") ?? "";
+  state.input.addEventListener("input", () => {
+    rememberKey();
+    refreshState().catch(api.leaveToBeat);
+  });
+  if (parameters.has("number")) rememberKey();
 
   const [first] = definition.sources;
   const route = html("span", "route", triggerOf(own), own.outputs.length > 0 && "→", ...own.outputs.map(jack));
-  const trial = address("playground", { language: "edn", rule: String(number) });
+  const trial = address("playground", referenceTo(own));
   const element = html(
     "div",
     {},

@@ -19,7 +19,7 @@ use jackfield_runtime_abi::zone::Zone;
 use jackfield_smeltr_library::parse::Tables;
 
 pub use self::bindings::{Binding, Recurrent};
-pub use self::window::{CheckedWindow, WindowSpan};
+pub use self::window::{CheckedWindow, DAYS, PERIODS, WindowSpan};
 use super::expression::{Checker, invalid};
 use super::{Expected, whole_number};
 use crate::diagnostics::{Diagnostic, Span};
@@ -86,6 +86,9 @@ impl<'a, 'p> Arguments<'a, 'p> {
             }
         }
         self.checker.scope.truncate(self.outer_names);
+        if let Some(asked) = &mut self.checker.asked_keywords {
+            asked.append(&mut self.keywords);
+        }
         (self.taken, self.window)
     }
 
@@ -410,6 +413,9 @@ impl<'a, 'p> Arguments<'a, 'p> {
     /// Takes the keyword of one of `choices`, each with its colon, and gives what it stands for.
     pub fn choice<T: Copy>(&mut self, what: &str, choices: &[(&str, T)]) -> Option<T> {
         let keywords: Vec<_> = choices.iter().map(|&(keyword, _)| keyword).collect();
+        if let Some(asked) = &mut self.checker.asked_keywords {
+            asked.extend(keywords.iter().map(|&keyword| keyword.to_owned()));
+        }
         let Some(node) = self.written.pop_front_if(|next| next.as_keyword().is_some()) else {
             self.missing(&format!("a {what}, one of {}", keywords.join(" ")));
             return None;

@@ -13,10 +13,10 @@ use crate::patchbay::check::window::WindowNames;
 use crate::patchbay::check::{Expected, whole_number};
 use crate::patchbay::syntax::Node;
 
-const UNITS: [(&str, Unit); 3] =
+pub const PERIODS: [(&str, Unit); 3] =
     [(":day", Unit::Day), (":week", Unit::Week(Weekday::Mon)), (":month", Unit::Month)];
 
-const DAYS: [(&str, Weekday); 7] = [
+pub const DAYS: [(&str, Weekday); 7] = [
     (":monday", Weekday::Mon),
     (":tuesday", Weekday::Tue),
     (":wednesday", Weekday::Wed),
@@ -95,7 +95,7 @@ impl<'a> Arguments<'a, '_> {
             ),
             _ => {}
         }
-        let unit = every.and_then(|node| choice(node, "period", &UNITS, self.checker.problems));
+        let unit = every.and_then(|node| choice(node, "period", &PERIODS, self.checker.problems));
         let is_weekly = matches!(unit, Some(Unit::Week(_))) || every.is_some() && unit.is_none();
         for (option, node, partner, has_partner) in [
             (":offset-ms", offset, ":ms", ms.is_some()),

@@ -12,9 +12,9 @@ use crate::diagnostics::{Diagnostic, FileId, Span};
 use crate::patchbay::syntax::{Node, NodeKind};
 use crate::patchbay::{operators, options};
 
-const ROOT_KEYS: [&str; 12] = [
-    "on", "every", "def", "defn", "extern", "include", "lvc", "export", "bridge", "import", "tables",
-    "schemas",
+const ROOT_KEYS: [&str; 13] = [
+    "on", "every", "def", "defn", "extern", "include", "lvc", "export", "bridge", "import", "standby",
+    "tables", "schemas",
 ];
 const BODY_KEYS: [&str; 5] = ["thread", "when", "do", "form", "body"];
 
@@ -137,8 +137,8 @@ impl Reader<'_> {
                 vec![self.wrong_shape(entry, "a list", "start each item with `- `")]
             }
             ("lvc" | "include", _) => form(vec![data(&entry.value)]),
-            ("export" | "bridge" | "import", Data::Map(options)) => form(pairs(options)),
-            ("export" | "bridge" | "import", _) => {
+            ("export" | "bridge" | "import" | "standby", Data::Map(options)) => form(pairs(options)),
+            ("export" | "bridge" | "import" | "standby", _) => {
                 vec![self.wrong_shape(entry, "a map of options", "indent `servers:` and the others under it")]
             }
             _ => {

@@ -5,13 +5,13 @@
 
 use jackfield_jit::ir::{Primitive, Var};
 use jackfield_runtime_abi::exception::{Category, Kind};
-use jackfield_runtime_abi::{Field as ContextField, Tag};
+use jackfield_runtime_abi::{Field as ContextField, Tag, abi};
 use jackfield_smeltr_library::record::{self, mask_of};
 use jackfield_smeltr_library::types::Type;
 
 use super::flow::{Edge, Enclosure, Jump};
 use super::statements::Ending;
-use crate::diagnostics::Diagnostic;
+use crate::diagnostics::{Diagnostic, Span};
 use crate::smeltr::compile::Compiler;
 use crate::smeltr::compile::model::value::{Object, Openness, Val};
 use crate::smeltr::syntax::{Block, Catch, Name};
@@ -37,6 +37,26 @@ impl<'a> Compiler<'a> {
 
     pub fn note_possible_exception(&mut self) {
         self.env.may_have_raised = self.guard().is_some();
+    }
+
+    /// Calls a library function whose job is to raise.
+    pub fn raise(&mut self, function: &'static abi::Function, arguments: &[Var]) {
+        self.ir.perform(function, arguments);
+        self.place_exceptions();
+    }
+
+    /// A number for `span`, if the code is to note where its exceptions are raised.
+    pub fn site(&mut self, span: Span) -> Option<Var> {
+        let number = self.state.surroundings.first_site? + self.sites.len();
+        self.sites.push(span);
+        Some(self.ir.int(number as i64))
+    }
+
+    /// Notes that whatever has just been raised came of the current statement.
+    pub fn place_exceptions(&mut self) {
+        if let Some(site) = self.site(self.statement) {
+            self.ir.perform(&record::PLACE_LATEST, &[site]);
+        }
     }
 
     pub fn has_raised_since(&mut self, mark: Var) -> Var {

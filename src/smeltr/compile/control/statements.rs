@@ -26,15 +26,17 @@ impl<'a> Compiler<'a> {
         value: Option<&'a Expr>,
         ending: Ending,
     ) {
-        let mut statements = statements.into_iter().peekable();
+        let (mut statements, outer) = (statements.into_iter().peekable(), self.statement);
         while let Some(statement) = statements.next() {
             let is_last = statements.peek().is_none() && value.is_none();
+            self.statement = statement.span;
             self.piece(statement.span, |this| {
                 this.statement(statement, if is_last { ending } else { Ending::Nothing });
                 this.stop_if_raised();
                 Val::Null
             });
         }
+        self.statement = value.map_or(outer, |value| value.span);
         match value {
             Some(value) if ending == Ending::Result => self.give(value),
             Some(value) => {
@@ -43,6 +45,7 @@ impl<'a> Compiler<'a> {
             }
             None => {}
         }
+        self.statement = outer;
     }
 
     fn statement(&mut self, statement: &'a Statement, ending: Ending) {

@@ -202,7 +202,7 @@ impl<'a> Compiler<'a> {
             let raises = this.unless(this.yes, result.is_null);
             this.cold_if(raises, |this| {
                 let arguments = [this.ir.int(kind as i64), this.ir.str(message)];
-                this.ir.perform(&record::RAISE, &arguments);
+                this.raise(&record::RAISE, &arguments);
             });
         });
         Scalar { is_null, ..result }

@@ -42,11 +42,24 @@ fn parameters(overload: &Overload, count: usize) -> Option<Vec<Parameter>> {
 
 /// Whether `pattern` takes `argument`. `array` is the type of the first, which its later items may refine.
 fn accepts(pattern: Pattern, argument: &Argument<'_>, array: &mut Type) -> bool {
-    let ty = match argument {
-        Argument::Pattern(_) => return pattern == Pattern::Regex,
-        Argument::Value(Val::Function(_)) => return matches!(pattern, Pattern::Arrow | Pattern::Reducer),
-        Argument::Value(value) => value.ty(),
-    };
+    match argument {
+        Argument::Pattern(_) => pattern == Pattern::Regex,
+        Argument::Value(Val::Function(_)) => matches!(pattern, Pattern::Arrow | Pattern::Reducer),
+        Argument::Value(value) => accepts_type(pattern, value.ty(), array),
+    }
+}
+
+/// Whether some overload takes a `ty` as its first argument.
+pub fn takes_first(builtin: &Builtin, ty: &Type) -> bool {
+    let first = |overload: &Overload| overload.parameters.first().copied().or(overload.variadic);
+    builtin
+        .overloads
+        .iter()
+        .filter_map(first)
+        .any(|first| accepts_type(first.pattern, ty.clone(), &mut ty.clone()))
+}
+
+fn accepts_type(pattern: Pattern, ty: Type, array: &mut Type) -> bool {
     let mut refine = |given: Type| {
         let is_variant = given == Type::Variant && *array == Type::Null;
         let refined = types::meet(array, &given).filter(|refined| match refined {

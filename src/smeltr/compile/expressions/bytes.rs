@@ -59,7 +59,7 @@ impl<'a> Compiler<'a> {
             let raises = this.unless(this.yes, was_null);
             this.cold_if(raises, |this| {
                 let (width, length) = (this.ir.int(layout.width as i64), this.ir.length(bytes.value));
-                this.ir.perform(&record::RAISE_OUTSIDE_BYTES, &[offset.value, width, length]);
+                this.raise(&record::RAISE_OUTSIDE_BYTES, &[offset.value, width, length]);
             });
         });
         let value = match (&ty, layout.width) {

@@ -36,7 +36,9 @@ impl<'a> Compiler<'a> {
     }
 
     pub fn value_or_function(&mut self, expr: &'a Expr, access: Access) -> Val<'a> {
-        self.piece(expr.span, |this| this.named_or_literal(expr, access))
+        let value = self.piece(expr.span, |this| this.named_or_literal(expr, access));
+        self.note_type(expr.name_span(), &value);
+        value
     }
 
     fn named_or_literal(&mut self, expr: &'a Expr, access: Access) -> Val<'a> {
@@ -264,7 +266,7 @@ impl<'a> Compiler<'a> {
         self.cold_if(is_outside, |this| {
             let is_present = is_present(this);
             let raises = this.unless(is_present, index.is_null);
-            this.cold_if(raises, |this| this.ir.perform(&record::RAISE_OUT_OF_RANGE, &[index.value, length]));
+            this.cold_if(raises, |this| this.raise(&record::RAISE_OUT_OF_RANGE, &[index.value, length]));
         });
         self.ir.select(index.is_null, nowhere, position)
     }

@@ -75,7 +75,7 @@ impl<'a> Compiler<'a> {
             self.cold_if(was_refused, |this| {
                 let ty = this.ir.prepared(Arc::new(converted.ty()));
                 let arguments: [Var; 4] = [this.text(&source), this.pack(value), ty, this.text(&target)];
-                this.ir.perform(&record::NAME_REFUSAL, &arguments);
+                this.raise(&record::NAME_REFUSAL, &arguments);
             });
         }
         converted

@@ -48,6 +48,7 @@ impl<'a> Compiler<'a> {
         self.destination = None;
         if let Some(place) = place {
             self.write(&place, Write { value: written, span: value.span, binding: Binding::Keep });
+            self.note_target(target);
         }
     }
 
@@ -134,6 +135,7 @@ impl<'a> Compiler<'a> {
         };
         let span = value.map_or(ty.span, |value| value.span);
         self.write(&path.place(), Write { value: declared, span, binding: Binding::Declare });
+        self.note_target(target);
     }
 
     pub fn object_assign(&mut self, target: &'a Expr, value: &'a Expr) {

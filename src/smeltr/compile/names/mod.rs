@@ -178,7 +178,10 @@ impl<'a> Compiler<'a> {
                 let problem =
                     Diagnostic::error(key.span, format!("`{}` has no field `{}`", object.ty(), key.text));
                 return self.refuse(
-                    problem.suggest(&key.text, names).help("only an open object, `{...}`, has other keys"),
+                    problem
+                        .suggest(&key.text, names)
+                        .quoted_unless(crate::smeltr::syntax::is_bare_name)
+                        .help("only an open object, `{...}`, has other keys"),
                 );
             }
             Val::Tagged(tagged) if tagged.ty == Type::Variant => tagged.value,
@@ -195,7 +198,7 @@ impl<'a> Compiler<'a> {
         });
         let problem = Diagnostic::error(name.span, format!("unknown name `{}`", name.text));
         self.refuse_unknown(match crate::diagnostics::closest(&name.text, &known) {
-            Some(_) => problem.suggest(&name.text, &known),
+            Some(_) => problem.suggest(&name.text, &known).quoted_unless(crate::smeltr::syntax::is_bare_name),
             None => problem.help(format!("write to it first, or declare it, as in `{}: str;`", name.text)),
         })
     }

@@ -56,6 +56,7 @@ impl<'a> Compiler<'a> {
                 Diagnostic::error(name.span, format!("`{}` is already bound in this block", name.text));
             self.refuse(problem.help("choose another name, or leave out `let` to give this one a new value"));
         }
+        self.note_type(Some(name.span), &value);
         let (mut local, slot) = (self.new_field(&name.text, value), self.env.slots.len());
         self.mark_bound(&mut local, true);
         self.local_slots.entry(Rc::clone(&local.name)).or_default().push(slot);

@@ -3,8 +3,10 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use jackfield_formats::functions::DOCUMENT_AS_JSON;
 use jackfield_jit::ir::{Builder, Var};
 use jackfield_runtime_abi::Field as ContextField;
+use jackfield_smeltr_library::parse::{PARSE, PARSE_BINARY};
 use jackfield_smeltr_library::record::{self, Charset, Policy};
 use jackfield_smeltr_library::types::Type;
 
@@ -17,12 +19,17 @@ use crate::smeltr::compile::names::write::{Binding, Write};
 use crate::smeltr::compile::names::{METADATA, Path, RECORD, fixed_key, spelling};
 use crate::smeltr::syntax::{Block, Expr, ExprKind, Mentions, Name, Statement, StatementKind};
 
-/// What the record is made from. Each variable holds bytes.
+/// What the record is made from. Each variable but a format holds bytes.
 #[derive(Clone, Copy)]
 pub enum Input {
     /// Nothing: the record is empty, and closed.
     None,
     Json(Var, Charset),
+    /// A checked payload, which is read as its JSON would be, and its prepared format.
+    Document {
+        payload: Var,
+        format: Var,
+    },
     /// The text is the field `_raw`.
     Text(Var, Charset),
     /// The bytes are.
@@ -34,6 +41,7 @@ impl Input {
         match self {
             Self::None => ir.bytes(""),
             Self::Json(bytes, _) | Self::Text(bytes, _) | Self::Bytes(bytes) => bytes,
+            Self::Document { payload, .. } => payload,
         }
     }
 }
@@ -91,6 +99,8 @@ impl<'a> Compiler<'a> {
         let (ty, text) = match input {
             Input::None => return tree.statements.iter().collect(),
             Input::Bytes(_) => (Type::Bytes, bytes),
+            // The call is dropped unless the program reads `_raw`.
+            Input::Document { format, .. } => (Type::Str, self.call(&DOCUMENT_AS_JSON, &[format, bytes])),
             Input::Json(_, charset) | Input::Text(_, charset) => {
                 let charset = self.ir.prepared(Arc::new(charset));
                 (Type::Str, self.call(&record::DECODE, &[charset, bytes]))
@@ -105,15 +115,30 @@ impl<'a> Compiler<'a> {
 
         self.raw_text = Some(raw.clone());
         let (declarations, others) = split_input_declarations(tree);
-        self.statements(declarations, None, Ending::Nothing);
+        self.statements(declarations.iter().copied(), None, Ending::Nothing);
         let declared = declared_at(&self.env.slots[&RECORD].value);
         let (plan, packed) = (self.plan("json", [].into_iter(), tree.span, &declared), self.pack(&raw));
-        let mut record = plan.map_or(Val::Invalid, |plan| self.run_plan(plan, packed));
+        let mut record = plan.map_or(Val::Invalid, |plan| match input {
+            Input::Document { format, .. } => self.run_plan(plan, &PARSE_BINARY, &[format, bytes]),
+            _ => self.run_plan(plan, &PARSE, &[packed]),
+        });
+        for declaration in declarations {
+            if let StatementKind::Declare { target, .. } = &declaration.kind
+                && let Some((name, site)) = spelling(target).zip(self.site(declaration.span))
+            {
+                let name = self.text(&name);
+                self.ir.perform(&record::PLACE_FIELD, &[site, name]);
+            }
+        }
         if let Val::Object(record) = &mut record {
             let (record, none) = (Rc::make_mut(record), self.ir.int(0));
             let (rest, has_raised) =
                 (self.ir.copy_as(self.ir.ty(record.rest), record.rest), self.has_raised_since(none));
             self.cold_if(has_raised, |this| {
+                let text = match input {
+                    Input::Document { format, .. } => this.call(&DOCUMENT_AS_JSON, &[format, bytes]),
+                    _ => text,
+                };
                 let kept = this.call(&record::KEEP_UNPARSED, &[rest, text]);
                 this.ir.assign(rest, kept);
             });

@@ -25,7 +25,8 @@ pub enum Output {
     /// The program's value is published as JSON, and its exceptions are answered on an empty record.
     Value { subject: Var },
     /// Each record is published to its `__to` if `follows_to`, or else to the subject in the variable.
-    Publish { subject: Var, follows_to: bool },
+    /// If that depends only on the incoming subject, it has a `port`.
+    Publish { subject: Var, follows_to: bool, port: Option<usize> },
     /// The program's value, or else the record as JSON, is [`Yielded`]. For none, the code goes to `nil`.
     Yield { nil: Label },
 }
@@ -37,6 +38,8 @@ pub struct Yielded {
     pub ty: Type,
     /// Where its `publish` calls send to.
     pub subjects: Vec<SubjectParts>,
+    /// The places that its code numbers, from [`Surroundings::first_site`](crate::smeltr::Surroundings::first_site) on.
+    pub sites: Vec<Span>,
 }
 
 fn has_value(block: &Block) -> bool {
@@ -74,7 +77,7 @@ impl<'a> Compiler<'a> {
         self.carry_state();
 
         let subjects = self.state.subjects.values().cloned().collect();
-        let mut yielded = Yielded { value: self.null, ty: value.ty(), subjects };
+        let mut yielded = Yielded { value: self.null, ty: value.ty(), subjects, sites: Vec::new() };
         match output {
             Output::Value { subject } => {
                 let packed = self.pack(&value);
@@ -82,13 +85,13 @@ impl<'a> Compiler<'a> {
                 self.ir.perform(&functions::PUBLISH, &[subject, text]);
                 self.ir.continue_at(self.on_drop);
                 self.env.slots[&RECORD].value = Val::Null;
-                let [delivery, leaves] = self.finished_record(policy);
+                let [delivery, leaves] = self.finished_record(policy, None);
                 self.ir.perform(&record::RENDER, &[delivery, leaves, from_input]);
                 return yielded;
             }
-            Output::Publish { subject, follows_to } => {
-                let subject = if follows_to { self.subject_or(subject, tree.span) } else { subject };
-                self.deliver(subject, from_input, policy);
+            Output::Publish { subject, follows_to, port } => {
+                let chosen = if follows_to { self.subject_or(subject, tree.span) } else { subject };
+                self.deliver(chosen, port.filter(|_| chosen == subject), from_input, policy);
                 self.ir.jump(self.next_record);
                 yielded.ty = self.env.slots[&RECORD].value.ty();
             }
@@ -118,8 +121,8 @@ impl<'a> Compiler<'a> {
     }
 
     /// Writing the record can still raise, so it comes before the commit. Publishing it comes after.
-    fn deliver(&mut self, subject: Var, from_input: Var, policy: &Arc<Policy>) {
-        let [delivery, leaves] = self.finished_record(policy);
+    fn deliver(&mut self, subject: Var, port: Option<usize>, from_input: Var, policy: &Arc<Policy>) {
+        let [delivery, leaves] = self.finished_record(policy, port);
         let arguments = [delivery, leaves, from_input, subject];
         if !self.state.needs_transaction() {
             return self.ir.perform(&record::DELIVER, &arguments);
@@ -150,18 +153,18 @@ impl<'a> Compiler<'a> {
     }
 
     /// The arguments by which the runtime takes the record.
-    fn finished_record(&mut self, policy: &Arc<Policy>) -> [Var; 2] {
+    fn finished_record(&mut self, policy: &Arc<Policy>, port: Option<usize>) -> [Var; 2] {
         let record = match self.env.slots[&RECORD].value.clone() {
             Val::Object(record) => record,
             _ => Rc::new(self.empty_object(Openness::Closed)),
         };
-        let delivery = Delivery::new(Arc::clone(policy), record.ty());
+        let delivery = Delivery::new(Arc::clone(policy), record.ty(), port);
         [self.ir.prepared(Arc::new(delivery)), self.leaves(&record)]
     }
 
     fn yielded(&mut self, value: Option<&Val<'a>>, from_input: Var, policy: &Arc<Policy>) -> (Var, Type) {
         let render = |this: &mut Self| {
-            let [delivery, leaves] = this.finished_record(policy);
+            let [delivery, leaves] = this.finished_record(policy, None);
             let text = this.call(&record::RENDER, &[delivery, leaves, from_input]);
             let text = this.unpack(text, &Type::Str);
             let is_withheld = this.is_null(&text);

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use jackfield_jit::ir::Var;
 use jackfield_limits::MAX_FUNCTION_SIZE;
+use jackfield_runtime_abi::abi::Function;
 use jackfield_smeltr_library::parse::{self, Literal, LiteralValue, Plan, PlanError};
 use jackfield_smeltr_library::types::{ObjectType, Type};
 
@@ -61,12 +62,13 @@ impl<'a> Compiler<'a> {
         let literals = arguments.iter().filter(|&argument| !std::ptr::eq(argument, input));
         let Some(plan) = self.plan(&name.text, literals, span, declared) else { return Val::Invalid };
         let text = self.pack(&value);
-        self.run_plan(plan, text)
+        self.run_plan(plan, &parse::PARSE, &[text])
     }
 
-    pub fn run_plan(&mut self, plan: Arc<Plan>, text: Var) -> Val<'a> {
+    /// `parser` takes the plan, and then `input`.
+    pub fn run_plan(&mut self, plan: Arc<Plan>, parser: &'static Function, input: &[Var]) -> Val<'a> {
         let prepared = self.ir.prepared(Arc::<Plan>::clone(&plan));
-        let leaves = self.call(&parse::PARSE, &[prepared, text]);
+        let leaves = self.call(parser, &[&[prepared], input].concat());
         self.object_from_leaves(leaves, plan.result(), &mut 0)
     }
 

@@ -53,6 +53,7 @@ impl<'a> Compiler<'a> {
         let has_more = self.ir.binary(Primitive::IntLt, next, length);
         self.ir.jump_unless(has_more, self.next_record);
         let may_go_on = self.ir.call(&record::NEXT_UNROLLED, &[inherited]);
+        self.place_exceptions();
         self.ir.jump_unless(may_go_on, self.on_drop);
         self.begin_unrolled_transaction(next);
         let (packed, after) = (self.ir.item(array, next), self.ir.with_int(Primitive::IntAdd, next, 1));

@@ -28,6 +28,8 @@ pub struct Surroundings<'s> {
     pub externs: &'s [Arc<Extern>],
     /// If the code is to show its steps, how the source of one is laid out.
     pub step_line: Option<fn(&str) -> String>,
+    /// If the code is to note which statement raises each exception, the first number that it may give a site.
+    pub first_site: Option<usize>,
 }
 
 /// Whose key the state belongs to.
@@ -42,7 +44,7 @@ pub enum Owner {
 }
 
 pub struct State<'a> {
-    surroundings: Surroundings<'a>,
+    pub surroundings: Surroundings<'a>,
     /// By their slots in the `Env`.
     variables: BTreeMap<usize, Variable<'a>>,
     /// Where each declaration at the top level names its variable.

@@ -3,9 +3,9 @@
 use super::statements::STATEMENT_CALLS;
 use super::{Parsed, Parser};
 use crate::diagnostics::Diagnostic;
-use crate::smeltr::syntax::{Block, Case, Catch, Expr, Function, Statement, StatementKind};
+use crate::smeltr::syntax::{Block, Case, Catch, Expr, Function, Role, Statement, StatementKind};
 
-impl Parser<'_> {
+impl Parser<'_, '_> {
     /// Takes the keyword that is next, and the expression in parentheses after it.
     fn header(&mut self) -> Parsed<Expr> {
         let keyword = self.take_name().text;
@@ -35,12 +35,14 @@ impl Parser<'_> {
     pub(super) fn switch(&mut self) -> Parsed<StatementKind> {
         let subject = self.header()?;
         let opener = self.expect("{", "put the cases in braces")?;
+        self.took(Role::Block);
         let (mut cases, mut default, mut default_span) = (Vec::new(), None, None);
         while !self.is("}") && !self.at_end() {
             if !self.is("case") && !self.is("default") {
                 return Err(self.unexpected("`case` or `default`", "start each branch with `case value:`"));
             }
             let label = self.take_name();
+            self.took(Role::Label);
             if let Some(earlier) = default_span.take() {
                 let problem = Diagnostic::error(earlier, "`default` must come last");
                 self.report(
@@ -73,6 +75,7 @@ impl Parser<'_> {
         self.take_let();
         let name = self.binding()?;
         self.expect("of", if self.is("in") { "write `for (let key of object.keys())`" } else { SHAPE })?;
+        self.took(Role::Infix);
         let array = self.nested(Self::expression)?;
         self.close(opener, ")", "`)`")?;
         Ok(StatementKind::For { name, array, body: self.block()?.into() })

@@ -5,12 +5,12 @@
 use super::statements::STATEMENT_CALLS;
 use super::{Parsed, Parser};
 use crate::diagnostics::{Diagnostic, Span};
-use crate::smeltr::syntax::lexer::Kind;
+use crate::smeltr::syntax::lexer::{Kind, Role};
 use crate::smeltr::syntax::{
     BinaryOperator, Block, Expr, ExprKind, Function, Name, Parameter, UnaryOperator,
 };
 
-impl Parser<'_> {
+impl Parser<'_, '_> {
     /// Must be called as a child of its own, since chains move what the child holds.
     pub(super) fn expression(&mut self) -> Parsed<Expr> {
         let mut choices = Vec::new();
@@ -23,6 +23,7 @@ impl Parser<'_> {
             self.sink()?;
             let then = self.nested(Self::expression)?;
             self.expect(":", "a choice has both values: `condition ? a : b`")?;
+            self.took(Role::Infix);
             self.descend()?;
             choices.push((operand, then));
         };
@@ -125,7 +126,10 @@ impl Parser<'_> {
 
     fn take_operator(&mut self, length: usize) -> Span {
         let span = self.peek().span.to(self.ahead(length - 1).span);
-        self.at += length;
+        for role in [Role::Infix, Role::RestOfInfix, Role::RestOfInfix].into_iter().take(length) {
+            self.bump();
+            self.took(role);
+        }
         if self.source(span) == ">>>" {
             let help = "write `>>`, which keeps the sign, and clear the high bits with `&`";
             self.report(Diagnostic::error(span, "Smeltr has no `>>>`").help(help));
@@ -138,6 +142,7 @@ impl Parser<'_> {
         let operator = UnaryOperator::ALL.into_iter().find(|operator| self.is(operator.symbol()));
         let Some(operator) = operator.filter(|_| self.update().is_none()) else { return self.power() };
         self.bump();
+        self.took(Role::Prefix);
         let signed_number =
             operator == UnaryOperator::Negate && !matches!(self.ahead(1).text, "." | "[" | "**");
         let kind = match self.peek().kind {

@@ -5,7 +5,7 @@ use crate::diagnostics::{Diagnostic, Span};
 use crate::smeltr::syntax::BinaryOperator;
 use crate::smeltr::syntax::lexer::Kind;
 
-impl Parser<'_> {
+impl Parser<'_, '_> {
     /// What the next token probably meant, when it follows a whole expression and cannot continue it.
     pub(super) fn hint(&self) -> Option<Diagnostic> {
         let Some(update) = self.update() else {

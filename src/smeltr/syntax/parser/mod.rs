@@ -12,11 +12,16 @@ mod types;
 use hashbrown::HashMap;
 use jackfield_limits::{MAX_NESTING, MAX_TREE_DEPTH};
 
-use super::lexer::{Kind, Token};
+pub use self::types::type_names;
+use super::lexer::{Kind, Role, Token};
 use super::{Block, Name};
 use crate::diagnostics::{Diagnostic, Span};
 
-pub fn program(text: &str, tokens: Vec<Token<'_>>, problems: &mut Vec<Diagnostic>) -> Block {
+pub fn program<'a>(
+    text: &'a str,
+    tokens: Vec<Token<'a>>,
+    problems: &mut Vec<Diagnostic>,
+) -> (Block, Vec<Token<'a>>) {
     let mut parser = Parser {
         text,
         tokens,
@@ -34,7 +39,7 @@ pub fn program(text: &str, tokens: Vec<Token<'_>>, problems: &mut Vec<Diagnostic
             .help("write it on its own, followed by `;`, and use `if` to make it conditional")
             .report(parser.problems);
     }
-    block
+    (block, parser.tokens)
 }
 
 /// Proof that the error has been reported.
@@ -42,11 +47,11 @@ struct Reported;
 
 type Parsed<T> = Result<T, Reported>;
 
-struct Parser<'a> {
+struct Parser<'a, 'p> {
     text: &'a str,
     tokens: Vec<Token<'a>>,
     at: usize,
-    problems: &'a mut Vec<Diagnostic>,
+    problems: &'p mut Vec<Diagnostic>,
     /// How many constructs of the source enclose this position.
     nesting: usize,
     /// How deep in the tree the node being built is, and how deep the deepest of its parts.
@@ -58,7 +63,7 @@ struct Parser<'a> {
     end_reported: bool,
 }
 
-impl<'a> Parser<'a> {
+impl<'a> Parser<'a, '_> {
     fn ahead(&self, distance: usize) -> &Token<'a> {
         &self.tokens[(self.at + distance).min(self.tokens.len() - 1)]
     }
@@ -89,6 +94,11 @@ impl<'a> Parser<'a> {
         let span = self.peek().span;
         self.at += usize::from(!self.at_end());
         span
+    }
+
+    /// Gives the token that was just taken its role.
+    fn took(&mut self, role: Role) {
+        self.tokens[self.at - 1].role = role;
     }
 
     fn eat(&mut self, text: &str) -> bool {

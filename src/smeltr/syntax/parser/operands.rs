@@ -5,7 +5,7 @@ use crate::diagnostics::Diagnostic;
 use crate::smeltr::syntax::lexer::Kind;
 use crate::smeltr::syntax::{Entry, Expr, ExprKind, Name};
 
-impl Parser<'_> {
+impl Parser<'_, '_> {
     pub(super) fn operand(&mut self) -> Parsed<Expr> {
         let token = self.peek();
         let start = token.span;

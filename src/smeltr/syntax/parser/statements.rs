@@ -2,7 +2,7 @@
 
 use super::{Parsed, Parser, Reported};
 use crate::diagnostics::Diagnostic;
-use crate::smeltr::syntax::lexer::Kind;
+use crate::smeltr::syntax::lexer::{Kind, Role, Start};
 use crate::smeltr::syntax::{Block, Expr, ExprKind, Name, Statement, StatementKind};
 
 /// Statements that are written like calls.
@@ -14,12 +14,13 @@ enum Item {
     Value(Expr),
 }
 
-impl Parser<'_> {
+impl Parser<'_, '_> {
     /// Statements up to one of the tokens `ends`, or the end of the text.
     pub(super) fn statements(&mut self, ends: &[&str]) -> Block {
         let mut block = Block { statements: Vec::new(), value: None, span: self.peek().span };
         while !self.at_end() && !ends.contains(&self.peek().text) {
             let start = self.at;
+            self.tokens[start].starts = Some(Start::Statement);
             if self.add_item(&mut block, ends).is_err() {
                 self.recover(start);
                 block.statements.push(Statement {
@@ -33,6 +34,7 @@ impl Parser<'_> {
 
     pub(super) fn block(&mut self) -> Parsed<Block> {
         let opener = self.expect("{", "put the body in braces")?;
+        self.took(Role::Block);
         let block = self.nested(|parser| Ok(parser.statements(&["}"])))?;
         self.close(opener, "}", "`}`")?;
         Ok(Block { span: self.since(opener), ..block })
@@ -47,6 +49,7 @@ impl Parser<'_> {
             return Err(self.unexpected("a statement", "remove this `;`, which would leave the branch empty"));
         }
         let mut block = Block { statements: Vec::new(), value: None, span: self.peek().span };
+        self.tokens[self.at].starts = Some(Start::Branch);
         self.nested(|parser| parser.add_item(&mut block, &["}", "else"]))?;
         Ok(Block { span: self.since(block.span), ..block })
     }

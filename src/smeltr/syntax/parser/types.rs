@@ -15,7 +15,11 @@ const NAMED: [(&str, TypeKind); 8] = [
     ("variant", TypeKind::Variant),
 ];
 
-impl Parser<'_> {
+pub fn type_names() -> impl Iterator<Item = &'static str> {
+    NAMED.into_iter().map(|(name, _)| name).chain(["array", "Map"])
+}
+
+impl Parser<'_, '_> {
     /// The type after a colon, if there is a colon.
     pub(super) fn annotation(&mut self) -> Parsed<Option<Type>> {
         self.eat(":").then(|| self.ty()).transpose()
@@ -81,12 +85,13 @@ impl Parser<'_> {
             return kind;
         }
         let problem = Diagnostic::error(name.span, format!("`{}` is not a type", name.text));
+        let write = |meant| problem.clone().help(format!("write `{meant}`")).respell(&name.text, meant);
         self.report(match name.text.to_lowercase().as_str() {
-            "string" | "text" => problem.help("write `str`"),
+            "string" | "text" => write("str"),
             "number" => problem.help("write `i64` or `f64`"),
-            "int" | "integer" | "long" | "i32" | "u32" | "u64" => problem.help("write `i64`"),
-            "float" | "double" | "f32" => problem.help("write `f64`"),
-            "any" | "unknown" => problem.help("write `variant`"),
+            "int" | "integer" | "long" | "i32" | "u32" | "u64" => write("i64"),
+            "float" | "double" | "f32" => write("f64"),
+            "any" | "unknown" => write("variant"),
             "object" => problem.help("write `{...}`, or name its fields as in `{ip: str}`"),
             "array" => problem.help("write `array<T>`"),
             "map" => problem.help("write `Map<K, V>`"),

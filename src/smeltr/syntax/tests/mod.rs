@@ -9,7 +9,7 @@ use super::*;
 use crate::diagnostics::summarize;
 
 /// The tree of `text` without its outer braces, and the problems found.
-fn outcome(text: &str) -> (String, Vec<String>) {
+pub fn outcome(text: &str) -> (String, Vec<String>) {
     let (mut sources, mut problems) = (Sources::default(), Vec::new());
     let file = sources.add("program", text);
     let tree = print::block(&parse(&sources, file, &mut problems));

@@ -111,6 +111,7 @@ fn expr(value: &Expr) -> String {
 fn ty(written: &Type) -> String {
     match &written.kind {
         TypeKind::Array(element) => format!("[{}]", ty(element)),
+        TypeKind::Map { key, value } => format!("Map<{}, {}>", ty(key), ty(value)),
         TypeKind::Object { fields, open } => {
             let fields = joined(fields, ", ", |(key, field)| format!("{}: {}", key.text, ty(field)));
             format!("{{{fields}{}}}", if *open { "..." } else { "" })

@@ -1,0 +1,63 @@
+//! Rules that run as one function, against their model: the same rules with others between them.
+
+use fastrand::Rng;
+
+use super::{ENGINES, Simulation, load};
+use crate::engine::{CompiledRules, Now};
+use crate::testing::seeds::for_each_seed;
+
+/// All but the first three have no state. Some fail on some payloads, and one is stopped by a limit that Smeltr answers.
+const RULES: [&str; 11] = [
+    r#"(-> payload-float (squelch) (publish! (subject-append "new")))"#,
+    r#"(debounce! :ms 2 "settled" payload)"#,
+    r#"(count! :subject "count")"#,
+    r#"(when (> payload-float 1) (publish! (subject-append "high") payload-float))"#,
+    r#"(publish! (subject-append "copy") payload)"#,
+    r#"(do (print! subject) (publish! payload "named"))"#,
+    r#":reentrant true (when (= payload "2") (publish! "in.b" "3"))"#,
+    r#"(smeltr! (subject-append "record") "v: i64; w = 6 / v;")"#,
+    r#"(smeltr :input "text" "if (_raw == '0') { big = [1].resize(100000000); } 1")"#,
+    r#"(json-demux! "v" payload)"#,
+    "nil",
+];
+
+#[test]
+fn rules_in_one_function_give_and_count_what_they_would_one_by_one() {
+    for_each_seed(40, |seed| {
+        let mut random = Rng::with_seed(seed);
+        let first = RULES[random.usize(..RULES.len())];
+        let bodies: Vec<_> =
+            [first, "nil"].into_iter().chain((0..5).map(|_| RULES[random.usize(1..RULES.len())])).collect();
+        // Each rule keeps its number and its place in the text, and the rules between match the same subjects or none.
+        let [together, apart] = [r#"(on "in.*" nil)"#, r#"(on "no.*" nil)"#].map(|between| {
+            load(&bodies.iter().map(|body| format!("(on \"in.*\" {body})\n{between}\n")).collect::<String>())
+        });
+        let has_group = |rules| {
+            CompiledRules::new(rules, ENGINES[0]).unwrap().symbols().any(|(name, _)| name.contains(" to "))
+        };
+        assert!(has_group(together.rules.clone()) && !has_group(apart.rules.clone()));
+        let payloads: Vec<_> = (0..30)
+            .map(|_| random.choice(["0", "1", "2", "a b", r#"{"v":0}"#, r#"{"v":2}"#]).unwrap())
+            .collect();
+        let play = |mut simulation: Simulation| {
+            let mut lines = Vec::new();
+            for (ms, payload) in (0..).zip(&payloads) {
+                lines.extend(simulation.advance(Now::at(ms)));
+                lines.extend(simulation.publish(["in.a", "in.b", "in.a"][ms as usize % 3], payload));
+            }
+            let counts = simulation.0.engine.counts().step_by(2);
+            (
+                lines,
+                counts
+                    .map(|counts| {
+                        (counts.messages, counts.emitted, counts.suppressed, counts.errors, counts.exceptions)
+                    })
+                    .collect::<Vec<_>>(),
+            )
+        };
+        let expected = play(Simulation::new(&apart, ENGINES[1]));
+        for engine in ENGINES {
+            assert_eq!(play(Simulation::new(&together, engine)), expected, "on {engine}, with {bodies:#?}");
+        }
+    });
+}
