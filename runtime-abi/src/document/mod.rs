@@ -5,6 +5,7 @@
 
 mod escapes;
 mod json;
+mod long_strings;
 mod paths;
 mod reader;
 mod shapes;

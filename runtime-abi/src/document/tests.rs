@@ -108,6 +108,24 @@ fn bytes_that_are_not_utf8_spoil_only_their_string_in_an_array_and_otherwise_all
 }
 
 #[test]
+fn a_long_string_is_plain_up_to_its_first_special_byte() {
+    let mut room = Vec::new();
+    for (length, byte) in (0..200).flat_map(|length| (0..=255).map(move |byte| (length, byte))) {
+        let text = [&b"\""[..], &b"a".repeat(length), &[byte], &[b'z'; 100], b"\""].concat();
+        let expected = match byte {
+            b'"' => Some(length + 2),
+            b'\\' | ..b' ' | 0x80.. => None,
+            _ => Some(text.len()),
+        };
+        assert_eq!(
+            tokens::Text::new(&text, &mut room).plain_string_end(0),
+            expected,
+            "{byte} after {length}"
+        );
+    }
+}
+
+#[test]
 fn depth_and_the_number_of_values_have_limits() {
     let nested = |depth: usize| "[".repeat(depth) + &"]".repeat(depth);
     let mut reader = Reader::default();

@@ -5,8 +5,12 @@ use wide::i8x16;
 
 use super::Kind;
 use super::escapes::Escape;
+use super::long_strings::plain_bytes;
 
 pub const CHUNK: usize = 16;
+
+/// Longer than a time or a UUID.
+const LONG_TOKEN: usize = 3 * CHUNK;
 
 /// A number of fewer digits than this, with no exponent, is finite.
 const FINITE_DIGITS: usize = 308;
@@ -76,11 +80,25 @@ impl<'t> Text<'t> {
 
     /// The first byte from `at` on that `ends` marks. It must mark a zero.
     #[inline]
-    fn find(&self, mut at: usize, ends: impl Fn(i8x16) -> i8x16) -> usize {
-        let mut marks = ends(self.chunk(at)).to_bitmask();
+    fn find(&self, at: usize, ends: impl Fn(i8x16) -> i8x16) -> usize {
+        self.find_skipping(at, ends, |_| 0)
+    }
+
+    /// `skip` gives a number of leading bytes that `ends` would not mark. Only a long token is worth asking it.
+    #[inline]
+    fn find_skipping(
+        &self,
+        start: usize,
+        ends: impl Fn(i8x16) -> i8x16,
+        skip: impl Fn(&[u8]) -> usize,
+    ) -> usize {
+        let (mut at, mut marks) = (start, ends(self.chunk(start)).to_bitmask());
         while marks == 0 {
             std::hint::cold_path();
             at += CHUNK;
+            if at - start == LONG_TOKEN {
+                at += skip(self.bytes.get(at..).unwrap_or_default());
+            }
             marks = ends(self.chunk(at)).to_bitmask();
         }
         at + marks.trailing_zeros() as usize
@@ -118,7 +136,8 @@ impl<'t> Text<'t> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn plain_string_end(&self, start: usize) -> Option<usize> {
         // As signed bytes, all that are not ASCII are below a space.
-        let last = self.find(start + 1, |chunk| quotes_and_backslashes(chunk) | chunk.simd_lt(each(b' ')));
+        let ends = |chunk| quotes_and_backslashes(chunk) | chunk.simd_lt(each(b' '));
+        let last = self.find_skipping(start + 1, ends, plain_bytes);
         (self.byte(last) == b'"').then_some(last + 1)
     }
 
