@@ -85,7 +85,7 @@ fn state_that_is_a_number_is_loaded_and_stored_with_no_call() {
     let code = "state i: i64 = 1; state f: f64 = 0.5; state b: bool; state t: datetime; state u: duration;
                 i = i | n; f = f + x; b = !b; t = t ?? t; u = u ?? u;";
     // The first three take the place of `deliver`, and the last discards the input's keys of those names.
-    assert_eq!(added_calls(code), ["ignores_all", "publish", "render_message", "without"]);
+    assert_eq!(added_calls(code), ["ignores_all", "publish_value", "render_message", "without"]);
 }
 
 #[test]

@@ -129,9 +129,10 @@ impl<'a> Compiler<'a> {
         }
         let packed = self.call(&record::RENDER_MESSAGE, &arguments);
         self.end_transaction(policy);
-        let (text, is_withheld) = (self.ir.unbox(Tag::Str, packed), self.ir.has_tag(Tag::Null, packed));
+        let is_withheld = self.ir.has_tag(Tag::Null, packed);
         self.ir.jump_if(is_withheld, self.next_record);
-        self.ir.perform(&functions::PUBLISH, &[subject, text]);
+        let (port, places) = (self.ir.int(port.map_or(-1, |port| port as i64)), self.ir.int(-1));
+        self.ir.perform(&functions::PUBLISH_VALUE, &[port, subject, packed, places]);
     }
 
     /// The record's `__to`, or `subject` where that is null.
