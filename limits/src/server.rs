@@ -20,6 +20,9 @@ pub const PENDING_BYTES: usize = 64 << 20;
 /// Memory for cached routes: about 350,000 short subjects.
 pub const ROUTE_CACHE_BYTES: usize = 64 << 20;
 
+/// What the memory for cached routes grows to, if more subjects than that are used again and again.
+pub const GROWN_ROUTE_CACHE_BYTES: usize = 512 << 20;
+
 /// Subscribed filters that a route remembers. A subject that matches more is matched afresh for each message.
 pub const ROUTE_FILTERS: usize = 64;
 

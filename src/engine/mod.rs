@@ -5,9 +5,11 @@
 
 mod batch;
 mod cache;
+mod code;
 mod compiled;
 mod differential;
 mod engines;
+mod groups;
 mod hashing;
 mod inspect;
 mod lifecycle;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use jackfield_formats::Format;
 use jackfield_jit::ir::{Builder, Invalid, Site, Verified};
 use jackfield_limits::MAX_FUNCTION_SIZE;
+use smallvec::SmallVec;
 
 use super::layout::{Layout, SlotShape};
 use super::trigger::Trigger;
@@ -138,8 +139,17 @@ impl RuleSet {
 
     /// Visits the number of each rule that matches `subject`, in no particular order, and once for each of its
     /// filters that does.
-    pub fn for_each_match(&self, subject: &[u8], mut visit: impl FnMut(u32)) {
+    fn for_each_match(&self, subject: &[u8], mut visit: impl FnMut(u32)) {
         self.filters.for_each_match(subject, |&rule| visit(rule));
+    }
+
+    /// The numbers of the rules that match `subject`, in order.
+    pub fn matching(&self, subject: &[u8]) -> SmallVec<[u32; 8]> {
+        let mut matched = SmallVec::new();
+        self.for_each_match(subject, |rule| matched.push(rule));
+        matched.sort_unstable();
+        matched.dedup();
+        matched
     }
 
     /// Whether a rule that matches `from` can publish to `to`, as far as the notes show.

@@ -12,7 +12,7 @@ use jackfield_runtime_abi::{Fault, Message, MessageContext, Status};
 use super::event_time::Envelope;
 use super::frame::{Frame, STEPS_FOR_A_RUN};
 use super::spares::SpareContext;
-use crate::engine::compiled::RuleCode;
+use crate::engine::code::RuleCode;
 use crate::engine::state::page::BlockHandle;
 use crate::program::Keying;
 

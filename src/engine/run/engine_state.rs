@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use jackfield_limits::{ROUTE_CACHE_BYTES, UNWATCHED_STEPS};
+use jackfield_limits::{GROWN_ROUTE_CACHE_BYTES, ROUTE_CACHE_BYTES, UNWATCHED_STEPS};
 use jackfield_runtime_abi::{Fault, Now, Status, TimeRange};
 
 use super::spares::Spares;
@@ -81,7 +81,8 @@ impl<A: Default> EngineState<A> {
         let memory = Rc::default();
         let rules =
             set.rules().iter().map(|rule| RuleState::new(Store::new(&rule.layout, &memory))).collect();
-        let (routes, clock) = (Routes::new(set, ROUTE_CACHE_BYTES), EngineClock::new(now));
+        let (routes, clock) =
+            (Routes::new(set, ROUTE_CACHE_BYTES..=GROWN_ROUTE_CACHE_BYTES), EngineClock::new(now));
         let (cache, event_firing, timers, log, work, recent_errors, spares, is_apart, flush_panic) =
             Default::default();
         Self {

@@ -8,7 +8,7 @@ use jackfield_runtime_abi::{Entry, EventTime, MessageContext, Now, TimeRange, Ti
 
 use super::engine_state::{EngineState, RuleState};
 use super::frame::Frame;
-use crate::engine::compiled::RuleCode;
+use crate::engine::code::RuleCode;
 use crate::engine::log::incident::Kind;
 use crate::engine::state::page::{BlockHandle, BlockRef};
 use crate::engine::time::watermark::Watermark;

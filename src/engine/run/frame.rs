@@ -9,7 +9,7 @@ use jackfield_runtime_abi::{Arena, ArenaFull, Entry, MessageContext, ReusableCon
 
 use super::cascade::Cascade;
 use super::engine_state::{EngineState, RuleState};
-use crate::engine::compiled::{Intake, Preparation, RuleCode};
+use crate::engine::code::{GroupId, Intake, Preparation, RuleCode};
 use crate::engine::log::incident::Kind;
 use crate::engine::routes::Binding;
 use crate::engine::state::errors::ErrorSite;
@@ -74,8 +74,8 @@ impl<'f, 'c, A: Default> Frame<'f, 'c, A> {
             let is_timed;
             (*runs_until_timed, is_timed) = runs_until_timed.overflowing_sub(1);
             counts.messages += 1;
-            match code.preparation {
-                _ if is_timed => self.run_timed(cx, code, &binding.state),
+            match binding.preparation.get() {
+                _ if is_timed => self.run_timed(cx, code, (binding, later.as_slice())),
                 // With no state it has no gate.
                 Preparation::None => _ = self.call(cx, code, Block::default()),
                 Preparation::SubjectsWords
@@ -99,13 +99,18 @@ impl<'f, 'c, A: Default> Frame<'f, 'c, A> {
                     self.admit_to_open_clock(cx, code, Block { words, objects }, &binding.state)
                 }
                 Preparation::More
-                    if let Some(group) = &code.group
+                    if let Some(group) = program.groups.get(binding.group.get())
                         && let Some(passed) =
                             self.run_group(cx, (code, group), (binding, later.as_slice())) =>
                 {
                     later = later.as_slice()[passed..].iter()
                 }
-                _ => self.prepare_and_run(cx, code, &binding.state),
+                _ => {
+                    if binding.group.get() == GroupId::UNKNOWN {
+                        program.groups.prepare(&program.set, &program.code, bindings);
+                    }
+                    self.prepare_and_run(cx, code, &binding.state)
+                }
             }
         }
         let steps = STEPS_FOR_A_RUN * bindings.len() as u64 + cx.steps();
@@ -114,11 +119,18 @@ impl<'f, 'c, A: Default> Frame<'f, 'c, A> {
     }
 
     #[cold]
-    fn run_timed(&mut self, cx: &mut MessageContext<'f>, code: &RuleCode, bound: &Cell<BlockHandle>) {
+    fn run_timed(
+        &mut self,
+        cx: &mut MessageContext<'f>,
+        code: &RuleCode,
+        (binding, later): (&Binding, &[Binding]),
+    ) {
         let started = self.cascade.program.stopwatch.map(|read| (read, read()));
-        self.prepare_and_run(cx, code, bound);
+        self.prepare_and_run(cx, code, &binding.state);
         if let Some((read, started)) = started {
-            code.group.iter().for_each(|group| self.time_followers(group));
+            if let Some(group) = self.cascade.program.groups.get(binding.group.get()) {
+                self.time_followers(&later[..group.followers]);
+            }
             let RuleState { counts, runs_until_timed, .. } = &mut self.cascade.state.rules[self.rule];
             counts.timed_runs += 1;
             *runs_until_timed = untimed_runs(counts.timed_runs);

@@ -15,7 +15,7 @@ use super::cascade::Cascade;
 use super::engine_state::{EngineState, RuleState};
 use super::event_time::Arrival;
 use super::frame::Frame;
-use crate::engine::compiled::RuleCode;
+use crate::engine::code::RuleCode;
 use crate::engine::state::page::{BlockHandle, BlockRef};
 use crate::engine::time::watermark::Watermark;
 use crate::program::EventClock;

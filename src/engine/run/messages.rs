@@ -18,8 +18,8 @@ use crate::message::Message;
 const RULES_PREFETCHED: usize = 4;
 
 impl<A: Default> Engine<A> {
-    /// Gives a hint for each message, and starts fetching its route and its rules' state, if those may be
-    /// far from the processor. It changes nothing.
+    /// Gives a hint for each message, and starts fetching its route, its rules' state and where they publish, if
+    /// those may be far from the processor. It changes nothing.
     ///
     /// One message's loads wait for each other: the index, the route, its bindings, the state. Those of
     /// different messages do not, so taking each step for all of them overlaps their cache misses.
@@ -45,6 +45,12 @@ impl<A: Default> Engine<A> {
             if let Some(rule) = rules.get(binding.rule as usize) {
                 rule.store.prefetch(binding.state.get());
             }
+            binding
+                .ports
+                .first()
+                .and_then(|port| routes.guessed_from(port.get()))
+                .into_iter()
+                .for_each(prefetch);
         }
     }
 
@@ -136,6 +142,6 @@ impl<A: Default> Cascade<'_, A> {
         let is_unfinished = |binding: &&Binding| {
             !finished.contains(&self.program.set.rules()[binding.rule as usize].identity)
         };
-        Some(bindings.iter().filter(is_unfinished).cloned().collect())
+        Some(bindings.iter().filter(is_unfinished).map(Binding::ungrouped).collect())
     }
 }

@@ -1,4 +1,4 @@
-//! Rules that run as one function, against their model: the same rules with others between them.
+//! Rules that run as one function, against their model: the same rules, kept apart by others that join no group.
 
 use fastrand::Rng;
 
@@ -26,12 +26,21 @@ fn rules_in_one_function_give_and_count_what_they_would_one_by_one() {
     for_each_seed(40, |seed| {
         let mut random = Rng::with_seed(seed);
         let first = RULES[random.usize(..RULES.len())];
-        let bodies: Vec<_> =
-            [first, "nil"].into_iter().chain((0..5).map(|_| RULES[random.usize(1..RULES.len())])).collect();
-        // Each rule keeps its number and its place in the text, and the rules between match the same subjects or none.
-        let [together, apart] = [r#"(on "in.*" nil)"#, r#"(on "no.*" nil)"#].map(|between| {
-            load(&bodies.iter().map(|body| format!("(on \"in.*\" {body})\n{between}\n")).collect::<String>())
-        });
+        let bodies: Vec<_> = [first, "nil", "nil"]
+            .into_iter()
+            .chain((0..5).map(|_| RULES[random.usize(1..RULES.len())]))
+            .collect();
+        let wide = ["in.*", "in.>", "*.*", "in.a", "*.b"];
+        let filters = [["in.*"; 3], [(); 3].map(|()| wide[random.usize(..3)])][random.usize(..2)];
+        let filters: Vec<_> = filters.into_iter().chain((0..5).map(|_| wide[random.usize(..5)])).collect();
+        // Each rule keeps its number and its place in the text.
+        let [together, apart] =
+            [r#"(on "no.*.*" :key (subject-token 0) nil)"#, r#"(on ">" :key (subject-token 0) nil)"#].map(
+                |between| {
+                    let rule = |(filter, body)| format!("(on \"{filter}\" {body})\n{between}\n");
+                    load(&filters.iter().zip(&bodies).map(rule).collect::<String>())
+                },
+            );
         let has_group = |rules| {
             CompiledRules::new(rules, ENGINES[0]).unwrap().symbols().any(|(name, _)| name.contains(" to "))
         };
@@ -57,7 +66,25 @@ fn rules_in_one_function_give_and_count_what_they_would_one_by_one() {
         };
         let expected = play(Simulation::new(&apart, ENGINES[1]));
         for engine in ENGINES {
-            assert_eq!(play(Simulation::new(&together, engine)), expected, "on {engine}, with {bodies:#?}");
+            assert_eq!(
+                play(Simulation::new(&together, engine)),
+                expected,
+                "on {engine}, with {filters:?} and {bodies:#?}"
+            );
         }
     });
+}
+
+#[test]
+fn each_filter_gives_the_groups_of_the_subjects_that_it_stands_for() {
+    let rules = load(
+        r#"(on "a.*" (count!)) (on "b.*" nil) (on "a.>" nil) (on "a.b" nil) (on ">" nil) (on "a.*" (count!)) (on "a.*" nil)"#,
+    );
+    let compiled = CompiledRules::new(rules.rules.clone(), ENGINES[0]).unwrap();
+    let mut groups: Vec<_> =
+        compiled.symbols().map(|(name, _)| name).filter(|name| name.contains(" to ")).collect();
+    groups.sort();
+    // The first two are those of `a.x` and of `a.b`, which also has rule 3.
+    let expected = [(0, 4), (0, 4), (1, 4), (2, 4), (5, 6)];
+    assert_eq!(groups, expected.map(|(first, last)| format!("rule {first} to rule {last}")));
 }

@@ -1,22 +1,28 @@
 //! The route cache: all that depends on a subject alone, behind one hash lookup.
 //!
-//! It is bounded. A new route waits on probation, and only one that is used again is kept for long,
+//! It is [bounded](bound). A new route waits on probation, and only one that is used again is kept for long,
 //! so request inboxes, which are used once, push out each other and not the busy subjects.
 //! Routes are evicted only by [`Routes::trim`], so an id stays good while a batch is handled.
 //!
 //! A route is valid while it has the cache's version. Whatever could change many routes raises that.
 
+mod bound;
+#[cfg(test)]
+mod tests;
+
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::hash::{BuildHasher, Hasher};
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, RangeInclusive};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 use smallvec::SmallVec;
 
+use self::bound::Bound;
 use super::cache::CacheSlot;
+use super::code::{GroupId, Preparation};
 use super::hashing::widen;
 use super::state::page::BlockHandle;
 use crate::program::{Rule, RuleSet};
@@ -58,9 +64,19 @@ pub struct Destination {
 pub struct Binding {
     pub rule: u32,
     pub is_reentrant: bool,
+    /// These two depend on the route's other rules, and its first message settles them.
+    pub preparation: Cell<Preparation>,
+    pub group: Cell<GroupId>,
     pub state: Cell<BlockHandle>,
     /// The routes of the subjects that the rule derives from this one.
     pub ports: SmallVec<[Cell<RouteHandle>; 2]>,
+}
+
+impl Binding {
+    /// A copy for another list of rules.
+    pub(super) fn ungrouped(&self) -> Self {
+        Self { group: Cell::new(GroupId::UNKNOWN), preparation: Cell::new(Preparation::More), ..self.clone() }
+    }
 }
 
 /// It takes two whole cache lines.
@@ -101,7 +117,7 @@ pub struct Routes<A> {
     proven: VecDeque<RouteId>,
     /// Roughly the memory held, in bytes.
     weight: usize,
-    capacity: usize,
+    bound: Bound,
     version: u32,
     /// The version since which the rules have been the same. A route that is no older keeps its bindings.
     rules_version: u32,
@@ -139,8 +155,7 @@ fn are_equal(left: &[u8], right: &[u8]) -> bool {
 }
 
 impl<A: Default> Routes<A> {
-    /// `capacity` is in bytes.
-    pub(super) fn new(rules: &Arc<RuleSet>, capacity: usize) -> Self {
+    pub(super) fn new(rules: &Arc<RuleSet>, bytes: RangeInclusive<usize>) -> Self {
         Self {
             routes: Vec::new(),
             vacant: Vec::new(),
@@ -150,7 +165,7 @@ impl<A: Default> Routes<A> {
             probation: VecDeque::new(),
             proven: VecDeque::new(),
             weight: 0,
-            capacity,
+            bound: Bound::new(bytes),
             version: 1,
             rules_version: 1,
             rules: Arc::clone(rules),
@@ -206,6 +221,12 @@ impl<A: Default> Routes<A> {
     #[inline]
     pub fn guessed(&self, hint: RouteHint) -> Option<&Route<A>> {
         self.routes.get(hint.0 as usize)
+    }
+
+    /// The route that a handle last led to, which may since be another's.
+    #[inline]
+    pub fn guessed_from(&self, handle: RouteHandle) -> Option<&Route<A>> {
+        self.guessed(RouteHint(handle.index))
     }
 
     /// The hinted route, if it is that of `subject` and is valid.
@@ -289,7 +310,7 @@ impl<A: Default> Routes<A> {
             route.hub_bindings = match shared.clone().count() {
                 0 => None,
                 count if count == route.bindings().len() => route.bindings.clone(),
-                _ => Some(shared.cloned().collect()),
+                _ => Some(shared.map(Binding::ungrouped).collect()),
             };
             // The server's own statistics run no rules.
             [route.is_consumed, route.is_consumed_from_hub] =
@@ -305,6 +326,11 @@ impl<A: Default> Routes<A> {
 
     fn insert(&mut self, subject: &[u8]) -> RouteId {
         let id = self.vacant.pop().unwrap_or_else(|| {
+            // Doubling would copy ever more routes in one pause. Room that is never written takes no memory.
+            if let Some(most) = self.bound.rising_to().filter(|_| self.routes.len() == self.routes.capacity())
+            {
+                _ = self.routes.try_reserve_exact(most / size_of::<Route<A>>());
+            }
             self.routes.push(Route::vacant(1));
             RouteId(self.routes.len() as u32 - 1)
         });
@@ -313,6 +339,7 @@ impl<A: Default> Routes<A> {
         let hash = self.hash(subject);
         self.index[shard(hash)].insert_unique(widen(hash), (hash, id), |&(hash, _)| widen(hash));
         self.probation.push_back(id);
+        self.bound.note_insertion(hash, self.weight / self.len());
         id
     }
 
@@ -338,7 +365,7 @@ impl<A: Default> Routes<A> {
 
     #[inline]
     pub fn is_over_bound(&self) -> bool {
-        self.weight > self.capacity
+        self.weight > self.bound.bytes()
     }
 
     /// Evicts until the cache is within its bound. No id may be held across it.
@@ -365,6 +392,7 @@ impl<A: Default> Routes<A> {
             if let Ok(entry) = self.index[shard(hash)].find_entry(widen(hash), |&(_, held)| held == id) {
                 entry.remove();
             }
+            self.bound.note_eviction(hash);
             self.weight -= self[id].weight();
             self[id] = Route::vacant(self[id].generation.checked_add(1).unwrap_or(1));
             return self.vacant.push(id);
@@ -373,15 +401,14 @@ impl<A: Default> Routes<A> {
 }
 
 fn bindings(subject: &[u8], rules: &RuleSet) -> Option<Rc<[Binding]>> {
-    let mut matched = SmallVec::<[u32; 8]>::new();
-    rules.for_each_match(subject, |rule| matched.push(rule));
-    matched.sort_unstable();
-    matched.dedup();
+    let matched = rules.matching(subject);
     let bind = |&rule: &u32| {
         let Rule { ports, is_reentrant, .. } = rules.rules()[rule as usize];
         Binding {
             rule,
             is_reentrant,
+            preparation: Cell::new(Preparation::More),
+            group: Cell::new(GroupId::UNKNOWN),
             state: Cell::default(),
             ports: SmallVec::from_elem(Cell::default(), ports),
         }
@@ -471,48 +498,5 @@ impl<A> IndexMut<RouteId> for Routes<A> {
     #[inline]
     fn index_mut(&mut self, id: RouteId) -> &mut Route<A> {
         &mut self.routes[id.0 as usize]
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn subjects_that_differ_in_any_byte_are_told_apart() {
-        for length in 1..40 {
-            let subject = vec![b'a'; length];
-            assert!(are_equal(&subject, &subject.clone()) && !are_equal(&subject, &subject[1..]));
-            for position in 0..length {
-                let mut other = subject.clone();
-                other[position] = b'b';
-                assert!(!are_equal(&subject, &other), "byte {position} of {length}");
-            }
-        }
-    }
-
-    #[test]
-    fn a_wrong_or_stale_hint_finds_the_right_route() {
-        let mut routes = Routes::<()>::new(&Arc::default(), 0);
-        let [first, second] = [b"a", b"b"].map(|subject| routes.resolve(subject));
-        let hint = routes.guess(b"a");
-        assert_eq!([b"a", b"b"].map(|subject| routes.resolve_from(hint, subject)), [first, second]);
-        routes.trim();
-        assert_eq!([&b"a"[..], b""].map(|subject| routes.confirm(hint, subject).is_some()), [false; 2]);
-    }
-
-    #[test]
-    fn inboxes_push_out_each_other_and_not_the_busy_subjects() {
-        let mut routes = Routes::<()>::new(&Arc::default(), 100_000);
-        let mut visit = |subject: String| {
-            routes.trim();
-            let id = routes.resolve(subject.as_bytes()).unwrap();
-            routes.handle(id)
-        };
-        let busy: Vec<_> = (0..100).map(|number| visit(format!("busy.{}", number / 2))).collect();
-        let inboxes: Vec<_> = (0..20_000).map(|number| visit(format!("_INBOX.{number}"))).collect();
-        assert!(busy.into_iter().all(|handle| routes.follow(handle).is_some()));
-        assert!(routes.follow(inboxes[0]).is_none());
-        assert!(routes.index.iter().map(HashTable::len).sum::<usize>() < 100_000 / size_of::<Route<()>>());
     }
 }

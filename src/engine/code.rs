@@ -1,0 +1,91 @@
+//! One rule's code, and what the engine must do before it can run.
+
+use std::sync::Arc;
+
+use jackfield_formats::Splitter;
+use jackfield_jit::Executable;
+
+use crate::program::{EventClock, Keying, Rule};
+
+/// A rule's code, with all that the engine asks about the rule on each run.
+#[derive(Clone)]
+pub struct RuleCode {
+    pub function: Executable,
+    pub keying: Keying,
+    pub intake: Intake,
+    /// Where the items are, if it runs for each.
+    pub each: Option<Arc<Splitter>>,
+    pub has_state: bool,
+    pub preparation: Preparation,
+    /// Whether the engine records the subject or the time of each key's latest message.
+    pub needs_upkeep: bool,
+    /// Whether its state has parts that grow.
+    pub has_heap: bool,
+    pub is_reentrant: bool,
+    /// Whether it has `:time`, and nothing can see its clock or its subject between its time and the end of its body.
+    pub may_run_at_once: bool,
+}
+
+/// How a message comes to the state that it runs on.
+#[derive(Clone, Copy)]
+pub enum Intake {
+    BySubject,
+    ByKey,
+    /// Through an event clock, with the subject as its key.
+    ByTime,
+    /// Through `:each`, or an event clock and a key.
+    Other,
+}
+
+/// What must be done before a rule can run on a message.
+#[derive(Clone, Copy)]
+pub enum Preparation {
+    None,
+    /// Only to find the subject's state, which is all words.
+    SubjectsWords,
+    /// It has `:key`, `:each` or `:time`, has state that grows, or needs upkeep. On a route, it may also be the first of a
+    /// group, or have had no message yet.
+    More,
+}
+
+/// Which group a rule is the first of, on one route.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct GroupId(pub(super) u16);
+
+impl GroupId {
+    /// Until the route's first message.
+    pub const UNKNOWN: Self = Self(u16::MAX);
+    pub const NONE: Self = Self(u16::MAX - 1);
+}
+
+impl RuleCode {
+    pub fn new(Rule { trigger, keying, layout, is_reentrant, .. }: &Rule, function: Executable) -> Self {
+        let needs_upkeep = layout.idle.is_some() || layout.latest_subject.is_some();
+        Self {
+            function,
+            keying: *keying,
+            intake: match keying {
+                Keying::Subject if trigger.each().is_none() && layout.event_clock.is_some() => Intake::ByTime,
+                _ if trigger.each().is_some() || layout.event_clock.is_some() => Intake::Other,
+                Keying::Subject => Intake::BySubject,
+                _ => Intake::ByKey,
+            },
+            each: trigger.each().cloned(),
+            has_state: !layout.is_empty(),
+            preparation: match keying {
+                _ if trigger.each().is_some() => Preparation::More,
+                Keying::Subject if layout.is_empty() => Preparation::None,
+                Keying::Subject if !needs_upkeep && layout.objects == 0 => Preparation::SubjectsWords,
+                _ => Preparation::More,
+            },
+            needs_upkeep,
+            // The messages that an event clock holds are weighed as they come and go.
+            has_heap: layout.weight.is_some() && layout.objects > layout.event_clock.is_some().into(),
+            is_reentrant: *is_reentrant,
+            may_run_at_once: layout.event_clock.is_some_and(|EventClock { options, .. }| {
+                let waits = options.lateness_ms > 0 || options.quiet_ms.is_some();
+                !(waits || options.shows_steps || *is_reentrant || layout.latest_subject.is_some())
+            }),
+        }
+    }
+}
