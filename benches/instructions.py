@@ -54,15 +54,21 @@ def in_no_shape(tick: Tick) -> bytes:
     return as_json(tick, **{f"k{tick.size}": 1})
 
 
+def with_long_text(tick: Tick) -> bytes:
+    return as_json(tick, note="no comment " * 50)
+
+
 def as_sbe(tick: Tick) -> bytes:
     return struct.pack("<HHHH", 20, 7, 3, 0) + struct.pack("<dIq", tick.price, tick.size, tick.time_ms)
 
 
 OUT = '(subject-append "out")'
 TICKS = f'(on "tick.*" (-> payload-float (moving-avg 10) (round 2) (squelch) (publish! {OUT})))'
-GUARDS = "".join(f'(on "tick.*" (when (< payload-float {floor}) (publish! "low" subject)))' for floor in range(4))
+GUARDS = "".join(f'(on "{on}" (when (< payload-float 1) (publish! "low" subject)))' for on in ["tick.*", "tick.>"] * 2)
+GATES = "".join(f'(on "tick.*" (-> payload-float (deadband {gap}000) (publish! "moved")))' for gap in range(1, 5))
 DEADBAND = f'(on "tick.*" (-> (json-get "px" payload) (deadband 0.3) (publish! {OUT})))'
 RECORD = f'(on "tick.*" (smeltr! {OUT} "px: f64; size: i64; notional = px * size;"))'
+TOTAL = f'(on "tick.*" (smeltr! {OUT} "state sum: i64 = 0; size: i64; sum = sum + size; total = sum;"))'
 
 
 def bars(options: str = "") -> str:
@@ -77,10 +83,13 @@ WORKLOADS: dict[str, tuple[str, Callable[[Tick], bytes]]] = {
     "plain": ("", as_number),
     "ticks": (TICKS, as_number),
     "five-rules": (TICKS + GUARDS, as_number),
+    "five-with-state": (TICKS + GATES, as_number),
     "json": (DEADBAND, as_json),
     "json-three-shapes": (DEADBAND, in_three_shapes),
     "json-no-shape": (DEADBAND, in_no_shape),
+    "json-long-text": (DEADBAND, with_long_text),
     "smeltr": (RECORD, as_json),
+    "smeltr-with-state": (TOTAL, as_json),
     "json-bars": (bars(), as_json),
     "sbe-bars": (bars(':format "ticks"'), as_sbe),
     "sbe-bars-held": (bars(':format "ticks" :lateness-ms 100'), as_sbe),

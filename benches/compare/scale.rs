@@ -15,12 +15,17 @@ pub fn report() {
     let load_time = idle_rules();
     timers();
     windows();
+    let busy_bytes = busy_subjects();
     println!("\n1,000 rules load and compile in {} ms.", load_time.as_millis());
     subjects();
+    println!("Once they are all busy, they take {busy_bytes:.0} bytes each.");
 }
 
 fn row(name: &str, mut pair: [Clocked; 2], rounds: usize, messages: &[Message]) {
-    let nanos = alternate(&mut pair, rounds, |each| nanos_each(each, messages));
+    print_row(name, &alternate(&mut pair, rounds, |each| nanos_each(each, messages)));
+}
+
+fn print_row(name: &str, nanos: &[f64]) {
     println!("| {name} | {:.0} | {:.0} | {:.2} |", nanos[0], nanos[1], nanos[1] / nanos[0]);
 }
 
@@ -65,6 +70,22 @@ fn windows() {
     }
 }
 
+/// Gives the memory that each of the million then takes.
+fn busy_subjects() -> f64 {
+    let mut loads = [1000, MILLION].map(|symbols| {
+        Load::through_the_rule(workloads::ticks(symbols, 12 * MILLION)).timing_its_second_half()
+    });
+    let mut bytes = 0.0;
+    let nanos = alternate(&mut loads, 3, |load| {
+        let server = Server::jackfield(TICKS, &[]);
+        let (empty, nanos) = (server.peak_bytes(), load.cpu_nanos_each(&server));
+        bytes = (server.peak_bytes() - empty) / MILLION as f64;
+        nanos
+    });
+    print_row("1,000 to a million subjects, through a server", &nanos);
+    bytes
+}
+
 fn subjects() {
     let server = Server::jackfield(TICKS, &[]);
     let empty = server.peak_bytes();
@@ -72,18 +93,12 @@ fn subjects() {
     let bytes = (server.peak_bytes() - empty) / MILLION as f64;
 
     // The median of several runs leaves out the machine's own hiccups.
-    let (mut rule, mut pauses) = (Clocked::native(TICKS, 1000), Vec::new());
-    for _ in 0..5 {
-        rule = Clocked::native(TICKS, 1000);
-        pauses.push(
-            one_tick_each(MILLION).map(|message| nanos_each(&mut rule, &[message])).fold(0.0, f64::max),
-        );
-    }
-    let longest = quantile(&mut pauses, 0.5);
-    let nanos = nanos_each(&mut rule, &workloads::ticks(MILLION, MILLION));
+    let mut pauses = [(); 5].map(|()| {
+        let mut rule = Clocked::native(TICKS, 1000);
+        one_tick_each(MILLION).map(|message| nanos_each(&mut rule, &[message])).fold(0.0, f64::max)
+    });
     println!(
-        "A million subjects on the ticks rule take {bytes:.0} bytes each. The longest pause as they came was {:.1} ms, \
-         and a message to any of them then takes {nanos:.0} ns.",
-        longest / 1e6
+        "A million new subjects on the ticks rule take {bytes:.0} bytes each. The longest pause as they came was {:.1} ms.",
+        quantile(&mut pauses, 0.5) / 1e6
     );
 }

@@ -15,12 +15,14 @@ const IN_FLIGHT: usize = 4;
 #[derive(Default)]
 struct Batch {
     frames: Vec<u8>,
+    messages: usize,
     expected: Vec<Message>,
 }
 
 pub struct Load {
     batches: Vec<Batch>,
-    messages: usize,
+    /// How many of the batches warm the server up, and are not timed.
+    untimed: usize,
     filter: &'static str,
     subscribers: usize,
 }
@@ -32,7 +34,7 @@ impl Load {
         (filter, subscribers): (&'static str, usize),
         mut answer: impl FnMut(Message) -> Vec<Message>,
     ) -> Self {
-        let mut load = Self { batches: Vec::new(), messages: 0, filter, subscribers };
+        let mut load = Self { batches: Vec::new(), untimed: 0, filter, subscribers };
         for message in messages {
             if load.batches.last().is_none_or(|batch| batch.frames.len() > BATCH_BYTES) {
                 load.batches.push(Batch::default());
@@ -40,7 +42,7 @@ impl Load {
             let batch = load.batches.last_mut().unwrap();
             write_publish(&mut batch.frames, &message.subject, &message.payload);
             batch.expected.extend(answer(message));
-            load.messages += 1;
+            batch.messages += 1;
         }
         load
     }
@@ -61,6 +63,10 @@ impl Load {
         })
     }
 
+    pub fn timing_its_second_half(self) -> Self {
+        Self { untimed: self.batches.len() / 2, ..self }
+    }
+
     pub fn cpu_nanos_each(&self, server: &Server) -> f64 {
         self.cpu_nanos_between(server, [server; 2])
     }
@@ -73,19 +79,24 @@ impl Load {
         if from.port != to.port {
             publisher.wait_for_interest(&mut subscribers[0]);
         }
-        let before = server.cpu_nanos();
+        let mut before = server.cpu_nanos();
         let mut unsent = self.batches.iter();
         unsent.by_ref().take(IN_FLIGHT).for_each(|batch| publisher.send(&batch.frames));
-        for batch in &self.batches {
+        for (received, batch) in (1..).zip(&self.batches) {
             for subscriber in &mut subscribers {
                 let is_right = |each: &Message| subscriber.receive() == (&*each.subject, &*each.payload);
                 assert!(batch.expected.iter().all(is_right), "a message is wrong, missing or out of order");
+            }
+            // The server is ahead by what is in flight, which is little beside a load that needs warming up.
+            if received == self.untimed {
+                before = server.cpu_nanos();
             }
             unsent.next().into_iter().for_each(|batch| publisher.send(&batch.frames));
         }
         publisher.flush();
         subscribers.iter_mut().for_each(Client::flush);
-        (server.cpu_nanos() - before) / self.messages as f64
+        let timed: usize = self.batches[self.untimed..].iter().map(|batch| batch.messages).sum();
+        (server.cpu_nanos() - before) / timed as f64
     }
 }
 
