@@ -63,8 +63,8 @@ pub const JSON_PATH_KEYS: usize = 4;
 /// Instructions in one function for several rules that match a subject. Further rules start another.
 pub const GROUP_SIZE: usize = 1000;
 
-/// Matches of one rule's filter with another's that are searched for such functions. Past it, rules run one by one.
-pub const RULES_SEARCHED_FOR_GROUPS: usize = 1_000_000;
+/// Filters whose subjects are searched for such functions, the widest first.
+pub const GROUPED_FILTERS: usize = 1000;
 
 /// Instructions in all such functions, which are compiled beside the rules' own. Past it, rules run one by one.
 pub const GROUPED_SIZE: usize = 20_000;

@@ -106,8 +106,7 @@ impl CompiledRules {
     pub fn symbols(&self) -> impl Iterator<Item = (String, Range<usize>)> {
         let (groups, code) = &self.code;
         let own = code.iter().enumerate().map(|(index, code)| (self.set.title(index), &code.function));
-        own.chain(groups.functions(&self.set))
-            .filter_map(|(name, function)| Some((name, function.addresses()?)))
+        own.chain(groups.functions()).filter_map(|(name, function)| Some((name, function.addresses()?)))
     }
 
     /// Plants a difference: the interpreter will run `other`'s code.

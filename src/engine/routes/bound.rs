@@ -1,7 +1,7 @@
 //! How much memory the route cache may take.
 //!
 //! The bound rises when evicted subjects come back, since a larger cache would have kept them. It sinks slowly with each
-//! subject that is new, so request inboxes never raise it.
+//! subject that is new, so request inboxes do not raise it for long.
 
 use std::ops::RangeInclusive;
 

@@ -107,7 +107,7 @@ impl<'f, 'c, A: Default> Frame<'f, 'c, A> {
                 }
                 _ => {
                     if binding.group.get() == GroupId::UNKNOWN {
-                        program.groups.prepare(&program.set, &program.code, bindings);
+                        program.groups.prepare(&program.code, bindings);
                     }
                     self.prepare_and_run(cx, code, &binding.state)
                 }
@@ -129,7 +129,7 @@ impl<'f, 'c, A: Default> Frame<'f, 'c, A> {
         self.prepare_and_run(cx, code, &binding.state);
         if let Some((read, started)) = started {
             if let Some(group) = self.cascade.program.groups.get(binding.group.get()) {
-                self.time_followers(&later[..group.followers]);
+                self.time_followers(&later[..group.followers()]);
             }
             let RuleState { counts, runs_until_timed, .. } = &mut self.cascade.state.rules[self.rule];
             counts.timed_runs += 1;

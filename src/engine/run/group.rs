@@ -20,7 +20,7 @@ impl<'f, A: Default> Frame<'f, '_, A> {
         (code, group): (&RuleCode, &Group),
         (binding, later): (&Binding, &'f [Binding]),
     ) -> Option<usize> {
-        let (first, followers, state) = (self.rule, &later[..group.followers], &*self.cascade.state);
+        let (first, followers, state) = (self.rule, &later[..group.followers()], &*self.cascade.state);
         let (block, mut words) = (binding.state.get(), &[][..]);
         let kept;
         if code.has_state {

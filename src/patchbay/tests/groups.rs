@@ -1,9 +1,11 @@
 //! Rules that run as one function, against their model: the same rules, kept apart by others that join no group.
 
 use fastrand::Rng;
+use jackfield_limits::GROUPED_FILTERS;
 
 use super::{ENGINES, Simulation, load};
 use crate::engine::{CompiledRules, Now};
+use crate::patchbay::Patchbay;
 use crate::testing::seeds::for_each_seed;
 
 /// All but the first three have no state. Some fail on some payloads, and one is stopped by a limit that Smeltr answers.
@@ -20,6 +22,12 @@ const RULES: [&str; 11] = [
     r#"(json-demux! "v" payload)"#,
     "nil",
 ];
+
+/// The numbers of each group's rules.
+fn group_names(patchbay: &Patchbay) -> Vec<String> {
+    let compiled = CompiledRules::new(patchbay.rules.clone(), ENGINES[0]).unwrap();
+    compiled.symbols().filter_map(|(name, _)| Some(name.strip_prefix("rules ")?.to_owned())).collect()
+}
 
 #[test]
 fn rules_in_one_function_give_and_count_what_they_would_one_by_one() {
@@ -41,10 +49,7 @@ fn rules_in_one_function_give_and_count_what_they_would_one_by_one() {
                     load(&filters.iter().zip(&bodies).map(rule).collect::<String>())
                 },
             );
-        let has_group = |rules| {
-            CompiledRules::new(rules, ENGINES[0]).unwrap().symbols().any(|(name, _)| name.contains(" to "))
-        };
-        assert!(has_group(together.rules.clone()) && !has_group(apart.rules.clone()));
+        assert!(!group_names(&together).is_empty() && group_names(&apart).is_empty());
         let payloads: Vec<_> = (0..30)
             .map(|_| random.choice(["0", "1", "2", "a b", r#"{"v":0}"#, r#"{"v":2}"#]).unwrap())
             .collect();
@@ -80,11 +85,22 @@ fn each_filter_gives_the_groups_of_the_subjects_that_it_stands_for() {
     let rules = load(
         r#"(on "a.*" (count!)) (on "b.*" nil) (on "a.>" nil) (on "a.b" nil) (on ">" nil) (on "a.*" (count!)) (on "a.*" nil)"#,
     );
-    let compiled = CompiledRules::new(rules.rules.clone(), ENGINES[0]).unwrap();
-    let mut groups: Vec<_> =
-        compiled.symbols().map(|(name, _)| name).filter(|name| name.contains(" to ")).collect();
-    groups.sort();
-    // The first two are those of `a.x` and of `a.b`, which also has rule 3.
-    let expected = [(0, 4), (0, 4), (1, 4), (2, 4), (5, 6)];
-    assert_eq!(groups, expected.map(|(first, last)| format!("rule {first} to rule {last}")));
+    assert_eq!(group_names(&rules), ["0+2+3+4", "0+2+4", "1+4", "2+4", "5+6"]);
+}
+
+#[test]
+fn a_route_with_no_group_of_its_own_runs_all_its_rules() {
+    let narrow: String =
+        (0..1200).map(|number| format!(r#"(on "s{number}" (publish! "own" payload))"#)).collect();
+    let rules = load(&format!(
+        r#"(on ">" (publish! "first" payload)) (on ">" nil) {narrow} (on ">" (publish! "last" payload))"#
+    ));
+    let groups = group_names(&rules);
+    assert!(groups.len() <= GROUPED_FILTERS && groups.contains(&"0+1+1202".into()));
+    for engine in ENGINES {
+        let mut simulation = Simulation::new(&rules, engine);
+        for subject in ["s0", "s1199"].repeat(4) {
+            assert_eq!(simulation.publish(subject, "1"), ["first|1", "own|1", "last|1"]);
+        }
+    }
 }
