@@ -102,6 +102,8 @@ impl Broker {
     }
 
     pub fn answer_ping(&mut self, id: ClientId) {
+        // A hub learns before its PONG of the subscriptions that its own messages have ended.
+        self.settle_subscriptions();
         let clients = &mut self.delivery.clients;
         clients.release_all_held(id);
         clients.send(id, Control::Pong);

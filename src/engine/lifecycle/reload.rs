@@ -92,6 +92,7 @@ impl<A: Default> Engine<A> {
             history.renumber(predecessors.iter().map(keeping_state));
         }
         (state.recent_errors, state.spares) = Default::default();
+        state.log.give_back_room();
         self.migration
             .retired_pages
             .extend(old_states.into_iter().flatten().flat_map(|old| old.store.into_pages()));

@@ -167,6 +167,13 @@ impl EmissionLog {
         self.firing_keys.clear();
     }
 
+    /// For when the rules that made it grow are gone. The entries stay.
+    pub fn give_back_room(&mut self) {
+        self.entries.shrink_to_fit();
+        self.bytes.shrink_to_fit();
+        self.firings.shrink_to_fit();
+    }
+
     /// Whether the record of firings has grown large enough to be worth forgetting.
     pub fn has_many_firings(&self) -> bool {
         self.firings.len() * ENTRY_BYTES + self.firing_keys.len() >= EMISSION_LOG_BYTES

@@ -21,7 +21,6 @@ const MOST_CLIENTS: usize = 6;
 const HANDED_OVER_BYTES: usize = 4096;
 const WRITE_DEADLINE_MS: i64 = 1500;
 /// What a broker may keep, in tables and buffers that have grown, once all its clients and keys have gone.
-/// The log's buffer has held up to three copies of the widest payloads.
 const KEPT_BYTES: i64 = 128 << 10;
 
 /// Who writes to the clients' sockets.
