@@ -82,10 +82,19 @@ impl RuleCode {
             // The messages that an event clock holds are weighed as they come and go.
             has_heap: layout.weight.is_some() && layout.objects > layout.event_clock.is_some().into(),
             is_reentrant: *is_reentrant,
-            may_run_at_once: layout.event_clock.is_some_and(|EventClock { options, .. }| {
-                let waits = options.lateness_ms > 0 || options.quiet_ms.is_some();
-                !(waits || options.shows_steps || *is_reentrant || layout.latest_subject.is_some())
-            }),
+            may_run_at_once: layout.event_clock.is_some_and(
+                |EventClock { options, has_other_state, .. }| {
+                    let waits = options.lateness_ms > 0 || options.quiet_ms.is_some();
+                    // Such a rule would run on the clock's own block, which must never go idle.
+                    let has_only_its_clock_to_forget =
+                        options.is_shared && !has_other_state && layout.idle.is_some();
+                    !(waits
+                        || has_only_its_clock_to_forget
+                        || options.shows_steps
+                        || *is_reentrant
+                        || layout.latest_subject.is_some())
+                },
+            ),
         }
     }
 }

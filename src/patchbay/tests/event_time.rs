@@ -269,3 +269,15 @@ fn with_no_room_to_hold_it_a_message_that_is_due_runs_where_it_is() {
         );
     }
 }
+
+#[test]
+fn a_shared_clock_whose_keys_have_no_state_never_waits_to_go_idle() {
+    let rules = load(r#"(on "in.*" :time payload :shared-clock true :idle-ms 100 (publish! "out" payload))"#);
+    for engine in ENGINES {
+        let mut simulation = Simulation::new(&rules, engine);
+        for time in ["9000", "9001", "9002"] {
+            assert_eq!(simulation.publish("in.a", time), [format!("out|{time}")]);
+        }
+        assert_eq!(simulation.0.engine.next_deadline(), None);
+    }
+}
