@@ -1,14 +1,6 @@
 //! A message in flight, in no particular wire format.
 
-/// Parts that are absent are empty.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Message<'m> {
-    pub subject: &'m [u8],
-    pub reply: &'m [u8],
-    /// The header block as it came.
-    pub headers: &'m [u8],
-    pub payload: &'m [u8],
-}
+pub use jackfield_runtime_abi::Publication as Message;
 
 /// MQTT's quality of service: how hard its publisher wants a message to be delivered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,38 +21,17 @@ impl Qos {
             Self::ExactlyOnce => b"NATS/1.0\r\nNmqtt-Pub:2\r\n\r\n",
         }
     }
-}
-
-impl<'m> Message<'m> {
-    #[inline]
-    pub fn plain(subject: &'m [u8], payload: &'m [u8]) -> Self {
-        Self { subject, payload, ..Self::default() }
-    }
-
-    #[inline]
-    pub fn size(&self) -> usize {
-        self.headers.len() + self.payload.len()
-    }
 
     /// Only a publisher over MQTT can ask for less than an acknowledged delivery, or more.
-    pub fn qos(&self) -> Qos {
-        [Qos::AtMostOnce, Qos::ExactlyOnce]
+    pub fn of(message: &Message<'_>) -> Self {
+        [Self::AtMostOnce, Self::ExactlyOnce]
             .into_iter()
-            .find(|qos| self.headers == qos.headers())
-            .unwrap_or(Qos::AtLeastOnce)
+            .find(|qos| message.headers == qos.headers())
+            .unwrap_or(Self::AtLeastOnce)
     }
+}
 
-    /// Its headers, each as `Name: value`.
-    pub fn header_lines(&self) -> impl Iterator<Item = &'m [u8]> + use<'m> {
-        self.headers
-            .split(|&byte| byte == b'\n')
-            .skip(1)
-            .map(<[u8]>::trim_ascii)
-            .filter(|line| !line.is_empty())
-    }
-
-    /// What tells a requester that nobody took its request.
-    pub fn no_responders(reply: &'m [u8]) -> Self {
-        Self { subject: reply, headers: b"NATS/1.0 503\r\n\r\n", ..Self::default() }
-    }
+/// What tells a requester that nobody took its request.
+pub fn no_responders(reply: &[u8]) -> Message<'_> {
+    Message { subject: reply, headers: b"NATS/1.0 503\r\n\r\n", ..Message::default() }
 }

@@ -3,14 +3,15 @@
 use std::fmt;
 use std::ops::Range;
 
-use jackfield_runtime_abi::{Context, Fault, Status};
+use jackfield_runtime_abi::{BatchContext, Context, Fault, Progress, Series};
 
 use crate::interpreter::Bytecode;
-use crate::ir::{Site, Verified};
+use crate::ir::{Pipeline, Site, Verified};
 use crate::native::{self, NativeFunction};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Backend {
+    #[default]
     Native,
     Interpreter,
 }
@@ -89,13 +90,44 @@ impl Executable {
     }
 }
 
+/// A [`Pipeline`] that can run.
+pub struct PipelineCode(Executable);
+
+impl PipelineCode {
+    pub fn new(Pipeline(function): &Pipeline, backend: Backend) -> Result<Self, CompileError> {
+        Ok(Self(compile(&[function], backend)?.remove(0)))
+    }
+
+    #[inline]
+    pub fn run<'s>(
+        &'s self,
+        context: &'s mut BatchContext<'_>,
+        series: Series<'s>,
+    ) -> (Result<(), Failure>, Progress) {
+        // SAFETY: each stage takes a block with all its words before it touches state. Each assigns a
+        // variable before it reads it, so none carries a value to the next message.
+        unsafe {
+            context.run_series(series, |cx| {
+                let stopped_at = match &self.0.code {
+                    Code::Native(function) => function.run(cx),
+                    Code::Interpreted(bytecode) => bytecode.run(cx),
+                };
+                if cx.has_failed() { take_failure(cx, stopped_at) } else { Ok(()) }
+            })
+        }
+    }
+
+    pub fn addresses(&self) -> Option<Range<usize>> {
+        self.0.addresses()
+    }
+}
+
 // These two are out of line, since `run` is inlined wherever a rule is run.
 
 #[cold]
 #[inline(never)]
 fn block_too_small() -> Failure {
-    let fault = Fault::new(Status::BadSlot, "the state block is too small for the function");
-    Failure { fault, site: Site::default() }
+    Failure { fault: Fault::of_small_block(), site: Site::default() }
 }
 
 #[cold]

@@ -11,5 +11,5 @@ mod passes;
 #[cfg(test)]
 mod tests;
 
-pub use executable::{Backend, CompileError, Executable, Failure, compile};
+pub use executable::{Backend, CompileError, Executable, Failure, PipelineCode, compile};
 pub use native::{Listing, listing};

@@ -60,14 +60,20 @@ pub const STORED_VALUE_DEPTH: usize = 32;
 /// Keys in a JSON path. A token of digits, which can index an array, is not counted.
 pub const JSON_PATH_KEYS: usize = 4;
 
-/// Instructions in one function for several rules that match a subject. Further rules start another.
-pub const GROUP_SIZE: usize = 1000;
+/// Rules that match one subject and still run as one function, which is a pipeline. More run one by one.
+pub const PIPELINE_RULES: usize = 32;
 
-/// Filters whose subjects are searched for such functions, the widest first.
-pub const GROUPED_FILTERS: usize = 1000;
+/// Instructions in the rules of one pipeline. Larger rules run one by one.
+pub const PIPELINE_SIZE: usize = 8000;
 
-/// Instructions in all such functions, which are compiled beside the rules' own. Past it, rules run one by one.
-pub const GROUPED_SIZE: usize = 20_000;
+/// Messages that could have used a pipeline before it is compiled.
+pub const PIPELINE_AFTER_MESSAGES: usize = 64;
+
+/// Different lists of matching rules that may get a pipeline. Subjects with further lists run their rules one by one.
+pub const PIPELINE_LISTS: usize = 4096;
+
+/// Instructions in all the pipelines of a rule set. Past it, no more are compiled.
+pub const PIPELINES_SIZE: usize = 200_000;
 
 /// Levels in JSON that `json-get`, `json` and `:each` take as valid.
 pub const JSON_GET_DEPTH: usize = 256;

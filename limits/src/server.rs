@@ -36,7 +36,7 @@ pub const TURN: Duration = Duration::from_millis(2);
 pub const SHORT_TURN: Duration = Duration::from_micros(125);
 
 /// Messages that are routed, run and delivered together.
-pub const BATCH_MESSAGES: usize = 64;
+pub const BATCH_MESSAGES: usize = 128;
 
 /// Subscriptions of a client that has gone which are removed in one step.
 pub const SUBSCRIPTIONS_REMOVED: usize = 256;

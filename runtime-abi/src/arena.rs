@@ -9,8 +9,10 @@ use std::ptr::NonNull;
 use std::{fmt, slice};
 
 use jackfield_limits::ARENA_BYTES;
+use wide::i8x16;
 
 use crate::Value;
+use crate::number::ShortNumber;
 
 const REGION: Layout = Layout::new::<[u64; ARENA_BYTES / 8]>();
 /// A message that used more than this has its pages returned to the system.
@@ -40,6 +42,8 @@ pub struct Arena {
     used: Cell<usize>,
     /// Behind the latest joins, most recent first, so that appending in a loop takes linear time.
     spares: Cell<[Spare; 8]>,
+    /// While less is used, a reset has nothing else to do. It is zero once there are spares.
+    quick_below: Cell<usize>,
 }
 
 // SAFETY: the arena owns its region, and every reference into it borrows the arena.
@@ -50,7 +54,7 @@ impl Default for Arena {
         // SAFETY: `REGION` is not empty.
         let region = NonNull::new(unsafe { alloc::alloc(REGION) });
         let region = region.unwrap_or_else(|| alloc::handle_alloc_error(REGION));
-        Self { region, used: Cell::new(0), spares: Cell::default() }
+        Self { region, used: Cell::new(0), spares: Cell::default(), quick_below: Cell::new(RETAINED_BYTES) }
     }
 }
 
@@ -66,14 +70,24 @@ impl Arena {
     /// Frees everything.
     #[inline]
     pub fn reset(&mut self) {
-        if self.used.get() == 0 {
-            return;
+        if !self.is_quick_to_reset() {
+            self.forget_spares_and_pages();
         }
-        match self.used.replace(0) {
-            ..GROWABLE_BYTES => {}
-            GROWABLE_BYTES..RETAINED_BYTES => self.spares = Cell::default(),
-            _ => *self = Self::default(),
+        self.used.set(0);
+    }
+
+    #[cold]
+    fn forget_spares_and_pages(&mut self) {
+        (self.spares, self.quick_below) = (Cell::default(), Cell::new(RETAINED_BYTES));
+        if self.used.get() >= RETAINED_BYTES {
+            *self = Self::default();
         }
+    }
+
+    /// If so, [`Self::reset`] is one store.
+    #[inline]
+    pub(crate) fn is_quick_to_reset(&self) -> bool {
+        self.used.get() < self.quick_below.get()
     }
 
     /// The bytes claimed since the last reset.
@@ -83,7 +97,7 @@ impl Arena {
 
     /// Claims uninitialised room for `count` items.
     #[inline]
-    fn claim<T: Copy>(&self, count: usize) -> Result<*mut T, ArenaFull> {
+    pub(crate) fn claim<T: Copy>(&self, count: usize) -> Result<*mut T, ArenaFull> {
         const { assert!(align_of::<T>() <= REGION.align()) };
         let start = self.used.get().next_multiple_of(align_of::<T>());
         if count.saturating_mul(size_of::<T>()) > ARENA_BYTES - start {
@@ -176,13 +190,29 @@ impl Arena {
             }
         };
         self.spares.set(spares);
+        self.quick_below.set(0);
         Ok(joined)
+    }
+
+    /// The same, and quicker for a few bytes.
+    #[inline(always)]
+    pub fn join_bytes<'a>(&'a self, left: &'a [u8], right: &[u8]) -> Result<&'a [u8], ArenaFull> {
+        if left.len() >= GROWABLE_BYTES {
+            return self.join(left, right);
+        }
+        let start = self.claim::<u8>(left.len() + right.len())?;
+        // SAFETY: the claim is fresh, and has room for both.
+        unsafe {
+            copy_bytes(left, start);
+            copy_bytes(right, start.add(left.len()));
+            Ok(slice::from_raw_parts(start, left.len() + right.len()))
+        }
     }
 
     #[inline]
     pub fn join_str<'a>(&'a self, left: &'a str, right: &str) -> Result<&'a str, ArenaFull> {
         // SAFETY: one `str` after another is UTF-8.
-        Ok(unsafe { str::from_utf8_unchecked(self.join(left.as_bytes(), right.as_bytes())?) })
+        Ok(unsafe { str::from_utf8_unchecked(self.join_bytes(left.as_bytes(), right.as_bytes())?) })
     }
 
     /// An array of `left`'s items, then `right`'s.
@@ -242,20 +272,37 @@ unsafe fn copy_bytes(bytes: &[u8], to: *mut u8) {
 /// As [`str::from_utf8`], and several times as quick on short ASCII.
 #[inline]
 pub fn as_text(bytes: &[u8]) -> Option<&str> {
-    const HIGH_BITS: u128 = u128::from_ne_bytes([0x80; 16]);
-    // The last chunk may overlap the others.
-    let is_ascii = match bytes.last_chunk() {
-        Some(&last) => {
-            let chunks = bytes.as_chunks().0.iter().map(|&chunk| u128::from_ne_bytes(chunk));
-            (chunks.fold(u128::from_ne_bytes(last), |all, chunk| all | chunk)) & HIGH_BITS == 0
-        }
-        None => bytes.is_ascii(),
-    };
-    if is_ascii {
-        // SAFETY: ASCII is UTF-8.
-        Some(unsafe { str::from_utf8_unchecked(bytes) })
-    } else {
-        str::from_utf8(bytes).ok()
+    as_ascii(bytes).or_else(|| str::from_utf8(bytes).ok())
+}
+
+#[inline]
+pub fn as_ascii(bytes: &[u8]) -> Option<&str> {
+    /// The last run of vectors may overlap the others.
+    #[inline(always)]
+    fn in_runs_of<const N: usize>(bytes: &[u8]) -> Option<bool> {
+        let vector = |chunk: &[u8; 16]| i8x16::from_array(chunk.map(u8::cast_signed));
+        let is_clear = |run: &[u8; N]| {
+            run.as_chunks().0.iter().fold(i8x16::ZERO, |all, chunk| all | vector(chunk)).to_bitmask() == 0
+        };
+        Some(is_clear(bytes.last_chunk()?) && bytes.as_chunks().0.iter().all(is_clear))
+    }
+    let is_ascii =
+        in_runs_of::<64>(bytes).or_else(|| in_runs_of::<16>(bytes)).unwrap_or_else(|| bytes.is_ascii());
+    // SAFETY: ASCII is UTF-8.
+    is_ascii.then(|| unsafe { str::from_utf8_unchecked(bytes) })
+}
+
+/// Text that is known at load. If it is short, a [`Writer`] copies it in one step.
+#[derive(Debug)]
+pub struct PreparedText {
+    start: [u8; 16],
+    text: Box<str>,
+}
+
+impl PreparedText {
+    pub fn new(text: &str) -> Self {
+        let start = std::array::from_fn(|at| text.as_bytes().get(at).copied().unwrap_or(0));
+        Self { start, text: text.into() }
     }
 }
 
@@ -272,6 +319,42 @@ impl Writer<'_> {
     #[inline]
     pub fn push_str(&mut self, text: &str) {
         self.push_all([text]);
+    }
+
+    #[inline(always)]
+    pub fn push_prepared(&mut self, PreparedText { start, text }: &PreparedText) {
+        if text.len() > start.len() {
+            std::hint::cold_path();
+            return self.push_str(text);
+        }
+        self.push_short(|room| {
+            *room = *start;
+            text.len()
+        });
+    }
+
+    #[inline(always)]
+    pub fn push_number(&mut self, number: ShortNumber) {
+        self.push_short(
+            #[inline(always)]
+            |room| number.spell(room),
+        );
+    }
+
+    /// `write` says how many of the bytes to keep. They must be whole characters.
+    #[inline(always)]
+    fn push_short(&mut self, write: impl FnOnce(&mut [u8; 16]) -> usize) {
+        if size_of::<[u8; 16]>() > self.room - self.length {
+            self.full = true;
+            return;
+        }
+        // SAFETY: the writer holds the rest of the region alone, the bytes fit in it, and they are set before they are lent.
+        let room = unsafe {
+            let room = self.first.add(self.length).cast::<[u8; 16]>();
+            room.write([0; 16]);
+            &mut *room.as_ptr()
+        };
+        self.length += write(room);
     }
 
     /// With one test for room.

@@ -36,15 +36,18 @@ impl TimeRange {
         Self { from, until_ms: VALID_MS.end() + 1 }
     }
 
-    /// Leaves out the times from this millisecond on.
+    /// Leaves out the times from this millisecond on, and says whether it had any.
     #[inline]
-    pub fn end_by(&mut self, ms: i64) {
+    pub fn end_by(&mut self, ms: i64) -> bool {
+        let had_later = ms < self.until_ms;
         self.until_ms = self.until_ms.min(ms);
+        had_later
     }
 
     #[inline]
     pub fn contains(&self, time: EventTime) -> bool {
-        time.ms < self.until_ms && time >= self.from
+        time.ms < self.until_ms
+            && (time.ms > self.from.ms || time.ms == self.from.ms && time.ns >= self.from.ns)
     }
 }
 

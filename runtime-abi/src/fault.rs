@@ -26,6 +26,11 @@ pub struct Fault(Box<(Status, String)>);
 
 impl Fault {
     #[cold]
+    pub fn of_small_block() -> Self {
+        Self::new(Status::BadSlot, "the state block is too small for the function")
+    }
+
+    #[cold]
     pub fn new(status: Status, message: impl fmt::Display) -> Self {
         Self(Box::new((status, message.to_string())))
     }

@@ -7,8 +7,8 @@ use crate::abi::{Any, Bool, Bytes, Float, Int, Maybe, Mutable, Prepared, Str, Un
 use crate::calendar::Calendar;
 use crate::foreign::{PlacedRule, rule};
 use crate::library::{
-    dates, headers, json, mathematics, members, message, numbers, patterns, publishing, records, sets, slots,
-    text, timers, values, windows,
+    dates, headers, json, mathematics, members, message, numbers, patterns, publishing, records, series,
+    sets, slots, text, timers, values, windows,
 };
 use crate::{JsonPath, Pattern, RecordTemplate, ScalarSet};
 
@@ -141,6 +141,8 @@ crate::runtime_functions! {
         JSON_GET = json::json_get(path: Prepared<JsonPath>, document: Bytes) -> Any, Pure;
         /// The same, with a number as the text that it was written as.
         JSON_GET_SPELT = json::json_get_spelt(path: Prepared<JsonPath>, document: Bytes) -> Any, Pure;
+        /// As `JSON_GET`, but it may give the number that a string spells.
+        JSON_GET_NUMBER = json::json_get_number(path: Prepared<JsonPath>, document: Bytes) -> Any, Impure;
         /// As `json_get`, for a path that is known only now.
         JSON_GET_COMPUTED = json::json_get_computed(path: Bytes, document: Bytes) -> Any, Impure;
         /// The value at `path`, or all of the document for `.`, as its own JSON. Fails unless the document is JSON.
@@ -196,8 +198,16 @@ crate::runtime_functions! {
         PUBLISH_WITH_HEADERS = publishing::publish_with_headers(subject: Bytes, headers: Bytes, value: Any, places: Int)
             -> Unit, Impure;
         /// Publishes a number to a port, or says that the host would rather have it through `publish_to_port`.
-        OFFER_NUMBER = publishing::offer_number(port: Int, number: Float) -> Bool, Impure;
+        OFFER_NUMBER = publishing::offer_number(port: Int, number: Float) -> Bool, Tries;
         /// Publishes a scalar to a port, or says that the host does not know the port yet.
         PUBLISH_TO_PORT = publishing::publish_to_port(port: Int, value: Any, places: Int) -> Bool, Impure;
+
+        /// Moves a series on to its next message and that message's first block, or says that it has ended.
+        /// Fails unless that has so many `words`.
+        NEXT_MESSAGE = series::next_message(words: Int) -> Bool, Tries;
+        /// Takes the message's block from another list of the series. Fails unless it has so many `words`.
+        TAKE_BLOCK = series::take_block(list: Int, words: Int) -> Bool, Tries;
+        /// Has the host weigh the block's objects.
+        WEIGH_STATE = series::weigh_state() -> Unit, Impure;
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::exception::Exception;
 use crate::number::NumberBuffer;
-use crate::{Budget, Fault, Now};
+use crate::{Budget, Fault, Now, Position};
 
 /// A payload that has not been formatted yet, since nobody may be listening.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -80,8 +80,26 @@ pub trait Host {
         false
     }
 
-    /// In a function of several rules, so many have ended, and what is asked from now on is for a later one.
-    fn pass_rules(&mut self, _count: usize) {}
+    /// In a series, what is asked from now on is for this message and this rule.
+    fn move_to(&mut self, _at: Position) {}
+
+    /// As [`Self::offer_number`], at a position that the host has not been moved to.
+    fn offer_number_at(&mut self, _at: Position, _port: usize, _number: f64) -> bool {
+        false
+    }
+
+    /// The same for bytes.
+    fn offer_bytes_at(&mut self, _at: Position, _port: usize, _bytes: &[u8]) -> bool {
+        false
+    }
+
+    /// Asked after a message of a series for which the host has been moved.
+    fn may_go_on(&mut self) -> bool {
+        true
+    }
+
+    /// In a series, told after a rule that may have changed the objects of its state.
+    fn weigh_state(&mut self) {}
 
     /// Replaces the deadline of one of the current key's timers.
     fn schedule(&mut self, timer: usize, schedule: Schedule) -> Result<(), Fault>;

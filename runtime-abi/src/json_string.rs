@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use wide::u8x16;
+
 /// Writes `text` as a JSON string, to a sink that cannot fail.
 #[inline]
 pub fn write_string(out: &mut impl fmt::Write, text: &str) {
@@ -48,22 +50,22 @@ fn is_special(byte: u8) -> bool {
     byte < b' ' || byte == b'"' || byte == b'\\'
 }
 
-/// Whether any byte is special in a string, looking at eight at a time. The last word may overlap the others.
+/// Whether any byte is special in a string, looking at sixteen at a time. The last of those may overlap the others.
 #[inline(always)]
 pub fn needs_escapes(bytes: &[u8]) -> bool {
-    const ONES: u64 = u64::from_le_bytes([1; 8]);
-    let special = |word: u64| {
-        let below = |word: u64, bound: u8| word.wrapping_sub(ONES * u64::from(bound)) & !word;
-        let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
-        (below(word, b' ') | equal(b'"') | equal(b'\\')) & (ONES << 7)
+    let special = |chunk: [u8; 16]| {
+        let (chunk, each) = (u8x16::from_array(chunk), u8x16::splat);
+        let controls = (chunk & each(0xe0)).simd_eq(each(0));
+        (controls | chunk.simd_eq(each(b'"')) | chunk.simd_eq(each(b'\\'))).to_bitmask() != 0
     };
-    if let Some(&last) = bytes.last_chunk() {
-        let words = bytes.as_chunks().0.iter();
-        words
-            .fold(special(u64::from_le_bytes(last)), |found, &word| found | special(u64::from_le_bytes(word)))
-            != 0
+    let word = |word: &[u8; 8]| u64::from_le_bytes(*word);
+    if let Some(last) = bytes.last_chunk() {
+        special(*last) || bytes.as_chunks().0.iter().any(|&chunk| special(chunk))
+    } else if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        special((u128::from(word(first)) << 64 | u128::from(word(last))).to_le_bytes())
     } else if let (Some(&first), Some(&last)) = (bytes.first_chunk(), bytes.last_chunk()) {
-        special(u64::from(u32::from_le_bytes(first)) << 32 | u64::from(u32::from_le_bytes(last))) != 0
+        let both = u64::from(u32::from_le_bytes(first)) << 32 | u64::from(u32::from_le_bytes(last));
+        special((u128::from(both) << 64 | u128::from(both)).to_le_bytes())
     } else {
         bytes.iter().any(|&byte| is_special(byte))
     }
@@ -75,7 +77,7 @@ mod tests {
 
     #[test]
     fn finds_a_special_byte_at_any_place() {
-        for length in 1..20 {
+        for length in 1..40 {
             for (at, byte) in (0..length).flat_map(|at| (0..=255).map(move |byte| (at, byte))) {
                 let mut bytes = vec![b'a'; length];
                 bytes[at] = byte;

@@ -21,6 +21,7 @@ mod message;
 mod mutable_array;
 pub mod number;
 mod prefetch;
+mod publication;
 pub mod search;
 mod standalone;
 pub mod state;
@@ -29,10 +30,11 @@ pub mod subject;
 mod value;
 pub mod zone;
 
-pub use arena::{Arena, ArenaFull, Writer, as_text};
+pub use arena::{Arena, ArenaFull, PreparedText, Writer, as_ascii, as_text};
 pub use budget::Budget;
 pub use context::{
-    BatchContext, Context, Entry, Extension, Field, Invocation, MessageContext, Now, ReusableContext, Timed,
+    BatchContext, Context, Entry, Extension, Field, Invocation, MessageContext, Now, Position, Progress,
+    ReusableContext, Series, Timed,
 };
 pub use document::{JsonPath, position_of};
 pub use event_time::{EventTime, TimeRange, TimeUnit};
@@ -45,6 +47,7 @@ pub use library::sets::ScalarSet;
 pub use message::{Message, PayloadCache, Source};
 pub use mutable_array::MutableArray;
 pub use prefetch::prefetch;
+pub use publication::Publication;
 pub use standalone::StandaloneContext;
 pub use stopwatch::Stopwatch;
 pub use value::{Member, Tag, Value, View};

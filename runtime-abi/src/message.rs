@@ -1,9 +1,10 @@
 //! The message that rules are looking at, and what has already been learnt about its payload.
 
 use std::cell::{Cell, RefCell, RefMut};
+use std::ops::Range;
 
 use crate::Context;
-use crate::document::Reader;
+use crate::document::{JsonPath, Kind, Reader};
 
 /// What rules can see of a message.
 #[derive(Clone, Copy)]
@@ -37,6 +38,11 @@ impl<'m> Message<'m> {
     #[inline]
     pub fn plain(subject: &'m [u8], payload: &'m [u8]) -> Self {
         Self { subject, payload, headers: b"", source: &Source::CLIENT }
+    }
+
+    #[inline]
+    pub(crate) fn parts(&self) -> [&'m [u8]; 3] {
+        [self.subject, self.headers, self.payload]
     }
 }
 
@@ -80,20 +86,49 @@ impl<'m> Context<'m> {
     /// A reader that has read `text`. The payload and the envelope are read once, for all rules and both languages.
     #[inline]
     pub fn read_json(&mut self, text: &[u8]) -> RefMut<'m, Reader> {
-        let of = |shared: &'m SharedReader| (&shared.reader, shared.has_read.replace(true));
-        let (reader, has_read) = match self.cache() {
-            cache if self.is_payload(text) => of(&cache.payload),
-            cache => {
-                std::hint::cold_path();
-                if std::ptr::eq(text, cache.envelope()) { of(&cache.envelope) } else { (&cache.other, false) }
-            }
-        };
+        if self.is_payload(text) {
+            self.read_shared(&self.cache().payload, text)
+        } else {
+            self.read_other(text)
+        }
+    }
+
+    #[cold]
+    fn read_other(&mut self, text: &[u8]) -> RefMut<'m, Reader> {
+        match self.cache() {
+            cache if std::ptr::eq(text, cache.envelope()) => self.read_shared(&cache.envelope, text),
+            cache => self.read_unless(false, &cache.other, text),
+        }
+    }
+
+    #[inline(always)]
+    fn read_shared(&mut self, shared: &'m SharedReader, text: &[u8]) -> RefMut<'m, Reader> {
+        self.read_unless(shared.has_read.replace(true), &shared.reader, text)
+    }
+
+    #[inline(always)]
+    fn read_unless(
+        &mut self,
+        has_read: bool,
+        reader: &'m RefCell<Reader>,
+        text: &[u8],
+    ) -> RefMut<'m, Reader> {
         let mut reader = reader.borrow_mut();
         if !has_read {
             self.charge(text.len());
             reader.read(text);
         }
         reader
+    }
+
+    /// The kind and the span of what `path` leads to, if `text` is the payload, and a shape that knows the path has read it.
+    #[inline(always)]
+    pub(crate) fn known_value(&self, path: &JsonPath, text: &[u8]) -> Option<(Kind, Range<usize>)> {
+        let SharedReader { has_read, reader } = &self.cache().payload;
+        (has_read.get() && self.is_payload(text)).then_some(())?;
+        let reader = reader.try_borrow().ok()?;
+        let node = reader.known(path)?;
+        Some((node.kind, node.span()))
     }
 
     /// The reader for a document that is neither the payload's JSON nor the envelope.

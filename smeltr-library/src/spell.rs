@@ -3,13 +3,12 @@
 use std::fmt;
 
 use data_encoding::BASE64;
-use jackfield_runtime_abi::number::NumberBuffer;
+use jackfield_runtime_abi::number::ShortNumber;
 use jackfield_runtime_abi::{Quoted, Value, View, Writer};
 
 use crate::time;
 
 /// Writes a scalar, without quotes. Null, a number that is not finite and a container have no text.
-#[inline]
 pub fn scalar(out: &mut Writer<'_>, value: Value<'_>) {
     match value.view() {
         View::Str(text) => out.push_str(text),
@@ -22,17 +21,24 @@ pub fn scalar(out: &mut Writer<'_>, value: Value<'_>) {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn int(out: &mut Writer<'_>, number: i64) {
+    match ShortNumber::whole(number) {
+        Some(short) => out.push_number(short),
+        None => any_int(out, number),
+    }
+}
+
+#[inline(never)]
+fn any_int(out: &mut Writer<'_>, number: i64) {
     out.push_str(itoa::Buffer::new().format(number));
 }
 
 /// The shortest digits that read back exactly, always with a point. One that is not finite is `null`.
-#[inline]
 pub fn float(out: &mut Writer<'_>, number: f64) {
     // Prices and readings mostly have up to four decimals, which whole-number arithmetic finds.
-    match NumberBuffer::default().with_point(number) {
-        Some(text) => out.push_str(text),
+    match ShortNumber::with_point(number) {
+        Some(short) => out.push_number(short),
         None => any_float(out, number),
     }
 }
@@ -110,6 +116,8 @@ mod tests {
         fn the_shortcut_agrees_with_the_general_path(digits in -2_000_000_000_000i64..2_000_000_000_000, places in 0..7) {
             let (arena, number) = (Arena::default(), digits as f64 / 10f64.powi(places));
             prop_assert_eq!(arena.write(|out| float(out, number)), arena.write(|out| any_float(out, number)));
+            let whole = digits / 10i64.pow(2 * places as u32);
+            prop_assert_eq!(arena.write(|out| int(out, whole)), Ok(&*whole.to_string()));
         }
 
         #[test]

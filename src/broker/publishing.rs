@@ -19,7 +19,7 @@ use super::delivery::route::Policy;
 use super::errors::Refusal;
 use super::hubs::link::is_reserved_reply;
 use crate::engine::{Batch, Reach, RouteHint, RouteId, Routed};
-use crate::message::Message;
+use crate::message::{Message, Qos};
 use crate::subject::{CACHE_PREFIX, STATS_PREFIX, is_literal};
 
 /// Who is publishing. It is good for one turn.
@@ -100,16 +100,20 @@ impl Broker {
     #[inline(never)]
     pub fn publish(&mut self, publisher: &Publisher, messages: &[Message<'_>]) -> Published {
         let messages = &messages[..messages.len().min(BATCH_MESSAGES)];
-        let hints = &mut [RouteHint::NONE; BATCH_MESSAGES][..messages.len()];
         self.engine.routes_mut().trim();
-        self.engine.prefetch(messages, hints);
+        let mut hints = ArrayVec::<_, BATCH_MESSAGES>::new();
+        if !self.engine.routes().are_few() {
+            hints.extend(std::iter::repeat_n(RouteHint::NONE, messages.len()));
+            self.engine.prefetch(messages, &mut hints);
+        }
 
         let (mut published, last_step) = (Published::default(), self.steps() + UNWATCHED_STEPS);
         while published.taken < messages.len() && self.steps() <= last_step {
             let first = published.taken;
             // An acknowledgement comes between the deliveries of one message and those of the next.
             let end = if publisher.options.verbose || publisher.retains { first + 1 } else { messages.len() };
-            match self.publish_batch(publisher, &messages[first..end], &hints[first..end], &mut published) {
+            let hints = hints.get(first..end).unwrap_or_default();
+            match self.publish_batch(publisher, &messages[first..end], hints, &mut published) {
                 0 => break,
                 taken => published.taken += taken,
             }
@@ -126,24 +130,32 @@ impl Broker {
         hints: &[RouteHint],
         published: &mut Published,
     ) -> usize {
-        let mut routed = ArrayVec::<Routed, BATCH_MESSAGES>::new();
-        let policy = publisher.policy;
-        for (message, &hint) in messages.iter().zip(hints) {
-            if let Some((id, route)) = self.engine.routes_mut().confirm(hint, message.subject)
-                && route.attachment.admits_unmapped(policy)
-                && !(publisher.is_restricted(message) && (route.has_rules() || publisher.screens_replies))
+        let (mut routed, policy) = (ArrayVec::<Routed, BATCH_MESSAGES>::new(), publisher.policy);
+        // Most often nobody subscribes to a feed that rules condition. Delivery then need not look at its routes again.
+        if publisher.may_run_rules {
+            self.engine.routes_mut().route_known(messages, hints, &mut routed, move |route, message| {
+                route.attachment.admits_unmapped(policy)
+                    && route.attachment.is_unwanted()
+                    && message.reply.is_empty()
+            });
+        }
+        let unwanted = routed.len();
+        while let first = routed.len()
+            && first < messages.len()
+        {
+            self.route_known(
+                publisher,
+                &messages[first..],
+                hints.get(first..).unwrap_or_default(),
+                &mut routed,
+            );
+            let Some(message) = messages.get(routed.len()) else { break };
+            match self.route_publish(publisher, message, hints.get(routed.len()).copied(), routed.is_empty())
             {
-                routed.push(Routed::to(id));
-                continue;
-            }
-            match self.route_publish(publisher, message, hint, routed.is_empty()) {
                 Admission::To(next) => routed.push(next),
                 other if routed.is_empty() => return self.dispose(publisher, message, other, published),
                 _ => break,
             }
-        }
-        if routed.is_empty() {
-            return 0;
         }
         self.acknowledge_publish(publisher);
         let (mut reach, mut replies) =
@@ -154,7 +166,8 @@ impl Broker {
             replies = if hubs.addressing.stored_subject.is_empty() { replies } else { Replies::OfStream };
         }
         let batch = Batch { messages, routed: &routed, source: &Source::CLIENT, reach };
-        let sender = Sender { except: publisher.client.filter(|_| !publisher.options.echo), replies };
+        let sender =
+            Sender { except: publisher.client.filter(|_| !publisher.options.echo), replies, unwanted };
         let (taken, failures) = if publisher.retains {
             self.run_retained(&batch, sender)
         } else {
@@ -163,6 +176,24 @@ impl Broker {
         self.count_inbound(publisher, &messages[..taken]);
         published.has_rule_failed |= failures.errors > 0;
         taken
+    }
+
+    /// Routes the first messages, while their routes remember taking them as they are from such a publisher.
+    #[inline(never)]
+    fn route_known(
+        &mut self,
+        publisher: &Publisher,
+        messages: &[Message<'_>],
+        hints: &[RouteHint],
+        routed: &mut ArrayVec<Routed, BATCH_MESSAGES>,
+    ) {
+        let Publisher { policy, may_run_rules, screens_replies, .. } = *publisher;
+        // `Publisher::is_restricted`, in one test.
+        let shortest_restricted_reply = usize::from(may_run_rules);
+        self.engine.routes_mut().route_known(messages, hints, routed, move |route, message| {
+            route.attachment.admits_unmapped(policy)
+                && (message.reply.len() < shortest_restricted_reply || !route.has_rules() && !screens_replies)
+        });
     }
 
     /// Has the engine run the batch, and delivers its log. Gives how many messages it took.
@@ -178,7 +209,7 @@ impl Broker {
         let (route, drops) = (&self.engine.routes()[batch.routed[0].route], self.engine.cache().drops());
         let (subject, is_cached, is_consumed) =
             (route.subject().to_vec(), route.is_cached(), route.is_consumed());
-        let (payload, qos) = (batch.messages[0].payload, batch.messages[0].qos());
+        let (payload, qos) = (batch.messages[0].payload, Qos::of(&batch.messages[0]));
         if !is_cached && !is_consumed {
             self.engine.retain(&subject, payload, qos);
             self.delivery.deliver_copy_alone(&Message::plain(&subject, payload));
@@ -207,13 +238,17 @@ impl Broker {
         &mut self,
         publisher: &Publisher,
         message: &Message<'_>,
-        hint: RouteHint,
+        hint: Option<RouteHint>,
         is_first: bool,
     ) -> Admission {
         if publisher.screens_replies && is_reserved_reply(message.reply) {
             return Admission::Refused(Refusal::may_not_ask_reply(message.reply));
         }
-        let source = self.engine.routes_mut().resolve_from(hint, message.subject);
+        let routes = self.engine.routes_mut();
+        let source = match hint {
+            Some(hint) => routes.resolve_from(hint, message.subject),
+            None => routes.resolve(message.subject),
+        };
         let admission = match source.and_then(|source| self.follow_bound_route(source, publisher.policy)) {
             Some(next) => Admission::To(next),
             None => self.admit_publish(publisher, message.subject, source, is_first),

@@ -42,10 +42,15 @@ impl Broker {
     pub fn next_deadline(&self) -> Option<i64> {
         let clients = &self.delivery.clients;
         let departures = (!self.departed.is_empty() || !clients.wills.is_empty()).then_some(clients.now_ms);
-        [self.engine.next_deadline(), clients.next_deadline(), self.stats_due(), departures, self.lease_end()]
-            .into_iter()
-            .flatten()
-            .min()
+        let all = [
+            self.engine.next_deadline(),
+            clients.next_deadline(),
+            self.stats_due(),
+            departures,
+            self.lease_end(),
+        ];
+        Some(all.iter().fold(i64::MAX, |first, due| first.min(due.unwrap_or(i64::MAX))))
+            .filter(|&due| due < i64::MAX)
     }
 
     /// Before a client's input. Timers that are behind wait for a turn of their own.

@@ -27,7 +27,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let script = Script::expression(&args.code)?;
     let mut runner = Runner::new(&rules::compile(&script.rules, args.engine.engine)?);
     runner.tick();
-    runner.run("", b"");
+    runner.run("", &[Runner::input(b"")]);
     let output = runner.take_output();
 
     let value = String::from_utf8_lossy(&output.records);

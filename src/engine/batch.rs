@@ -2,7 +2,7 @@
 
 use jackfield_runtime_abi::Source;
 
-use super::routes::RouteId;
+use super::routes::Routed;
 use crate::message::Message;
 use crate::program::Identity;
 
@@ -19,23 +19,6 @@ impl Batch<'_> {
     /// What timers fire in.
     pub(super) const EMPTY: Batch<'static> =
         Batch { messages: &[], routed: &[], source: &Source::CLIENT, reach: Reach::NoRules };
-}
-
-/// What routing has settled for one message.
-#[derive(Clone, Copy)]
-pub struct Routed {
-    pub route: RouteId,
-    /// Whether the route's subject takes the place of the message's own.
-    pub is_mapped: bool,
-    /// Whether rules must not see the reply subject.
-    pub withholds_reply: bool,
-}
-
-impl Routed {
-    #[inline]
-    pub fn to(route: RouteId) -> Self {
-        Self { route, is_mapped: false, withholds_reply: false }
-    }
 }
 
 /// Who gets a batch's messages.

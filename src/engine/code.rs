@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use jackfield_formats::Splitter;
 use jackfield_jit::Executable;
+use jackfield_runtime_abi::{Field, abi, functions};
 
 use crate::program::{EventClock, Keying, Rule};
 
@@ -24,6 +25,8 @@ pub struct RuleCode {
     pub is_reentrant: bool,
     /// Whether it has `:time`, and nothing can see its clock or its subject between its time and the end of its body.
     pub may_run_at_once: bool,
+    /// Whether it needs only a state that the route keeps, and runs no other rule.
+    pub fits_pipeline: bool,
 }
 
 /// How a message comes to the state that it runs on.
@@ -43,25 +46,15 @@ pub enum Preparation {
     None,
     /// Only to find the subject's state, which is all words.
     SubjectsWords,
-    /// It has `:key`, `:each` or `:time`, has state that grows, or needs upkeep. On a route, it may also be the first of a
-    /// group, or have had no message yet.
+    /// It has `:key`, `:each` or `:time`, has state that grows, or needs upkeep.
     More,
 }
 
-/// Which group a rule is the first of, on one route.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct GroupId(pub(super) u16);
-
-impl GroupId {
-    /// Until the route's first message.
-    pub const UNKNOWN: Self = Self(u16::MAX);
-    pub const NONE: Self = Self(u16::MAX - 1);
-}
-
 impl RuleCode {
-    pub fn new(Rule { trigger, keying, layout, is_reentrant, .. }: &Rule, function: Executable) -> Self {
+    pub fn new(rule: &Rule, function: Executable) -> Self {
+        let Rule { trigger, keying, layout, is_reentrant, .. } = rule;
         let needs_upkeep = layout.idle.is_some() || layout.latest_subject.is_some();
-        Self {
+        let code = Self {
             function,
             keying: *keying,
             intake: match keying {
@@ -95,6 +88,25 @@ impl RuleCode {
                         || layout.latest_subject.is_some())
                 },
             ),
-        }
+            fits_pipeline: false,
+        };
+        Self { fits_pipeline: code.fits_pipeline(rule), ..code }
+    }
+
+    fn fits_pipeline(&self, Rule { function, layout, .. }: &Rule) -> bool {
+        let is_foreign = |callee: &abi::Function| std::ptr::eq(callee, &functions::RUN_FOREIGN_RULE);
+        let is_found_beforehand = match self.intake {
+            Intake::BySubject => true,
+            Intake::ByKey => {
+                self.keying == Keying::OfSubject && self.has_state && !function.reads(Field::Key)
+            }
+            Intake::ByTime => {
+                let is_shared = |clock: EventClock| clock.options.is_shared && clock.has_other_state;
+                self.may_run_at_once && layout.event_clock.is_some_and(is_shared)
+            }
+            Intake::Other => false,
+        };
+        // A pipeline has no key to give to a rule in C.
+        is_found_beforehand && !self.needs_upkeep && !self.is_reentrant && !function.calls().any(is_foreign)
     }
 }

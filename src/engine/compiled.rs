@@ -12,7 +12,6 @@ use jackfield_runtime_abi::Budget;
 use jackfield_runtime_abi::state::Block;
 
 use super::code::RuleCode;
-use super::groups::Groups;
 use crate::program::RuleSet;
 
 /// Which engine runs the rules.
@@ -37,11 +36,18 @@ impl fmt::Display for EngineChoice {
     }
 }
 
+/// Told the name of a native function, and where its code is.
+pub type NameCode = fn(String, Range<usize>);
+
 /// All that one engine's rules read and never change.
 pub struct Program {
     pub set: Arc<RuleSet>,
     pub code: Vec<RuleCode>,
-    pub groups: Groups,
+    pub backend: Backend,
+    /// For the pipelines, which are compiled later.
+    pub name_code: Option<NameCode>,
+    /// Whether a batch waits for a pipeline, which is then compiled as soon as it is wanted.
+    pub awaits_pipelines: bool,
     pub budget: Budget,
     /// The largest payload that a rule may emit.
     pub max_payload: usize,
@@ -59,7 +65,7 @@ impl Program {
 }
 
 /// All that one back end makes of a rule set.
-type Code = (Groups, Vec<RuleCode>);
+type Code = (Backend, Vec<RuleCode>);
 
 /// A rule set with its code. It can be made on any thread, and serve any number of engines.
 #[derive(Clone, Default)]
@@ -68,6 +74,8 @@ pub struct CompiledRules {
     code: Code,
     shadow: Option<Code>,
     budget: Budget,
+    name_code: Option<NameCode>,
+    awaits_pipelines: bool,
 }
 
 impl CompiledRules {
@@ -76,25 +84,32 @@ impl CompiledRules {
         let shadow =
             (choice == EngineChoice::Both).then(|| compile(&set, Backend::Interpreter)).transpose()?;
         let budget = Budget { time: set.loop_time, counts_steps: shadow.is_some() };
-        Ok(Self { code: compile(&set, backend)?, shadow, set, budget })
+        Ok(Self { code: compile(&set, backend)?, shadow, set, budget, ..Self::default() })
     }
 
     pub fn set(&self) -> &RuleSet {
         &self.set
     }
 
-    /// The same rules, with loops that stop at the same trip on every run.
+    /// The same rules, with loops that stop at the same trip on every run, and pipelines that start at the same message.
     pub fn counting_steps(&self) -> Self {
-        Self { budget: Budget { counts_steps: true, ..self.budget }, ..self.clone() }
+        Self { budget: Budget { counts_steps: true, ..self.budget }, awaits_pipelines: true, ..self.clone() }
+    }
+
+    /// Has each pipeline named as it is compiled.
+    pub fn name_later_code_by(&mut self, name_code: NameCode) {
+        self.name_code = Some(name_code);
     }
 
     /// One for each engine, the primary first.
     pub(super) fn programs(&self) -> impl Iterator<Item = Program> + Clone {
         let words = self.set.rules().iter().map(|rule| rule.layout.words as usize).max().unwrap_or(0);
-        [&self.code].into_iter().chain(&self.shadow).map(move |(groups, code)| Program {
+        [&self.code].into_iter().chain(&self.shadow).map(move |(backend, code)| Program {
             set: Arc::clone(&self.set),
             code: code.clone(),
-            groups: groups.clone(),
+            backend: *backend,
+            name_code: self.name_code,
+            awaits_pipelines: self.awaits_pipelines,
             budget: self.budget,
             max_payload: MAX_PAYLOAD_BYTES,
             stopwatch: None,
@@ -104,9 +119,9 @@ impl CompiledRules {
 
     /// Each native function's name, and where its code is.
     pub fn symbols(&self) -> impl Iterator<Item = (String, Range<usize>)> {
-        let (groups, code) = &self.code;
-        let own = code.iter().enumerate().map(|(index, code)| (self.set.title(index), &code.function));
-        own.chain(groups.functions()).filter_map(|(name, function)| Some((name, function.addresses()?)))
+        let symbol =
+            |(index, code): (usize, &RuleCode)| Some((self.set.title(index), code.function.addresses()?));
+        self.code.1.iter().enumerate().filter_map(symbol)
     }
 
     /// Plants a difference: the interpreter will run `other`'s code.
@@ -121,5 +136,5 @@ fn compile(set: &RuleSet, backend: Backend) -> Result<Code, CompileError> {
     let executables = jackfield_jit::compile(&functions, backend)?;
     let code: Vec<_> =
         set.rules().iter().zip(executables).map(|(rule, function)| RuleCode::new(rule, function)).collect();
-    Ok((Groups::compile(set, &code, backend)?, code))
+    Ok((backend, code))
 }

@@ -8,7 +8,7 @@ use std::time::Instant;
 use jackfield_runtime_abi::Now;
 
 use super::Engine;
-use super::batch::{Batch, Routed};
+use super::batch::Batch;
 use super::compiled::CompiledRules;
 use super::differential::Transcript;
 use super::inspect::SlotState;
@@ -17,7 +17,7 @@ use super::lifecycle::migration::{self, Changes};
 use super::lifecycle::restore::Restoration;
 use super::log::incident::Incident;
 use super::log::{Cause, Emissions, Flush};
-use super::routes::Routes;
+use super::routes::{Routed, Routes};
 use super::run::firings::Stop;
 use super::state::values::Value;
 use crate::message::Qos;

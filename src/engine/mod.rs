@@ -9,11 +9,11 @@ mod code;
 mod compiled;
 mod differential;
 mod engines;
-mod groups;
 mod hashing;
 mod inspect;
 mod lifecycle;
 mod log;
+mod pipelines;
 mod routes;
 mod run;
 mod standalone;
@@ -23,7 +23,7 @@ mod time;
 use std::sync::Arc;
 use std::time::Instant;
 
-pub use batch::{Batch, Reach, Routed};
+pub use batch::{Batch, Reach};
 pub use cache::{Cache, CachedValue};
 use compiled::Program;
 pub use compiled::{CompiledRules, EngineChoice};
@@ -37,8 +37,9 @@ pub use lifecycle::capture::{Mark, StateChunk};
 pub use lifecycle::migration::Changes;
 use lifecycle::reload::PendingMigration;
 pub use log::incident::Incident;
-pub use log::{Cause, Content, Emissions, Event, Firing, Flush, Note};
-pub use routes::{Route, RouteHandle, RouteHint, RouteId, Routes};
+pub use log::{Cause, Content, Emission, Emissions, Event, Firing, Flush, Note};
+use pipelines::Pipelines;
+pub use routes::{Route, RouteHandle, RouteHint, RouteId, Routed, Routes};
 use run::engine_state::EngineState;
 pub use standalone::{Sink, Standalone};
 pub use state::counts::RuleCounts;
@@ -53,6 +54,7 @@ use crate::subject::Filter;
 /// Rules running on one back end. `A` is what its owner keeps in each route.
 pub struct Engine<A> {
     program: Program,
+    pipelines: Pipelines,
     arena: Arena,
     /// The subject of the message in hand, if a mapping has replaced it.
     mapped_subject: Vec<u8>,
@@ -66,8 +68,9 @@ pub struct Engine<A> {
 impl<A: Default> Engine<A> {
     fn new(program: Program, now: Now) -> Self {
         let state = EngineState::new(&program.set, now);
-        let (arena, mapped_subject, contexts, capture, migration) = Default::default();
-        let mut engine = Self { program, arena, mapped_subject, contexts, state, capture, migration };
+        let (pipelines, arena, mapped_subject, contexts, capture, migration) = Default::default();
+        let mut engine =
+            Self { program, pipelines, arena, mapped_subject, contexts, state, capture, migration };
         engine.set_cached(&Arc::clone(engine.rules()).last_values);
         engine.start_periods();
         engine
@@ -83,6 +86,12 @@ impl<A: Default> Engine<A> {
 
     pub fn cache(&self) -> &Cache {
         &self.state.cache
+    }
+
+    /// The rules of each pipeline that has been compiled.
+    #[cfg(test)]
+    pub fn pipelines(&self) -> Vec<&[u32]> {
+        self.pipelines.ready().collect()
     }
 
     pub fn now(&self) -> Now {

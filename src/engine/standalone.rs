@@ -8,11 +8,12 @@ use jackfield_limits::BATCH_MESSAGES;
 use jackfield_runtime_abi::number::NumberBuffer;
 use jackfield_runtime_abi::{Now, Source};
 
-use super::batch::{Batch, Reach, Routed};
+use super::batch::{Batch, Reach};
 use super::compiled::CompiledRules;
 use super::engines::Engines;
 use super::log::incident::Incident;
 use super::log::{Content, Emissions, Event, Flush};
+use super::routes::Routed;
 use crate::message::Message;
 
 pub trait Sink {
@@ -58,16 +59,11 @@ impl<S: Sink> Standalone<S> {
     }
 
     /// Runs the rules that match a client's message. Gives false, and runs none, if its subject has an empty token.
-    #[inline]
     pub fn publish(&mut self, message: Message<'_>) -> bool {
-        self.publish_from(&Source::CLIENT, message)
-    }
-
-    pub fn publish_from(&mut self, source: &Source<'_>, message: Message<'_>) -> bool {
         let routes = self.engines.routes_mut();
         routes.trim();
         let Some(route) = routes.resolve(message.subject) else { return false };
-        self.run(source, &[message], &[Routed::to(route)]);
+        self.run(&Source::CLIENT, &[message], &[Routed::to(route)]);
         true
     }
 
@@ -75,18 +71,23 @@ impl<S: Sink> Standalone<S> {
     pub fn publish_all(&mut self, messages: &[Message<'_>]) {
         let mut rest = messages;
         while !rest.is_empty() {
-            let routes = self.engines.routes_mut();
-            routes.trim();
-            let (mut routed, mut last) = (ArrayVec::<_, BATCH_MESSAGES>::new(), None);
-            for Message { subject, .. } in rest.iter().take(BATCH_MESSAGES) {
-                let known = last.filter(|(earlier, _)| earlier == subject).map(|(_, route)| route);
-                let Some(route) = known.or_else(|| routes.resolve(subject)) else { break };
-                last = Some((*subject, route));
-                routed.push(Routed::to(route));
-            }
-            // A message with no route is skipped once it is first.
-            rest = &rest[self.run(&Source::CLIENT, rest, &routed).max(1)..];
+            rest = &rest[self.publish_some(&Source::CLIENT, rest)..];
         }
+    }
+
+    /// One batch of those. Says how many it took, which is one at least.
+    pub fn publish_some(&mut self, source: &Source<'_>, messages: &[Message<'_>]) -> usize {
+        let routes = self.engines.routes_mut();
+        routes.trim();
+        let (mut routed, mut last) = (ArrayVec::<_, BATCH_MESSAGES>::new(), None);
+        for &Message { subject, .. } in messages.iter().take(BATCH_MESSAGES) {
+            let known = last.filter(|&(earlier, _)| std::ptr::eq(earlier, subject)).map(|(_, route)| route);
+            let Some(route) = known.or_else(|| routes.resolve(subject)) else { break };
+            last = Some((subject, route));
+            routed.push(Routed::to(route));
+        }
+        // A message with no route is skipped once it is first.
+        self.run(source, messages, &routed).max(1)
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use std::cell::RefCell;
 use std::net::SocketAddr;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use hashbrown::HashMap;
 use jackfield_limits::{READ_BYTES, SHORT_TURN, TURN};
@@ -19,7 +19,7 @@ use super::threads::Threads;
 use super::turns::{Service, Turns};
 use super::wire::Attached;
 use crate::broker::{Broker, ClientId, ClientKind, CloseReason, PasswordCheck, Role, Transport};
-use crate::clock::Clock;
+use crate::clock::{Clock, Reading};
 use crate::engine::Now;
 use crate::handle::BrokerHandle;
 use crate::protocol::mqtt::MqttSession;
@@ -170,7 +170,7 @@ impl Driver {
         }
         let mut buffer = ReadBuf::new(&mut self.buffer);
         ready!(peer.wire.poll_read(context, &mut buffer));
-        let started = Instant::now();
+        let started = Reading::now();
         let (now, may_run_rules) = (self.clock.at(started), !self.turns.is_busy());
         match (&mut peer.session, buffer.filled()) {
             (Some(session), input @ [_, ..]) => {
@@ -202,7 +202,7 @@ impl Driver {
         while let Some(id) = self.turns.next() {
             let Some(peer) = self.peers.get_mut(&id) else { continue };
             let Some(session) = &mut peer.session else { continue };
-            let started = Instant::now();
+            let started = Reading::now();
             let now = self.clock.at(started);
             let rest =
                 take_turn(session, &mut self.broker, &peer.backlog[peer.taken..], (started, now), true);
@@ -285,7 +285,7 @@ fn take_turn<'i>(
     session: &mut Box<dyn Session>,
     broker: &mut Broker,
     input: &'i [u8],
-    (started, now): (Instant, Now),
+    (started, now): (Reading, Now),
     may_run_rules: bool,
 ) -> &'i [u8] {
     let length = if may_run_rules { TURN } else { SHORT_TURN };

@@ -20,7 +20,7 @@ use jackfield_smeltr_library::parse::Tables;
 use jackfield_smeltr_library::record::{Charset, Policy};
 use parking_lot::Mutex;
 
-pub use self::compile::{Input, Output, Owner, SubjectParts, Surroundings, Yielded, plan_problem};
+pub use self::compile::{Input, Output, Owner, Port, SubjectParts, Surroundings, Yielded, plan_problem};
 pub use self::imports::Imports;
 pub use self::standalone::{Script, Setup, is_program_path};
 use crate::diagnostics::{Diagnostic, FileId, Notes, Rejected, Sources, Span};

@@ -8,7 +8,7 @@ use jackfield_runtime_abi::Field;
 use jackfield_smeltr_library::parse::Tables;
 use jackfield_smeltr_library::record::{Answer, Answers, Charset, Policy};
 
-use super::{Format, Imports, Input, Output, Owner, Program, Surroundings, Yielded};
+use super::{Format, Imports, Input, Output, Owner, Port, Program, Surroundings, Yielded};
 use crate::diagnostics::{self, Diagnostic, FileId, Finding, Rejected, Sources, Span};
 use crate::program::{Identity, Keying, Layout, Rule, RuleSet, Trigger};
 use crate::subject::Filter;
@@ -61,7 +61,11 @@ impl Script {
             let (line, subject) = (ir.get(Field::Payload), ir.bytes(Self::OUTPUT));
             (
                 setup.format.input(line, setup.charset),
-                Output::Publish { subject, follows_to: false, port: None },
+                Output::Publish {
+                    subject,
+                    follows_to: false,
+                    port: Some(Port { number: 0, subject_code: None }),
+                },
             )
         })
     }
@@ -119,7 +123,7 @@ impl Script {
             function: body,
             keying: Keying::Subject,
             layout: layout.clone().finish(false, None),
-            ports: 0,
+            ports: 1,
             sites: [start].iter().chain(&sites).map(|&span| span.into()).collect(),
         });
         let rules = Arc::new(RuleSet::new(rule.collect(), Arc::new(sources), super::loop_time()?));

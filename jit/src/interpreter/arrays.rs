@@ -3,7 +3,7 @@
 use std::ptr;
 
 use jackfield_runtime_abi::abi::Register;
-use jackfield_runtime_abi::{MutableArray, Tag, Value};
+use jackfield_runtime_abi::{Context, MutableArray, Tag, Value};
 
 use super::steps::Step;
 
@@ -80,4 +80,22 @@ pub(super) unsafe fn read_int(bytes: Register, offset: u64, step: &Step) -> u64 
     let unused = 64 - 8 * width;
     let at_top = if step.c & 2 != 0 { u64::from_be_bytes(word) } else { u64::from_le_bytes(word) << unused };
     if step.c & 1 != 0 { (at_top.cast_signed() >> unused).cast_unsigned() } else { at_top >> unused }
+}
+
+/// None if the run has failed for want of room.
+///
+/// # Safety
+/// Each item must be a value that is valid for the context, and there must be as many as the iterator says.
+#[inline]
+pub(super) unsafe fn new(
+    cx: &mut Context<'_>,
+    items: impl ExactSizeIterator<Item = Register>,
+) -> Option<Register> {
+    let count = items.len();
+    let first = Some(cx.claim_items(count as u32)).filter(|first| !first.is_null())?;
+    // SAFETY: the claim has room for them all, and is written before it is read.
+    unsafe {
+        items.enumerate().for_each(|(index, item)| first.add(index).write(Value::from_register(item)));
+        Some(Value::array(std::slice::from_raw_parts(first, count)).to_register())
+    }
 }

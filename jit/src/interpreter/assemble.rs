@@ -104,6 +104,15 @@ impl Assembler<'_> {
                 plain(opcode::ARRAY_LENGTH)
             }
             Operation::Length => plain(opcode::TEXT_LENGTH),
+            Operation::Array(site) => {
+                let step = Step {
+                    a: site.0,
+                    b: operands.len() as u32,
+                    ..at(opcode::ARRAY, self.program.arguments.len())
+                };
+                self.program.arguments.extend(operands);
+                step
+            }
             Operation::Item => plain(opcode::ITEM),
             Operation::ReadInt(layout) => {
                 let flags = usize::from(layout.is_signed) | usize::from(layout.is_big_endian) << 1;
@@ -116,6 +125,8 @@ impl Assembler<'_> {
             Operation::Get(field) if field.ty().is_pair() => at(opcode::GET_PAIR, field.offset()),
             Operation::Get(field) => at(opcode::GET_WORD, field.offset()),
             Operation::Add(field) => at(opcode::ADD_TO_FIELD, field.offset()),
+            Operation::Set(field) => at(opcode::SET_FIELD, field.offset()),
+            Operation::ReloadState => plain(opcode::RELOAD_STATE),
             Operation::Load(words) => {
                 let opcode = if words.count == 1 { opcode::LOAD } else { opcode::LOAD_AT };
                 Step { b: words.count - 1, ..at(opcode, words.first as usize) }

@@ -26,7 +26,7 @@ impl<const PRIMITIVE: u8> OpcodeOf<PRIMITIVE> {
 /// state block must have all the words that the program touches.
 pub(super) unsafe fn execute<'m>(program: &'m Program, frame: &mut [Register], cx: &mut Context<'m>) -> Site {
     let (steps, registers) = (program.steps.as_ptr(), frame.as_mut_ptr());
-    let state = cx.words();
+    let mut state = cx.words();
     let mut next = steps;
 
     macro_rules! register {
@@ -92,6 +92,11 @@ pub(super) unsafe fn execute<'m>(program: &'m Program, frame: &mut [Register], c
                         opcode::HAS_TAG => register!(step.to).0 = (register!(step.a).1 as u8 == step.tag).into(),
                         opcode::TEXT_LENGTH => register!(step.to).0 = register!(step.a).1,
                         opcode::ARRAY_LENGTH => register!(step.to).0 = length_if(Tag::Array as u8, register!(step.a)),
+                        opcode::ARRAY => {
+                            let items = program.arguments.get_unchecked(step.c as usize..(step.c + step.b) as usize);
+                            let Some(array) = arrays::new(cx, items.iter().map(|&item| register!(item))) else { return Site(step.a) };
+                            register!(step.to) = array;
+                        }
                         opcode::ITEM => register!(step.to) = arrays::item(register!(step.a), register!(step.b).0),
                         opcode::READ_INT => register!(step.to).0 = arrays::read_int(register!(step.a), register!(step.b).0, step),
                         opcode::SET_ITEM => arrays::set_item(register!(step.a), register!(step.b).0, register!(step.c)),
@@ -100,6 +105,8 @@ pub(super) unsafe fn execute<'m>(program: &'m Program, frame: &mut [Register], c
                         opcode::GET_WORD => register!(step.to).0 = field!(u64, step.c),
                         opcode::GET_PAIR => register!(step.to) = field!(Register, step.c),
                         opcode::ADD_TO_FIELD => field!(u64, step.c) = field!(u64, step.c).wrapping_add(register!(step.a).0),
+                        opcode::SET_FIELD => field!(u64, step.c) = register!(step.a).0,
+                        opcode::RELOAD_STATE => state = cx.words(),
                         opcode::LOAD => register!(step.to).0 = state.get_unchecked(step.c as usize).get(),
                         opcode::STORE => state.get_unchecked(step.c as usize).set(register!(step.to).0),
                         opcode::LOAD_AT => register!(step.to).0 = state.get_unchecked(indexed()).get(),

@@ -61,6 +61,11 @@ pub(super) mod opcode {
     pub const READ_INT: u8 = 154;
     /// Calls the C function in `a`, by the plan of `b` words that is listed from position `c`.
     pub const CALL_FOREIGN: u8 = 155;
+    /// Sets the context's word at byte `c` to `a`.
+    pub const SET_FIELD: u8 = 156;
+    pub const RELOAD_STATE: u8 = 157;
+    /// Makes an array of the `b` registers that are listed from position `c`, or fails at site `a`.
+    pub const ARRAY: u8 = 158;
 }
 
 const _: () = assert!(crate::ir::Primitive::ALL.len() <= opcode::BRANCHING as usize);

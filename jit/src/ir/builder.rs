@@ -23,7 +23,12 @@ pub struct Builder {
 
 impl Builder {
     pub fn new(name: impl Into<String>) -> Self {
-        let function = Function { name: name.into(), variables: Vec::new(), blocks: vec![Block::default()] };
+        let function = Function {
+            name: name.into(),
+            variables: Vec::new(),
+            blocks: vec![Block::default()],
+            is_pipeline: false,
+        };
         Self { function, current: Label::ENTRY, size: 0, site: Site::default() }
     }
 
@@ -236,6 +241,11 @@ impl Builder {
 
     /// A new tagged array of tagged `items`.
     pub fn array(&mut self, items: &[Var]) -> Var {
+        // One instruction has all its operands in hand at once.
+        const MOST_AT_ONCE: usize = 32;
+        if items.len() <= MOST_AT_ONCE {
+            return self.compute(Type::Any, Operation::Array(self.site), items);
+        }
         let length = self.int(items.len() as i64);
         let array = self.new_array(length);
         for (index, &item) in items.iter().enumerate() {
@@ -253,11 +263,35 @@ impl Builder {
         self.push(None, Operation::Add(counter), &[amount]);
     }
 
-    /// Cranelift makes one store of it.
-    pub fn set(&mut self, counter: Field, value: Var) {
-        let before = self.get(counter);
-        let amount = self.binary(Primitive::IntSub, value, before);
-        self.add_to(counter, amount);
+    pub fn set(&mut self, field: Field, value: Var) {
+        self.push(None, Operation::Set(field), &[value]);
+    }
+
+    /// Only a pipeline knows that the context's new block is large enough.
+    pub(super) fn reload_state(&mut self) {
+        self.push(None, Operation::ReloadState, &[]);
+    }
+
+    /// Runs a copy of `part`, and goes on where that returns. `edit` sees each instruction, with its label in `part`.
+    pub(super) fn inline(&mut self, part: &Function, mut edit: impl FnMut(Label, &mut Instruction)) {
+        let (after, first_var) = (self.label(), self.function.variables.len() as u32);
+        let (first_label, moved) = (after.0 + 1, |var: &mut Var| var.0 += first_var);
+        self.function.variables.extend_from_slice(&part.variables);
+        for (label, mut block) in (0..).map(Label).zip(part.blocks.iter().cloned()) {
+            for instruction in &mut block.instructions {
+                instruction.result.iter_mut().chain(&mut instruction.operands).for_each(moved);
+                edit(label, instruction);
+            }
+            block.exit.successors_mut().iter_mut().for_each(|label| label.0 += first_label);
+            match &mut block.exit {
+                Exit::Branch(condition, _) => moved(condition),
+                Exit::Return => block.exit = Exit::Jump(after),
+                Exit::Jump(_) => {}
+            }
+            self.function.blocks.push(block);
+        }
+        self.jump(Label(first_label));
+        self.enter(after);
     }
 
     /// One word of the state block, as an `Int` or a `Float`.

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use jackfield_runtime_abi::Field;
+
 use super::{Constant, Exit, Function, Instruction, IntLayout, Label, Operation, Var, Words};
 
 impl fmt::Display for Var {
@@ -69,9 +71,12 @@ impl Function {
                 format!("read.{sign}{}{order}", width as u8 * 8)
             }
             Operation::Get(field) => format!("get.{}", snake_case(field)),
+            Operation::Set(field) => format!("set.{}", snake_case(field)),
+            Operation::Add(Field::Suppressed(0)) => "add.suppressed".into(),
             Operation::Add(field) => format!("add.{}", snake_case(field)),
             Operation::Load(words) => word("load", words),
             Operation::Store(words) => word("store", words),
+            Operation::Array(_) => "array".into(),
             Operation::Call(function, _) => format!("call {}", function.name()),
             plain => snake_case(plain),
         };

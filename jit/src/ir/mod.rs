@@ -6,8 +6,8 @@
 mod builder;
 mod display;
 pub(crate) mod liveness;
+mod pipeline;
 pub(crate) mod primitive;
-mod sequence;
 mod verify;
 
 use std::any::Any;
@@ -18,6 +18,7 @@ use jackfield_runtime_abi::abi::{self, Register};
 pub use jackfield_runtime_abi::abi::{Resource, Type};
 use jackfield_runtime_abi::foreign::ForeignFunction;
 use jackfield_runtime_abi::{Field, Tag, Value};
+pub use pipeline::{Pipeline, Stage};
 pub use primitive::Primitive;
 pub use verify::{Invalid, Verified};
 
@@ -136,6 +137,8 @@ pub(crate) enum Operation {
     HasTag(Tag),
     /// `(value)`: the bytes in text, or the items in a tagged or mutable array.
     Length,
+    /// `(any...)`, as an array. If there is no room for it, the function ends there.
+    Array(Site),
     /// `(array, index)`, or null if there is no such item.
     Item,
     /// `(bytes, offset)`, or zero unless all of the integer is within the bytes.
@@ -151,6 +154,10 @@ pub(crate) enum Operation {
     Get(Field),
     /// `(amount)`
     Add(Field),
+    /// `(value)`
+    Set(Field),
+    /// From here on, state is the block that the context now has.
+    ReloadState,
     /// `(index)`
     Load(Words),
     /// `(index, value)`
@@ -165,7 +172,8 @@ impl Operation {
     /// Whether it may go when nothing uses its result.
     pub fn is_pure(self) -> bool {
         match self {
-            Self::SetItem | Self::Freeze | Self::Add(_) | Self::Store(_) | Self::CallForeign => false,
+            Self::SetItem | Self::Freeze | Self::Add(_) | Self::Set(_) | Self::Store(_) => false,
+            Self::ReloadState | Self::CallForeign => false,
             Self::Call(function, _) => function.effect() == abi::Effect::Pure,
             _ => true,
         }
@@ -233,6 +241,8 @@ pub struct Function {
     pub(crate) name: String,
     pub(crate) variables: Vec<Variable>,
     pub(crate) blocks: Vec<Block>,
+    /// If so, its message changes as it runs.
+    pub(crate) is_pipeline: bool,
 }
 
 impl Function {
@@ -269,6 +279,10 @@ impl Function {
     /// Its instructions and blocks.
     pub fn size(&self) -> usize {
         self.blocks.iter().map(|block| 1 + block.instructions.len()).sum()
+    }
+
+    pub fn reads(&self, field: Field) -> bool {
+        self.instructions().any(|each| matches!(each.operation, Operation::Get(read) if read == field))
     }
 
     /// The runtime functions it calls, once for each call.

@@ -100,13 +100,15 @@ fn is_well_typed(function: &Function, instruction: &Instruction) -> bool {
         }
         (Operation::HasTag(_), Some(Bool)) => takes(&[Any]) || takes(&[MutableArray]),
         (Operation::Length, Some(Int)) => takes(&[Any]) || takes(&[MutableArray]) || takes(&[Bytes]),
+        (Operation::Array(_), Some(Any)) => operands.iter().all(|&item| item == Any),
         (Operation::Item, Some(Any)) => takes(&[Any, Int]) || takes(&[MutableArray, Int]),
         (Operation::ReadInt(_), Some(Int)) => takes(&[Bytes, Int]),
         (Operation::SetItem, None) => takes(&[MutableArray, Int, Any]),
         (Operation::Freeze, Some(Any) | None) | (Operation::IsWritable, Some(Bool)) => takes(&[MutableArray]),
         (Operation::ReadOnly, Some(MutableArray)) => takes(&[Any]),
         (Operation::Get(field), Some(result)) => takes(&[]) && result == field.ty(),
-        (Operation::Add(field), None) => takes(&[Int]) && field.is_counter(),
+        (Operation::Add(field) | Operation::Set(field), None) => takes(&[Int]) && field.is_writable(),
+        (Operation::ReloadState, None) => takes(&[]),
         (Operation::Load(words), Some(Int | Float)) => takes(&[Int]) && is_bounded(words),
         (Operation::Store(words), None) => (takes(&[Int, Int]) || takes(&[Int, Float])) && is_bounded(words),
         (Operation::Call(callee, _), result) => {

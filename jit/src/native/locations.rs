@@ -56,7 +56,11 @@ fn values_across_blocks(function: &Verified, mut shared: Vec<bool>) -> (Vec<bool
             let ends_block = instruction.is_none_or(|each| {
                 matches!(
                     each.operation,
-                    Operation::Call(..) | Operation::Item | Operation::SetItem | Operation::Freeze
+                    Operation::Call(..)
+                        | Operation::Array(_)
+                        | Operation::Item
+                        | Operation::SetItem
+                        | Operation::Freeze
                 )
             });
             current += usize::from(ends_block);

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F64, I8, I16, I32, I64};
 use cranelift_codegen::ir::{self as clif, AbiParam, FuncRef, InstBuilder, MemFlagsData, Signature, Value};
-use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable};
 use cranelift_jit::JITModule;
 use cranelift_module::{FuncId, Module};
 use jackfield_runtime_abi::{self as runtime, Context, Field, MutableArray, Tag, abi};
@@ -64,13 +64,8 @@ pub(super) fn translate(
     out.append_block_params_for_function_params(start);
     out.switch_to_block(start);
     let context = out.block_params(start)[0];
-    // Read before any call, so that it is the block whose size the caller checked.
-    let state = match function.state_words() {
-        0 => context,
-        _ => out.ins().load(I64, IN_BOUNDS, context, Context::WORDS_OFFSET as i32),
-    };
+    let state = out.declare_var(I64);
     let locations = Locations::new(function, &mut out);
-    out.ins().jump(blocks[0], &[]);
     let mut translator = Translator {
         function,
         out,
@@ -83,6 +78,11 @@ pub(super) fn translate(
         checked: None,
         integers: HashMap::new(),
     };
+    // Before any call, so that it is the block whose size the caller checked.
+    if !function.is_pipeline {
+        translator.load_state();
+    }
+    translator.out.ins().jump(blocks[0], &[]);
     for (block, &label) in function.blocks.iter().zip(&blocks) {
         translator.is_cold = block.is_cold;
         translator.enter(label);
@@ -103,7 +103,7 @@ struct Translator<'a> {
     out: FunctionBuilder<'a>,
     context: Value,
     /// The address of the state block's words, if the function touches any.
-    state: Value,
+    state: Variable,
     locations: Locations<'a>,
     callees: HashMap<*const u8, FuncRef>,
     /// Where to go when a call fails.
@@ -131,6 +131,13 @@ impl Translator<'_> {
         self.out.ins().brif(condition, then, &[], next, &[]);
         self.out.seal_block(next);
         self.enter(next);
+    }
+
+    fn load_state(&mut self) {
+        if self.function.state_words() > 0 {
+            let words = self.out.ins().load(I64, IN_BOUNDS, self.context, Context::WORDS_OFFSET as i32);
+            self.out.def_var(self.state, words);
+        }
     }
 
     fn leave(&mut self, site: Site) {
@@ -185,6 +192,7 @@ impl Translator<'_> {
                 [self.length_if(Tag::Array, operands[0]); 2]
             }
             Operation::Length => [operands[0][1]; 2],
+            Operation::Array(site) => self.array(&operands, site),
             Operation::Item => self.item(operands[0], operands[1][0]),
             Operation::ReadInt(layout) => [self.read_int(operands[0], instruction.operands[1], layout); 2],
             Operation::SetItem => return self.set_item(operands[0], operands[1][0], operands[2]),
@@ -200,6 +208,11 @@ impl Translator<'_> {
                 self.out.ins().store(IN_BOUNDS, after, self.context, field.offset() as i32);
                 return;
             }
+            Operation::Set(field) => {
+                self.out.ins().store(IN_BOUNDS, operands[0][0], self.context, field.offset() as i32);
+                return;
+            }
+            Operation::ReloadState => return self.load_state(),
             Operation::Load(words) => {
                 let is_float =
                     instruction.result.is_some_and(|result| self.function.ty(result) == Type::Float);
@@ -236,7 +249,8 @@ impl Translator<'_> {
 
     fn get(&mut self, field: Field) -> Pair {
         // Cranelift then loads it where it is used, and saves no register for it until then.
-        let flags = if field.is_fixed() { IN_BOUNDS.with_readonly().with_can_move() } else { IN_BOUNDS };
+        let is_fixed = field.is_fixed() && !self.function.is_pipeline;
+        let flags = if is_fixed { IN_BOUNDS.with_readonly().with_can_move() } else { IN_BOUNDS };
         let first = self.out.ins().load(
             if field.ty() == Type::Float { F64 } else { I64 },
             flags,
@@ -257,7 +271,7 @@ impl Translator<'_> {
     }
 
     fn state_address(&mut self, words: Words, index: Value) -> (Value, i32) {
-        let mut address = self.state;
+        let mut address = self.out.use_var(self.state);
         if words.count > 1 {
             let last = self.int(i64::from(words.count - 1));
             let index = self.out.ins().umin(index, last);
@@ -400,6 +414,30 @@ impl Translator<'_> {
         [first, frozen]
     }
 
+    fn array(&mut self, items: &[Pair], site: Site) -> Pair {
+        let mut signature = Signature::new(self.out.func.signature.call_conv);
+        signature.params.extend([I64, I32].map(AbiParam::new));
+        signature.returns.push(AbiParam::new(I64));
+        let claim = self.int((Context::claim_items as *const ()).expose_provenance() as i64);
+        let (signature, count) =
+            (self.out.import_signature(signature), self.out.ins().iconst(I32, items.len() as i64));
+        let call = self.out.ins().call_indirect(signature, claim, &[self.context, count]);
+        let first = self.out.inst_results(call)[0];
+        self.leave_if_failed(site);
+        for (offset, &word) in (0..).step_by(8).zip(items.as_flattened()) {
+            self.out.ins().store(IN_BOUNDS, word, first, offset);
+        }
+        [first, self.int(Tag::Array as i64 | (items.len() as i64) << LENGTH_SHIFT)]
+    }
+
+    fn leave_if_failed(&mut self, site: Site) {
+        if self.failures.last().is_none_or(|&(latest, _)| latest != site) {
+            self.failures.push((site, self.out.create_block()));
+        }
+        let status = self.out.ins().load(I64, IN_BOUNDS, self.context, Context::STATUS_OFFSET as i32);
+        self.jump_if(status, self.failures[self.failures.len() - 1].1);
+    }
+
     fn call_foreign(&mut self, callee: Var, operands: &[Pair]) -> Value {
         let callee = self.function.foreign(callee).expect("verified to be a C function");
         let (mut signature, mut arguments) = (Signature::new(self.out.func.signature.call_conv), Vec::new());
@@ -426,13 +464,10 @@ impl Translator<'_> {
         }
         let call = self.out.ins().call(self.callees[&callee.address()], &arguments);
         let results = self.out.inst_results(call).to_vec();
-
-        if self.failures.last().is_none_or(|&(latest, _)| latest != site) {
-            self.failures.push((site, self.out.create_block()));
+        // Any other result may be one that is not safe to use.
+        if callee.effect() != abi::Effect::Tries || callee.result() != Some(Type::Bool) {
+            self.leave_if_failed(site);
         }
-        let status = self.out.ins().load(I64, IN_BOUNDS, self.context, Context::STATUS_OFFSET as i32);
-        self.jump_if(status, self.failures[self.failures.len() - 1].1);
-
         Some(match callee.result()? {
             Type::Bool => [self.is_not_zero(results[0]); 2],
             _ => [results[0], results[results.len() - 1]],

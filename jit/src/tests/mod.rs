@@ -3,6 +3,7 @@
 mod arrays;
 mod bytes;
 mod optimiser;
+mod pipelines;
 mod primitives;
 mod safety;
 mod verifier;

@@ -17,6 +17,8 @@ pub enum Effect {
     Pure,
     /// It changes something, or fails on bad input.
     Impure,
+    /// It changes something, unless it gives false. It gives that if it fails too, which is found at the next call or the end.
+    Tries,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

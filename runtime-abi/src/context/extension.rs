@@ -74,6 +74,13 @@ impl<'m> Context<'m> {
         self.extension.holds::<E>().then(|| unsafe { &*self.extension.address::<E>() })
     }
 
+    /// The same, to change.
+    #[inline]
+    pub fn used_extension_mut<E: Extension>(&mut self) -> Option<&mut E::State<'m>> {
+        // SAFETY: as in `extension`, and `self` is borrowed exclusively.
+        self.extension.holds::<E>().then(|| unsafe { &mut *self.extension.address::<E>() })
+    }
+
     /// The extension's state, made now if need be. Panics if this run has used another extension.
     #[inline]
     pub fn extension_mut<E: Extension>(&mut self) -> &mut E::State<'m> {

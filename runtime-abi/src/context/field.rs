@@ -2,6 +2,8 @@
 
 use std::mem::offset_of;
 
+use jackfield_limits::PIPELINE_RULES;
+
 use super::Context;
 use crate::abi::Type;
 
@@ -29,10 +31,14 @@ pub enum Field {
     InOrderFromMs,
     InOrderFromNs,
     InOrderUntilMs,
-    /// How many gates have held a value back since the count was last taken.
-    Suppressed,
-    /// In a function of several rules, how many have ended since the host was last told.
-    Passed,
+    /// How many gates of a pipeline's rule have held a value back since the count was last taken. A rule alone is 0.
+    Suppressed(u8),
+    /// The [`Position`](super::Position) in a series.
+    Position,
+    /// What this run's searches for every match have taken.
+    SearchNanos,
+    /// Whether the state's objects may have changed since they were last weighed.
+    HasLentObjects,
     /// How many exceptions the run's [`Extension`](super::Extension) holds.
     Raised,
     /// Steps that loops may take before the budget is looked at again.
@@ -53,8 +59,12 @@ impl Field {
             Self::InOrderFromMs => offset_of!(Context, times_in_order.from.ms),
             Self::InOrderFromNs => offset_of!(Context, times_in_order.from.ns),
             Self::InOrderUntilMs => offset_of!(Context, times_in_order.until_ms),
-            Self::Suppressed => offset_of!(Context, suppressed),
-            Self::Passed => offset_of!(Context, passed),
+            Self::Suppressed(rule) => {
+                offset_of!(Context, suppressed) + rule as usize % PIPELINE_RULES * size_of::<u64>()
+            }
+            Self::Position => offset_of!(Context, position),
+            Self::SearchNanos => offset_of!(Context, search_nanos),
+            Self::HasLentObjects => offset_of!(Context, has_lent_objects),
             Self::Raised => offset_of!(Context, raised),
             Self::Fuel => offset_of!(Context, fuel),
         }
@@ -63,7 +73,7 @@ impl Field {
     pub const fn ty(self) -> Type {
         match self {
             Self::Subject | Self::Payload | Self::Key => Type::Bytes,
-            Self::Replaying => Type::Bool,
+            Self::Replaying | Self::HasLentObjects => Type::Bool,
             Self::PayloadNumber => Type::Float,
             _ => Type::Int,
         }
@@ -74,11 +84,12 @@ impl Field {
         matches!(self, Self::Subject | Self::Payload | Self::Key | Self::Replaying)
     }
 
-    /// Whether generated code may add to it.
-    pub const fn is_counter(self) -> bool {
+    /// Whether generated code may set it, or add to it.
+    pub const fn is_writable(self) -> bool {
+        use Field::*;
         matches!(
             self,
-            Self::Suppressed | Self::Passed | Self::Fuel | Self::Timer | Self::SteadyMs | Self::WallMs
+            Suppressed(_) | Position | SearchNanos | Fuel | Timer | SteadyMs | WallMs | InOrderFromMs
         )
     }
 }

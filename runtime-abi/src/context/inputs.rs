@@ -4,6 +4,8 @@ use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 
+use jackfield_limits::PIPELINE_RULES;
+
 use super::Context;
 use super::extension::Slot;
 use crate::abi::Register;
@@ -80,20 +82,23 @@ impl<'m> Context<'m> {
         let Invocation { message, key, timer, now, state, cache, arena, host } = invocation;
         let mut context = Self::unbound();
         context.bind_source(message.source, now, cache);
-        context.bind_message(&message, None, arena);
+        context.bind_message(message.parts(), None);
+        context.arena = NonNull::from_ref(arena);
         context.bind_run(state, host);
         context.key = Register::of_bytes(key);
         context.entry = timer.map_or(Entry::Message, Entry::Timer).code();
         context
     }
 
-    /// Its pointers dangle, so it must not leave this folder before the three that bind it.
+    /// Its pointers dangle, so it must not leave this folder before it is bound to a source, a message, an arena and a run.
     #[inline]
     pub(super) fn unbound() -> Self {
         Self {
             status: 0,
-            suppressed: 0,
-            passed: 0,
+            suppressed: [0; PIPELINE_RULES],
+            position: Default::default(),
+            told: Default::default(),
+            remainder: Default::default(),
             words: NonNull::dangling(),
             word_count: 0,
             objects: NonNull::dangling(),
@@ -101,7 +106,7 @@ impl<'m> Context<'m> {
             result_length: 0,
             time: None,
             times_in_order: TimeRange::EMPTY,
-            has_lent_objects: Cell::new(false),
+            has_lent_objects: Cell::new(0),
             host: NonNull::<NullHost>::dangling(),
             fuel: 0,
             fuel_given: 0,
@@ -135,16 +140,19 @@ impl<'m> Context<'m> {
         self.cache = NonNull::from_ref(cache);
     }
 
-    /// Sets the rest of what the runs on one message share. `number` is the payload's value, if that is already known.
+    /// Sets the rest of what the runs on one message share. `parts` are its subject, headers and payload.
+    /// `number` is the payload's value, if that is already known.
     #[inline]
-    pub(super) fn bind_message(&mut self, message: &Message<'m>, number: Option<f64>, arena: &'m Arena) {
-        (self.fuel, self.fuel_given) = (0, 0);
-        self.subject = Register::of_bytes(message.subject);
-        self.payload = Register::of_bytes(message.payload);
+    pub(super) fn bind_message(&mut self, parts: [&'m [u8]; 3], number: Option<f64>) {
+        self.bind_parts(parts, number);
         self.key = self.subject;
-        self.headers = Register::of_bytes(message.headers);
+    }
+
+    #[inline]
+    pub(super) fn bind_parts(&mut self, parts: [&'m [u8]; 3], number: Option<f64>) {
+        (self.fuel, self.fuel_given) = (0, 0);
+        [self.subject, self.headers, self.payload] = parts.map(Register::of_bytes);
         self.payload_number = number.unwrap_or(f64::NAN);
-        self.arena = NonNull::from_ref(arena);
     }
 
     /// Replaces or forgets everything that an earlier run can have borrowed.
@@ -159,6 +167,11 @@ impl<'m> Context<'m> {
         }
         (self.word_count, self.object_count) = (state.words.len(), state.objects.len());
         self.host = NonNull::from_mut(host);
+        self.forget_run();
+    }
+
+    #[inline]
+    pub(super) fn forget_run(&mut self) {
         self.result = None;
         (self.raised, self.search_nanos) = (0, 0);
         self.extension.clear();

@@ -5,6 +5,7 @@ mod field;
 mod fuel;
 mod inputs;
 mod reusable;
+mod series;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -18,10 +19,13 @@ pub use extension::Extension;
 pub use field::Field;
 pub use inputs::{Entry, Invocation, Now};
 pub use reusable::{BatchContext, MessageContext, ReusableContext, Timed};
+pub use series::{Position, Progress, Series};
+
+use jackfield_limits::PIPELINE_RULES;
 
 use crate::abi::Register;
 use crate::state::{Block, Object};
-use crate::{Arena, EventTime, Fault, Host, PayloadCache, Source, TimeRange};
+use crate::{Arena, ArenaFull, EventTime, Fault, Host, Payload, PayloadCache, Source, TimeRange, Value};
 
 /// Opaque to C. Generated code reads and writes it only at the offsets that [`Field`] gives out.
 ///
@@ -31,19 +35,23 @@ use crate::{Arena, EventTime, Fault, Host, PayloadCache, Source, TimeRange};
 pub struct Context<'m> {
     /// Zero, or the status of `fault`.
     status: u64,
-    suppressed: i64,
-    passed: usize,
+    position: Position,
+    /// The position that the host was last moved to.
+    told: Position,
     /// These two may dangle while their counts are zero.
     words: NonNull<Cell<u64>>,
+    word_count: usize,
     objects: NonNull<RefCell<Object>>,
+    object_count: usize,
+    remainder: series::Remainder<'m>,
     host: NonNull<dyn Host + 'm>,
     fuel: i64,
     /// All that has been put in `fuel` for this message.
     fuel_given: i64,
     subject: Register,
+    headers: Register,
     payload: Register,
     key: Register,
-    headers: Register,
     now: Now,
     entry: i64,
     replaying: u64,
@@ -54,19 +62,19 @@ pub struct Context<'m> {
     arena: NonNull<Arena>,
     fault: Option<Fault>,
     result_length: usize,
-    /// Under [`Entry::Time`]: what the rule has given, and the times at which it may go straight on to its body.
+    /// Under [`Entry::Time`]: the times at which the rule may go straight on to its body, and any other that it has given.
     time: Option<EventTime>,
     times_in_order: TimeRange,
     /// Whether the state's objects have been lent since this was last taken.
-    has_lent_objects: Cell<bool>,
-    // Each run clears these six, or sets the first two. They are side by side so that the stores can be merged.
-    word_count: usize,
-    object_count: usize,
+    has_lent_objects: Cell<u64>,
+    // Each run clears these four. They are side by side so that the stores can be merged.
     result: Option<NonNull<u8>>,
     raised: i64,
     /// What the searches for every match have taken, during this run.
     pub(crate) search_nanos: u64,
     extension: extension::Slot,
+    /// For each rule of a pipeline. A rule that runs alone has the first.
+    suppressed: [u64; PIPELINE_RULES],
     /// Invariant, since borrows for `'m` are both put in and taken out.
     borrows: PhantomData<Cell<&'m ()>>,
 }
@@ -92,7 +100,7 @@ impl<'m> Context<'m> {
 
     #[inline]
     pub fn state(&self) -> Block<'m> {
-        self.has_lent_objects.set(true);
+        self.has_lent_objects.set(1);
         self.state_to_read()
     }
 
@@ -112,13 +120,18 @@ impl<'m> Context<'m> {
 
     #[inline]
     pub fn payload(&self) -> &'m [u8] {
-        // SAFETY: made from a slice that is borrowed for `'m`.
-        unsafe { self.payload.to_bytes() }
+        // SAFETY: made from a slice that is borrowed for `'m`, so its address is not null.
+        unsafe {
+            slice::from_raw_parts(
+                std::ptr::with_exposed_provenance(self.payload.0 as usize),
+                self.payload.1 as usize,
+            )
+        }
     }
 
     /// Whether `text` is the payload itself, and not a copy.
     #[inline]
-    pub(crate) fn is_payload(&self, text: &[u8]) -> bool {
+    pub fn is_payload(&self, text: &[u8]) -> bool {
         Register::of_bytes(text) == self.payload
     }
 
@@ -134,26 +147,63 @@ impl<'m> Context<'m> {
         unsafe { self.source.as_ref() }
     }
 
-    /// It knows by then which rule is running.
+    /// It knows by then which rule is running, and on which message.
     #[inline]
     pub fn host(&mut self) -> &mut dyn Host {
-        if self.passed != 0 {
-            self.tell_of_passed_rules();
+        if self.told != self.position {
+            self.move_host();
         }
         self.host_as_it_is()
     }
 
-    #[cold]
-    fn tell_of_passed_rules(&mut self) {
-        let passed = std::mem::take(&mut self.passed);
-        self.search_nanos = 0;
-        self.host_as_it_is().pass_rules(passed);
+    #[inline(never)]
+    fn move_host(&mut self) {
+        let position = self.position;
+        (self.told, self.remainder.has_moved_host) = (position, true);
+        self.host_as_it_is().move_to(position);
+    }
+
+    #[inline]
+    pub(crate) fn offer_number(&mut self, port: usize, number: f64) -> bool {
+        match self.position {
+            at if at == self.told => self.host_as_it_is().offer_number(port, number),
+            at => self.host_as_it_is().offer_number_at(at, port, number),
+        }
+    }
+
+    /// In a series, publishes to a port without moving the host. Says false, having done nothing, if that will not do.
+    #[inline(always)]
+    pub fn offer_in_series(&mut self, port: usize, payload: Payload<'_>) -> bool {
+        match (self.position, payload) {
+            (at, _) if at == self.told => false,
+            (at, Payload::Bytes(bytes)) => self.host_as_it_is().offer_bytes_at(at, port, bytes),
+            (at, Payload::Number(number)) => self.host_as_it_is().offer_number_at(at, port, number),
+            (_, Payload::Fixed(..)) => false,
+        }
+    }
+
+    /// Whether a run may have changed its state's objects since this was last asked.
+    #[inline]
+    pub(crate) fn take_has_lent_objects(&mut self) -> bool {
+        self.has_lent_objects.take() != 0
     }
 
     #[inline]
     fn host_as_it_is(&mut self) -> &mut dyn Host {
         // SAFETY: made from an exclusive reference that lasts for `'m`, and lent only through `&mut self`.
         unsafe { self.host.as_mut() }
+    }
+
+    /// Room in the arena for an array, which the caller must fill. If there is none, the run fails and this is null.
+    pub extern "C" fn claim_items(&mut self, count: u32) -> *mut Value<'m> {
+        self.arena().claim(count as usize).unwrap_or_else(|_| self.refuse_items())
+    }
+
+    #[cold]
+    #[inline(never)]
+    extern "C" fn refuse_items(&mut self) -> *mut Value<'m> {
+        self.fail(ArenaFull.into());
+        std::ptr::null_mut()
     }
 
     pub(crate) fn timer(&self) -> i64 {
@@ -168,7 +218,7 @@ impl<'m> Context<'m> {
     /// How many gates have held a value back since the count was last taken.
     #[inline]
     pub fn suppressed(&self) -> u64 {
-        self.suppressed as u64
+        self.suppressed[0]
     }
 
     /// The text that this run gave as its result, if it gave one.
@@ -181,12 +231,21 @@ impl<'m> Context<'m> {
     /// Says whether the run may go on to the rule's body, which then sees this time.
     #[inline]
     pub(crate) fn set_time(&mut self, time: EventTime) -> bool {
-        self.time = Some(time);
         let goes_on = self.times_in_order.contains(time);
         if goes_on {
-            (self.now, self.entry) = (Now::at(time.ms), Entry::MESSAGE_CODE);
+            (self.now, self.entry, self.times_in_order.from) = (Now::at(time.ms), Entry::MESSAGE_CODE, time);
+        } else {
+            self.time = Some(time);
         }
         goes_on
+    }
+
+    #[inline]
+    fn take_time(&mut self) -> Timed {
+        match std::mem::replace(&mut self.entry, Entry::MESSAGE_CODE) {
+            Entry::MESSAGE_CODE => Timed::Ran(self.times_in_order.from),
+            _ => self.time.map_or(Timed::Skipped, Timed::Gave),
+        }
     }
 
     pub(crate) fn set_result(&mut self, text: &'m [u8]) {

@@ -1,9 +1,10 @@
 //! A context that is made once, and then bound to each message and to each run in turn.
 
 use std::num::NonZeroU64;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr::{self, NonNull};
 
-use super::{Context, Entry, Now};
+use super::{Context, Entry, Now, Progress, Series};
 use crate::abi::Register;
 use crate::state::Block;
 use crate::{Arena, EventTime, Host, Message, PayloadCache, Source, TimeRange};
@@ -47,7 +48,8 @@ impl ReusableContext {
         // `MessageContext` lends the context only after replacing what belongs to a run.
         let context = unsafe { NonNull::from_mut(&mut self.context).cast::<Context<'m>>().as_mut() };
         context.bind_source(message.source, now, cache);
-        context.bind_message(message, number, arena);
+        context.bind_message(message.parts(), number);
+        context.arena = NonNull::from_ref(arena);
         MessageContext { context, cache }
     }
 }
@@ -56,7 +58,6 @@ impl ReusableContext {
 pub struct BatchContext<'b> {
     context: &'b mut Context<'b>,
     cache: &'b PayloadCache,
-    source: &'b Source<'b>,
 }
 
 impl ReusableContext {
@@ -65,7 +66,7 @@ impl ReusableContext {
         // SAFETY: only the lifetime changes, and `BatchContext` lends the context only as `for_message` does.
         let context = unsafe { NonNull::from_mut(&mut self.context).cast::<Context<'b>>().as_mut() };
         context.bind_source(source, now, &self.cache);
-        BatchContext { context, cache: &self.cache, source }
+        BatchContext { context, cache: &self.cache }
     }
 }
 
@@ -81,9 +82,43 @@ impl BatchContext<'_> {
         // SAFETY: only the lifetime changes, and the rest is as in that function. If the context has been swapped for
         // another, it has that one's cache as well as its source, and `MessageContext` will not lend it.
         let context = unsafe { NonNull::from_mut(self.context).cast::<Context<'m>>().as_mut() };
-        context.bind_message(&Message { subject, payload, headers, source: self.source }, None, arena);
+        context.bind_message([subject, headers, payload], None);
+        context.arena = NonNull::from_ref(arena);
         MessageContext { context, cache: self.cache }
     }
+
+    /// Lends `run` a context that takes its messages from `series`. Panics as [`MessageContext::for_run`] does.
+    ///
+    /// # Safety
+    /// `run` must keep nothing from the arena across a move to the next message.
+    #[inline]
+    pub unsafe fn run_series<'s, R>(
+        &'s mut self,
+        series: Series<'s>,
+        run: impl FnOnce(&mut Context<'s>) -> R,
+    ) -> (R, Progress) {
+        assert_unswapped(self.context, self.cache);
+        // SAFETY: only the lifetime changes. All but the source is replaced on the next line, and `end_series` leaves
+        // no way to the series for a later run.
+        let context = unsafe { NonNull::from_mut(self.context).cast::<Context<'s>>().as_mut() };
+        let (most_steps, now) = (series.most_steps, context.now);
+        context.begin_series(series);
+        let outcome = catch_unwind(AssertUnwindSafe(|| run(context)));
+        let progress = context.end_series(most_steps, now);
+        (outcome.unwrap_or_else(|panic| resume_unwind(panic)), progress)
+    }
+
+    /// How many gates of a pipeline's rule have held a value back since the count was last taken.
+    #[inline]
+    pub fn take_suppressed(&mut self, rule: usize) -> u64 {
+        std::mem::take(&mut self.context.suppressed[rule])
+    }
+}
+
+/// Another context's message may be gone by now. No other context can point at this private cache.
+#[inline]
+fn assert_unswapped(context: &Context<'_>, cache: &PayloadCache) {
+    assert!(ptr::eq(context.cache.as_ptr(), cache), "the context was swapped for another");
 }
 
 /// A context that is bound to one message. The entry, the key and the time last until they are set again.
@@ -124,19 +159,13 @@ impl<'m> MessageContext<'m> {
     /// After that run. The entry is then [`Entry::Message`].
     #[inline]
     pub fn take_time(&mut self) -> Timed {
-        let has_run = std::mem::replace(&mut self.context.entry, Entry::MESSAGE_CODE) == Entry::MESSAGE_CODE;
-        match self.context.time {
-            // For a whole millisecond, generated code only sets the clocks.
-            time if has_run => Timed::Ran(time.unwrap_or(EventTime { ms: self.context.now.wall_ms, ns: 0 })),
-            Some(time) => Timed::Gave(time),
-            None => Timed::Skipped,
-        }
+        self.context.take_time()
     }
 
     /// Whether a run may have changed its state's objects since this was last asked.
     #[inline]
     pub fn take_has_lent_objects(&mut self) -> bool {
-        self.context.has_lent_objects.take()
+        self.context.take_has_lent_objects()
     }
 
     #[inline]
@@ -157,13 +186,7 @@ impl<'m> MessageContext<'m> {
     /// How many gates have held a value back since the count was last taken, if any have.
     #[inline]
     pub fn take_suppressed(&mut self) -> Option<NonZeroU64> {
-        NonZeroU64::new(self.context.suppressed()).inspect(|_| self.context.suppressed = 0)
-    }
-
-    /// In a function of several rules, how many have ended since the host was last told.
-    #[inline]
-    pub fn take_passed(&mut self) -> usize {
-        std::mem::take(&mut self.context.passed)
+        NonZeroU64::new(self.context.suppressed()).inspect(|_| self.context.suppressed[0] = 0)
     }
 
     /// The steps that all runs on this message have taken so far.
@@ -179,21 +202,15 @@ impl<'m> MessageContext<'m> {
 
     /// Panics as [`Self::for_run`] does.
     pub fn message(&self) -> Message<'m> {
-        self.assert_unswapped();
+        assert_unswapped(self.context, self.cache);
         let cx = &*self.context;
         Message { subject: cx.subject(), payload: cx.payload(), headers: cx.headers(), source: cx.source() }
-    }
-
-    /// Another context's message may be gone by now. No other context can point at this private cache.
-    #[inline]
-    fn assert_unswapped(&self) {
-        assert!(ptr::eq(self.context.cache.as_ptr(), self.cache), "the context was swapped for another");
     }
 
     /// The context for one run, with no result yet. Panics if an earlier run swapped the context for another.
     #[inline]
     pub fn for_run<'r>(&'r mut self, state: Block<'r>, host: &'r mut dyn Host) -> &'r mut Context<'r> {
-        self.assert_unswapped();
+        assert_unswapped(self.context, self.cache);
         // SAFETY: only the lifetime changes. The message outlives `'r`. What a run can store for `'r` is
         // what `bind_run` replaces, here and before any later run.
         let context = unsafe { NonNull::from_mut(self.context).cast::<Context<'r>>().as_mut() };

@@ -36,14 +36,14 @@ impl Document {
     /// Adds `node`, which has its start and its key, and is in a container at `depth`.
     #[inline(always)]
     fn value(&mut self, text: &Text<'_>, node: Node, depth: usize) -> Option<usize> {
-        let Some((kind, end)) = text.usual_scalar(node.start as usize) else {
+        let Some((kind, end)) = text.at(node.start as usize).usual_scalar() else {
             return self.other_value(text, node, depth);
         };
-        self.add(Node { kind, end: end as u32, ..node });
-        Some(end)
+        self.add(Node { kind, end: end.position() as u32, ..node });
+        Some(end.position())
     }
 
-    /// The same for all that [`Text::usual_scalar`] declines.
+    /// The same for all that [`usual_scalar`](super::tokens::Cursor::usual_scalar) declines.
     #[inline(never)]
     pub(super) fn other_value(&mut self, text: &Text<'_>, node: Node, depth: usize) -> Option<usize> {
         let start = node.start as usize;
@@ -125,8 +125,8 @@ impl Document {
     /// Reads a key and its colon, and gives the start of the member's node.
     #[inline]
     fn key(&mut self, text: &Text<'_>, start: usize, is_compact: &mut bool) -> Option<Node> {
-        let (kind, end) = match text.plain_string_end(start) {
-            Some(end) => (Kind::PlainString, end),
+        let (kind, end) = match text.at(start).plain_string_end() {
+            Some(end) => (Kind::PlainString, end.position()),
             None => {
                 self.string(text, start).inspect(|&(kind, _)| *is_compact &= kind != Kind::LenientString)?
             }

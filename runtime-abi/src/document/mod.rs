@@ -155,6 +155,11 @@ impl Document {
         self.nodes.get(node.inner()).unwrap_or_default()
     }
 
+    #[inline]
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
     /// Why the text broke off, and at which byte. The nodes before that are all there.
     #[inline]
     pub fn breakage(&self) -> Option<(&'static str, usize)> {

@@ -1,6 +1,7 @@
 //! Reads one text after another: by its shape if that is known, and otherwise plainly. The document is the same either way.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use jackfield_limits::{RESTING_DOCUMENTS, SHAPES, SPARE_ITEMS};
 
@@ -12,6 +13,8 @@ use super::{Document, JsonPath, Node, PlanId, Validity};
 const COST_OF_A_MISS: u32 = 3;
 /// Enough for every shape to be learnt twice.
 const MOST_DEBT: u32 = 2 * COST_OF_A_MISS * SHAPES as u32;
+
+type Note = Cell<u32>;
 
 #[derive(Default)]
 pub struct Reader {
@@ -95,12 +98,19 @@ impl Reader {
     /// What `path` leads to in the document, which was read from `text`, if that is valid.
     #[inline]
     pub fn find(&mut self, path: &JsonPath, text: &[u8]) -> Option<&Node> {
-        let known = self.shape.as_ref().and_then(|shape| shape.node_at(path.id));
-        let position = match known {
-            Some(position) if self.document.validity == Validity::Strict => position,
-            _ => self.search(path, text)?,
-        };
+        let position = self.known_position(path).or_else(|| self.search(path, text))?;
         self.document.nodes.get(position)
+    }
+
+    /// The same, if it takes no search.
+    #[inline]
+    pub(crate) fn known(&self, path: &JsonPath) -> Option<&Node> {
+        self.document.nodes.get(self.known_position(path)?)
+    }
+
+    #[inline]
+    fn known_position(&self, path: &JsonPath) -> Option<usize> {
+        self.shape.as_ref()?.node_at(path.id).filter(|_| self.document.validity == Validity::Strict)
     }
 
     #[inline(never)]
@@ -113,7 +123,15 @@ impl Reader {
     /// The document, and a word for each of its shape's nodes, in which a plan can keep what it has worked out from their
     /// keys. Each is zero at first. If there are any, the text did not break off, and nests no deeper than Smeltr allows.
     #[inline]
-    pub fn with_notes(&mut self, plan: PlanId) -> (&Document, &[Cell<u32>]) {
+    pub fn with_notes(&mut self, plan: PlanId) -> (&Document, &[Note]) {
         (&self.document, self.shape.as_mut().map_or(&[], |shape| shape.notes_of(plan)))
+    }
+
+    /// The same if the document was read by a shape with a compact root, and the positions of that root's members.
+    #[inline(always)]
+    pub fn with_compact_root(&mut self, plan: PlanId) -> Option<(&Document, &[Note], Range<usize>)> {
+        let shape = self.shape.as_mut()?;
+        let members = shape.compact_root.clone()?;
+        Some((&self.document, shape.notes_of(plan), members))
     }
 }

@@ -9,9 +9,8 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use jackfield_limits::{JSON_DEPTH, JSON_GET_DEPTH, SHAPE_STEPS, SHAPE_VALUES};
-use wide::i8x16;
 
-use super::tokens::{CHUNK, Text, chunk_of};
+use super::tokens::{CHUNK, Literal, Text};
 use super::{Document, Kind, Node, Validity};
 
 const REMEMBERED_PATHS: usize = 32;
@@ -34,6 +33,8 @@ impl PlanId {
 pub(super) struct Shape {
     /// The last is the root.
     nodes: Vec<Node>,
+    /// The positions of its members, if its own text is compact.
+    pub compact_root: Option<Range<usize>>,
     steps: Vec<Step>,
     /// That of the text in the steps.
     validity: Validity,
@@ -44,10 +45,7 @@ pub(super) struct Shape {
 
 /// Up to a chunk of text that must come next, and what follows it.
 struct Step {
-    text: i8x16,
-    /// A bit for each byte of the chunk that is past the text's end.
-    unused: u32,
-    length: u32,
+    text: Literal,
     node: u32,
     depth: u16,
     next: Next,
@@ -77,6 +75,7 @@ impl Shape {
     /// Becomes the shape of a document that was read plainly from `bytes`. None if that takes too many steps.
     pub fn learn(&mut self, document: &Document, bytes: &[u8]) -> Option<()> {
         self.nodes.clone_from(&document.nodes);
+        self.compact_root = Some(document.root()).filter(|root| root.is_compact).map(Node::inner);
         self.steps.clear();
         self.notes.iter_mut().for_each(|(plan, _)| *plan = PlanId::default());
         (self.validity, self.paths) = Default::default();
@@ -108,12 +107,8 @@ impl Shape {
     fn add_steps(&mut self, text: &[u8], node: usize, depth: usize, next: Next) -> Option<()> {
         (self.steps.len() + text.len().div_ceil(CHUNK) <= SHAPE_STEPS).then_some(())?;
         for part in text.chunks(CHUNK) {
-            let mut chunk = [0; CHUNK];
-            chunk[..part.len()].copy_from_slice(part);
             self.steps.push(Step {
-                text: chunk_of(chunk),
-                unused: 0xffff << part.len() & 0xffff,
-                length: part.len() as u32,
+                text: Literal::new(part)?,
                 node: node as u32,
                 depth: depth as u16,
                 next: Next::MoreText,
@@ -126,7 +121,7 @@ impl Shape {
 
     /// As [`Self::read`], into any document.
     pub fn read_afresh(&self, text: Text<'_>, document: &mut Document) -> bool {
-        self.steps[0].matches(&text, 0) && {
+        text.at(0).after(&self.steps[0].text).is_some() && {
             document.clear();
             document.nodes.extend_from_slice(&self.nodes);
             document.root = self.nodes.len() - 1;
@@ -139,28 +134,26 @@ impl Shape {
     pub fn read(&self, text: Text<'_>, document: &mut Document) -> bool {
         document.nodes.truncate(self.nodes.len());
         document.validity = self.validity;
-        let (mut nodes, mut at) = (&mut document.nodes[..], 0);
+        let (mut nodes, mut next) = (&mut document.nodes[..], text.at(0));
         for step in &self.steps {
-            if !step.matches(&text, at) {
-                return false;
-            }
-            at += step.length as usize;
-            let node = &mut nodes[step.node as usize];
+            let Some(start) = next.after(&step.text) else { return false };
+            let (node, at) = (&mut nodes[step.node as usize], start.position() as u32);
             if step.next != Next::Value {
                 std::hint::cold_path();
-                node.start = if step.next == Next::Start { at as u32 } else { node.start };
-                node.end = at as u32;
+                node.start = if step.next == Next::Start { at } else { node.start };
+                (node.end, next) = (at, start);
                 continue;
             }
-            node.start = at as u32;
-            if let Some((kind, end)) = text.usual_scalar(at) {
-                (node.kind, node.end, at) = (kind, end as u32, end);
+            node.start = at;
+            if let Some((kind, end)) = start.usual_scalar() {
+                (node.kind, node.end, next) = (kind, end.position() as u32, end);
             } else if let Some(end) = step.read_other_value(text, document) {
-                (nodes, at) = (&mut document.nodes[..], end);
+                (nodes, next) = (&mut document.nodes[..], text.at(end));
             } else {
                 return false;
             }
         }
+        let mut at = next.position();
         if at < text.bytes().len() {
             text.next_token(&mut at, &mut true);
         }
@@ -204,11 +197,6 @@ impl Shape {
 }
 
 impl Step {
-    #[inline]
-    fn matches(&self, text: &Text<'_>, at: usize) -> bool {
-        text.chunk(at).simd_eq(self.text).to_bitmask() | self.unused == 0xffff
-    }
-
     /// Has the plain reader read the node, whose start is set.
     #[cold]
     #[inline(never)]

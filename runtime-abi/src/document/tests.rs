@@ -118,7 +118,7 @@ fn a_long_string_is_plain_up_to_its_first_special_byte() {
             _ => Some(text.len()),
         };
         assert_eq!(
-            tokens::Text::new(&text, &mut room).plain_string_end(0),
+            tokens::Text::new(&text, &mut room).at(0).plain_string_end().map(tokens::Cursor::position),
             expected,
             "{byte} after {length}"
         );

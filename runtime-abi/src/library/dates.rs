@@ -50,17 +50,27 @@ pub fn period_end(_: &mut Context<'_>, calendar: &Calendar, unix_ms: i64) -> i64
 }
 
 #[inline(always)]
-pub fn set_time(cx: &mut Context<'_>, value: Value<'_>, unit: i64) -> Result<bool, Fault> {
+pub fn set_time<'m>(cx: &mut Context<'m>, value: Value<'m>, unit: i64) -> bool {
     let count = match value.view() {
         View::Bytes(text) => number::parse_digits(text),
+        _ => None,
+    };
+    match count.and_then(|count| EventTime::of_count(count, unit)) {
+        Some(time) => cx.set_time(time),
+        None => set_any_time(cx, value, unit),
+    }
+}
+
+/// Being `extern "C"`, it cannot unwind, and so its caller needs no stack frame.
+#[inline(never)]
+extern "C" fn set_any_time<'m>(cx: &mut Context<'m>, value: Value<'m>, unit: i64) -> bool {
+    let count = match value.view() {
         View::Int(count) => count.try_into().ok(),
         View::Float(number) => Some(number as u64).filter(|&count| number < 1e15 && count as f64 == number),
         _ => None,
     };
-    let time = count
-        .and_then(|count| EventTime::of_count(count, unit))
-        .map_or_else(|| read_time(cx, value, unit), Ok)?;
-    Ok(cx.set_time(time))
+    let time = count.and_then(|count| EventTime::of_count(count, unit));
+    time.or_else(|| cx.catching(|cx| read_time(cx, value, unit))).is_some_and(|time| cx.set_time(time))
 }
 
 #[inline(never)]

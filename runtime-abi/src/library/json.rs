@@ -31,15 +31,59 @@ fn scalar<'m, const SPELLS_NUMBERS: bool>(
 }
 
 #[inline(always)]
-pub fn json_get<'m>(cx: &mut Context<'m>, path: &JsonPath, text: &'m [u8]) -> Result<Value<'m>, Fault> {
-    let mut reader = cx.read_json(text);
-    scalar::<false>(cx, reader.find(path, text), text)
+pub fn json_get<'m>(cx: &mut Context<'m>, path: &JsonPath, text: &'m [u8]) -> Value<'m> {
+    get::<false, false>(cx, path, text)
 }
 
 #[inline(always)]
-pub fn json_get_spelt<'m>(cx: &mut Context<'m>, path: &JsonPath, text: &'m [u8]) -> Result<Value<'m>, Fault> {
-    let mut reader = cx.read_json(text);
-    scalar::<true>(cx, reader.find(path, text), text)
+pub fn json_get_spelt<'m>(cx: &mut Context<'m>, path: &JsonPath, text: &'m [u8]) -> Value<'m> {
+    get::<true, false>(cx, path, text)
+}
+
+#[inline(always)]
+pub fn json_get_number<'m>(cx: &mut Context<'m>, path: &JsonPath, text: &'m [u8]) -> Value<'m> {
+    get::<false, true>(cx, path, text)
+}
+
+/// A plain string or a short number, from a payload that has been read already, takes no further call.
+#[inline(always)]
+fn get<'m, const SPELLS_NUMBERS: bool, const READS_STRINGS: bool>(
+    cx: &mut Context<'m>,
+    path: &JsonPath,
+    text: &'m [u8],
+) -> Value<'m> {
+    if let Some((kind, span)) = cx.known_value(path, text)
+        && let Some(spelt) = text.get(span)
+    {
+        let digits = match (kind, spelt) {
+            (Kind::PlainString, [_, contents @ .., _]) if READS_STRINGS => contents,
+            (Kind::PlainString, [_, contents @ .., _]) => return Value::bytes(contents),
+            (Kind::Number, _) if SPELLS_NUMBERS => return Value::bytes(spelt),
+            (Kind::Number, _) => spelt,
+            _ => b"",
+        };
+        match number::one_word_decimal(digits) {
+            Some(number) => return Value::float(number),
+            None if kind == Kind::PlainString => return Value::bytes(digits),
+            None => {}
+        }
+    }
+    get_any::<SPELLS_NUMBERS>(cx, path, text)
+}
+
+/// Being `extern "C"`, it cannot unwind, and so its caller needs no stack frame.
+#[inline(never)]
+#[expect(improper_ctypes_definitions, reason = "only Rust calls it")]
+extern "C" fn get_any<'m, const SPELLS_NUMBERS: bool>(
+    cx: &mut Context<'m>,
+    path: &JsonPath,
+    text: &'m [u8],
+) -> Value<'m> {
+    let get = |cx: &mut Context<'m>| {
+        let mut reader = cx.read_json(text);
+        scalar::<SPELLS_NUMBERS>(cx, reader.find(path, text), text)
+    };
+    cx.catching(get).unwrap_or_default()
 }
 
 pub fn json_get_computed<'m>(cx: &mut Context<'m>, path: &[u8], text: &'m [u8]) -> Result<Value<'m>, Fault> {

@@ -12,6 +12,7 @@ pub mod numbers;
 pub mod patterns;
 pub mod publishing;
 pub mod records;
+pub mod series;
 pub mod sets;
 pub mod slots;
 pub mod text;

@@ -63,10 +63,11 @@ pub fn publish_to_port(
     value: Value<'_>,
     places: i64,
 ) -> Result<bool, Fault> {
-    cx.host().publish_to_port(port as usize, payload_of(value, places)?)
+    let (port, payload) = (port as usize, payload_of(value, places)?);
+    Ok(cx.offer_in_series(port, payload) || cx.host().publish_to_port(port, payload)?)
 }
 
 #[inline]
 pub fn offer_number(cx: &mut Context<'_>, port: i64, number: f64) -> bool {
-    cx.host().offer_number(port as usize, number)
+    cx.offer_number(port as usize, number)
 }

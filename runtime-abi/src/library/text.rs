@@ -4,7 +4,7 @@ use super::numbers::not_a;
 use crate::{Context, Fault};
 
 pub fn concat<'m>(cx: &mut Context<'m>, left: &'m [u8], right: &'m [u8]) -> Result<&'m [u8], Fault> {
-    Ok(cx.arena().join(left, right)?)
+    Ok(cx.arena().join_bytes(left, right)?)
 }
 
 pub fn bytes_equal(cx: &mut Context<'_>, left: &[u8], right: &[u8]) -> bool {

@@ -21,50 +21,27 @@ impl NumberBuffer {
     #[inline(always)]
     pub fn canonical(&mut self, number: f64) -> &[u8] {
         match in_four_places(number) {
-            Some(digits) => self.four_places(number < 0.0, digits, 0),
+            Some(digits) => self.short(ShortNumber { is_negative: number < 0.0, digits, least_decimals: 0 }),
             None => self.general(number),
         }
     }
 
     /// The same, unless the number is not finite.
-    #[inline]
+    #[inline(always)]
     pub fn finite_text(&mut self, number: f64) -> Option<&str> {
         let text = match in_four_places(number) {
-            Some(digits) => self.four_places(number < 0.0, digits, 0),
+            Some(digits) => self.short(ShortNumber { is_negative: number < 0.0, digits, least_decimals: 0 }),
             None => self.general(Some(number).filter(|number| number.is_finite())?),
         };
         // SAFETY: it is digits, signs, a point and an `e`.
         Some(unsafe { str::from_utf8_unchecked(text) })
     }
 
-    /// A short decimal with one place at least, and the sign of a zero. It declines any other number.
-    #[inline]
-    pub fn with_point(&mut self, number: f64) -> Option<&str> {
-        let text = self.four_places(number.is_sign_negative(), in_four_places(number)?, 1);
-        // SAFETY: it is digits, a minus and a point.
-        Some(unsafe { str::from_utf8_unchecked(text) })
-    }
-
-    /// Up to twelve digits with a point before the last four, and zeros at the end only to make up
-    /// `least_decimals`.
     #[inline(always)]
-    fn four_places(&mut self, is_negative: bool, digits: u64, least_decimals: usize) -> &[u8] {
-        const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
-        let (high, low) = match digits {
-            ..100_000_000 => (0, eight_digits(digits as u32)),
-            _ => (
-                eight_digits((digits / 100_000_000) as u32) >> 32,
-                eight_digits((digits % 100_000_000) as u32),
-            ),
-        };
-        let (whole, fraction) = (high | low << 32, low >> 32);
-        self.short[1..9].copy_from_slice(&(whole | ZEROS).to_le_bytes());
-        self.short[9] = b'.';
-        self.short[10..18].copy_from_slice(&(fraction | ZEROS).to_le_bytes());
-        let sign = (whole | 1 << 56).trailing_zeros() as usize / 8;
-        let decimals = least_decimals.max(8 - fraction.leading_zeros() as usize / 8);
-        self.short[sign] = b'-';
-        &self.short[sign + usize::from(!is_negative)..9 + decimals + usize::from(decimals > 0)]
+    fn short(&mut self, number: ShortNumber) -> &[u8] {
+        let room = self.short.first_chunk_mut().expect("it is longer");
+        let length = number.spell(room);
+        &room[..length]
     }
 
     #[inline(never)]
@@ -96,7 +73,9 @@ impl NumberBuffer {
         if scaled < 1e12 && (rounded as f64 - scaled).abs() < 0.499 {
             let (is_negative, digits) = (number < 0.0 && rounded > 0, rounded as u64);
             return match [10_000, 1000, 100, 10, 1].get(places).map(|scale| digits * scale) {
-                Some(digits @ ..1_000_000_000_000) => self.four_places(is_negative, digits, places),
+                Some(digits @ ..1_000_000_000_000) => {
+                    self.short(ShortNumber { is_negative, digits, least_decimals: places })
+                }
                 _ => self.scaled(is_negative, digits, places),
             };
         }
@@ -128,6 +107,59 @@ impl NumberBuffer {
     }
 }
 
+/// A number with up to eight digits and four decimals, which is spelt from a table.
+#[derive(Clone, Copy)]
+pub struct ShortNumber {
+    is_negative: bool,
+    /// Up to twelve, with the point before the last four.
+    digits: u64,
+    /// Zeros at the end are written only to make up so many, which is at most four.
+    least_decimals: usize,
+}
+
+impl ShortNumber {
+    /// With one decimal at least, and the sign of a zero.
+    #[inline(always)]
+    pub fn with_point(number: f64) -> Option<Self> {
+        Some(Self {
+            is_negative: number.is_sign_negative(),
+            digits: in_four_places(number)?,
+            least_decimals: 1,
+        })
+    }
+
+    #[inline(always)]
+    pub fn whole(number: i64) -> Option<Self> {
+        let size = Some(number.unsigned_abs()).filter(|&size| size < 100_000_000)?;
+        Some(Self { is_negative: number < 0, digits: size * 10_000, least_decimals: 0 })
+    }
+
+    /// Writes only ASCII, and says how much of it is the text.
+    #[inline(always)]
+    pub(crate) fn spell(self, room: &mut [u8; 16]) -> usize {
+        let (whole, fraction) =
+            ((self.digits / 10_000) as usize, &FOUR_DIGITS[(self.digits % 10_000) as usize]);
+        let mut at = usize::from(self.is_negative);
+        room[0] = b'-';
+        let mut push = |four: &FourDigits, skipped: u8| {
+            let text = u32::from_le_bytes(four.text) >> (skipped % 4 * 8);
+            room[at..][..4].copy_from_slice(&text.to_le_bytes());
+            at += 4 - usize::from(skipped % 4);
+        };
+        if let Some(only) = FOUR_DIGITS.get(whole) {
+            push(only, only.leading_zeros);
+        } else {
+            let first = &FOUR_DIGITS[whole / 10_000];
+            push(first, first.leading_zeros);
+            push(&FOUR_DIGITS[whole % 10_000], 0);
+        }
+        room[at] = b'.';
+        room[at + 1..][..4].copy_from_slice(&fraction.text);
+        let least = self.least_decimals + usize::from(self.least_decimals > 0);
+        at + least.max(usize::from(fraction.as_fraction % 8))
+    }
+}
+
 /// The number's size in ten-thousandths, if it has up to eight digits and four decimals that read back exactly.
 #[inline]
 fn in_four_places(number: f64) -> Option<u64> {
@@ -138,21 +170,35 @@ fn in_four_places(number: f64) -> Option<u64> {
     (magnitude < 1e8 && (scaled - WHOLE) / 1e4 == magnitude).then(|| scaled.to_bits() - WHOLE.to_bits())
 }
 
-/// The eight decimal digits of `number`, one to a byte, the first in the lowest.
-#[inline]
-fn eight_digits(number: u32) -> u64 {
-    // A feed's numbers are much alike, so little of it is in use at a time.
-    static FOUR_DIGITS: [u32; 10_000] = {
-        let (mut table, mut four) = ([0; 10_000], 0);
-        while four < 10_000 {
-            table[four as usize] =
-                (four / 1000) | (four / 100 % 10) << 8 | (four / 10 % 10) << 16 | (four % 10) << 24;
-            four += 1;
-        }
-        table
-    };
-    u64::from(FOUR_DIGITS[number as usize / 10_000]) | u64::from(FOUR_DIGITS[number as usize % 10_000]) << 32
+#[derive(Clone, Copy)]
+#[repr(align(8))]
+struct FourDigits {
+    text: [u8; 4],
+    /// Those before the last digit.
+    leading_zeros: u8,
+    /// The length of a point and the digits up to the last that is not zero, or 0 if all are.
+    as_fraction: u8,
 }
+
+/// A feed's numbers are much alike, so little of it is in use at a time.
+static FOUR_DIGITS: [FourDigits; 10_000] = {
+    let (mut table, mut number) =
+        ([FourDigits { text: [b'0'; 4], leading_zeros: 3, as_fraction: 0 }; 10_000], 0);
+    while number < table.len() {
+        let (four, mut place) = (&mut table[number], 0);
+        while place < 4 {
+            let digit = (number / 10usize.pow(3 - place as u32) % 10) as u8;
+            four.text[place as usize] += digit;
+            if digit > 0 {
+                four.leading_zeros = if four.as_fraction == 0 { place } else { four.leading_zeros };
+                four.as_fraction = place + 2;
+            }
+            place += 1;
+        }
+        number += 1;
+    }
+    table
+};
 
 /// The shortest digits are C's too, except where the gaps between doubles are uneven or wide.
 fn has_even_gaps(number: f64) -> bool {
@@ -289,12 +335,11 @@ mod tests {
     }
 
     #[test]
-    fn every_four_digits_are_split_in_either_half() {
-        for number in (0..10_000).map(|four| four * 10_000 + (9999 - four)) {
-            assert_eq!(
-                eight_digits(number).to_le_bytes().map(|digit| b'0' + digit),
-                format!("{number:08}").as_bytes()
-            );
+    fn every_four_digits_are_written_in_each_place() {
+        for number in (0..10_000)
+            .flat_map(|four| [1e-4, 1.0, 1e4].map(|scale| (f64::from(four) * scale * 1e4).round() / 1e4))
+        {
+            assert_eq!(Canonical(number).to_string(), number.to_string());
         }
     }
 

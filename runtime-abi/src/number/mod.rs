@@ -5,7 +5,7 @@ mod format;
 pub mod long;
 mod parse;
 
-pub use format::{Canonical, NumberBuffer};
+pub use format::{Canonical, NumberBuffer, ShortNumber};
 pub(crate) use parse::one_word_decimal;
 pub use parse::{parse, parse_digits};
 

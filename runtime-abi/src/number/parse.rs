@@ -33,7 +33,7 @@ fn non_digits(word: u64) -> u64 {
 /// The number that eight digits' values spell, the first in the lowest byte.
 #[inline]
 fn value_of(digits: u64) -> u32 {
-    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let pairs = digits.wrapping_mul(1 + (10 << 8)) >> 8 & 0x00ff_00ff_00ff_00ff;
     ((pairs.wrapping_mul(1 + (100 << 16)) >> 16 & 0x0000_ffff_0000_ffff).wrapping_mul(1 + (10_000 << 32))
         >> 32) as u32
 }
@@ -46,28 +46,51 @@ pub(crate) fn one_word_decimal(text: &[u8]) -> Option<f64> {
     if others == 0 {
         return Some(value_of(word).into());
     }
-    // The lowest bit of the first byte that is no digit. If that is the only one and a point, it becomes zero.
-    let point = (others & others.wrapping_neg()) >> 7;
-    let digits = word ^ point.wrapping_mul(u64::from(b'.' ^ b'0'));
-    if others != point << 7 || digits & point.wrapping_mul(0xff) != 0 || text.len() == 1 {
+    let point = &POINTS[others.trailing_zeros() as usize / 8];
+    let digits = word ^ point.character;
+    if (digits.wrapping_add(point.bounds) | digits) & (0x80 * EACH) != 0 || text.len() == 1 {
         return None;
     }
-    let before = digits & (point - 1);
-    let places = 7 - others.trailing_zeros() as usize / 8;
-    Some(f64::from(value_of((digits - before) | before << 8)) / POWERS_OF_TEN[places])
+    // The digits before the point move up a byte, into its place.
+    Some(f64::from(value_of(digits.wrapping_add((digits & point.before) * 0xff))) / point.divisor)
 }
+
+/// For a point in one byte of a word.
+#[derive(Clone, Copy)]
+struct Point {
+    /// What it is there, as [`word_of`] leaves it.
+    character: u64,
+    /// What takes a byte past its top bit unless it is a digit's value or, in the point's place, zero.
+    bounds: u64,
+    before: u64,
+    divisor: f64,
+}
+
+static POINTS: [Point; 8] = {
+    let (mut points, mut byte) = ([Point { character: 0, bounds: 0, before: 0, divisor: 0.0 }; 8], 0);
+    while byte < 8 {
+        let one = 1 << (8 * byte);
+        let (character, bounds) = ((b'.' ^ b'0') as u64 * one, 0x76 * EACH + 9 * one);
+        points[byte] = Point { character, bounds, before: one - 1, divisor: POWERS_OF_TEN[7 - byte] };
+        byte += 1;
+    }
+    points
+};
 
 /// The number that one to nineteen digits spell.
 #[inline(always)]
 pub fn parse_digits(text: &[u8]) -> Option<u64> {
     let value = |word: u64| (non_digits(word) == 0).then(|| u64::from(value_of(word)));
     let eight = |digits: &[u8; 8]| value(u64::from_le_bytes(*digits) ^ (0x30 * EACH));
-    let Some((rest @ [_, ..], last)) = text.split_last_chunk() else { return value(word_of(text)?) };
-    let high = match rest.split_last_chunk() {
-        Some((first @ [_, ..], middle)) if first.len() <= 3 => {
-            value(word_of(first)?)? * 100_000_000 + eight(middle)?
-        }
-        _ => value(word_of(rest)?)?,
+    let (9.., Some(first), Some(last)) = (text.len(), text.first_chunk(), text.last_chunk()) else {
+        return value(word_of(text)?);
+    };
+    // The first eight, without those that are past the first `count`.
+    let leading = |count: usize| value((u64::from_le_bytes(*first) ^ (0x30 * EACH)) << (64 - 8 * count));
+    let high = match text.len() {
+        length @ ..=16 => leading(length - 8)?,
+        length @ ..=19 => leading(length - 16)? * 100_000_000 + eight(text[length - 16..].first_chunk()?)?,
+        _ => return None,
     };
     Some(high * 100_000_000 + eight(last)?)
 }

@@ -6,9 +6,11 @@
 
 mod open;
 mod record;
+mod undeclared;
 mod write;
 
 pub use jackfield_runtime_abi::json_string::write_string;
 pub use open::open;
-pub use record::{RecordLayout, write_record};
+pub use record::{RecordLayout, write_input_record, write_record};
+pub use undeclared::{Undeclared, open_rest};
 pub use write::to_json;

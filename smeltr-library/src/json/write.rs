@@ -2,6 +2,7 @@
 
 use jackfield_limits::{ARENA_BYTES, WRITTEN_DEPTH};
 use jackfield_runtime_abi::json_string::{needs_escapes, write_string};
+use jackfield_runtime_abi::number::ShortNumber;
 use jackfield_runtime_abi::{Arena, Context, Fault, Member, Status, Value, View, Writer};
 
 use crate::spell;
@@ -42,7 +43,7 @@ impl Output<'_, '_> {
         Ok(text)
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn value(&mut self, value: Value<'_>) {
         match value.view() {
             View::Null => self.out.push_str("null"),
@@ -109,6 +110,12 @@ impl Output<'_, '_> {
     pub fn member(&mut self, follows: bool, member: &Member<'_>) -> bool {
         // Most undeclared members are as they came.
         let json = match member.value.view() {
+            View::Str(text)
+                if follows && !needs_escapes(member.key.as_bytes()) && !needs_escapes(text.as_bytes()) =>
+            {
+                self.out.push_all([",\"", member.key, "\":\"", text, "\""]);
+                return true;
+            }
             View::Json(json) => json,
             View::Bool(flag) => {
                 if flag {
@@ -142,9 +149,11 @@ impl Output<'_, '_> {
     #[inline(always)]
     pub fn field_value(&mut self, start: usize, value: Value<'_>) -> bool {
         match value.view() {
-            View::Float(number) if number.is_finite() => spell::float(self.out, number),
+            View::Float(number) if let Some(short) = ShortNumber::with_point(number) => {
+                self.out.push_number(short)
+            }
             View::Int(number) => spell::int(self.out, number),
-            View::Str(text) => write_string(self.out, text),
+            View::Str(text) if !needs_escapes(text.as_bytes()) => self.out.push_all(["\"", text, "\""]),
             _ => return self.other_field_value(start, value),
         }
         true
@@ -154,7 +163,7 @@ impl Output<'_, '_> {
     fn other_field_value(&mut self, start: usize, value: Value<'_>) -> bool {
         let is_written = match value.view() {
             _ if self.out.is_full() => true,
-            View::Float(_) => false,
+            View::Float(number) if !number.is_finite() => false,
             View::Object(members) => self.object(members) || members.is_empty(),
             _ => {
                 self.value(value);

@@ -4,11 +4,12 @@
 //! that the span is compact, strict JSON with no repeated key; otherwise it is built from its parts.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use jackfield_formats::Format;
 use jackfield_limits::JSON_DEPTH;
 use jackfield_runtime_abi::document::{Document, Kind, Node, unescaped};
-use jackfield_runtime_abi::{Member, Quoted, Value, exception, number};
+use jackfield_runtime_abi::{Arena, Context, Member, Quoted, Value, exception, number};
 
 use super::Parser;
 use super::call::{Call, Planned, Signature};
@@ -37,6 +38,46 @@ impl Parser for Json {
     }
 }
 
+/// Gives the payload's leaves as `json` would, but leaves its [undeclared members](crate::json::Undeclared) in it. Declines
+/// unless it has a known shape, they are written as they came, and nothing is raised. Any exception must then be dropped.
+#[inline(always)]
+pub fn read_in_place<'m>(cx: &mut Context<'m>, shape: &'m Shape, text: &'m str) -> Option<&'m [Value<'m>]> {
+    let (mut reader, level, arena) = (cx.read_json(text.as_bytes()), &shape.root, cx.arena());
+    let (document, notes, members) = reader.with_compact_root(shape.id).filter(|_| level.is_open)?;
+    let source = Source { document, notes, text, arena };
+    let members = source.noted_members(members, level)?;
+    let mut leaves = arena.filled(level.leaves.end, Value::NULL).ok()?;
+    for (member, note) in members {
+        if note.get() == UNDECLARED && (is_plain(member) || source.is_plain_container(member, 2)) {
+            continue;
+        }
+        match level.target(note.get() - 1) {
+            Some(Target::Leaf(leaf)) if let Some(value) = source.as_it_is(member, &leaf.ty, 1) => {
+                leaves[leaf.index] = value
+            }
+            target => leaves = read_member(Record::with_leaves(cx, shape, leaves), source, member, target)?,
+        }
+    }
+    leaves[level.rest()] = Value::json(text);
+    Some(leaves)
+}
+
+/// For a member of [`read_in_place`] that needs more than a look.
+#[inline(never)]
+fn read_member<'m>(
+    mut record: Record<'_, 'm>,
+    source: Source<'_, 'm>,
+    member: &Node,
+    target: Option<&'m Target>,
+) -> Option<&'m mut [Value<'m>]> {
+    let mut builder = Builder::new(&mut record, source);
+    match target {
+        Some(target) => builder.declared(member, target, 1).ok()?,
+        None => _ = builder.other_value(member, 1).ok().filter(|_| builder.blemishes == 0)?,
+    }
+    (!record.cx.has_raised()).then_some(record.leaves)
+}
+
 /// Reads a payload as `json` would read its JSON.
 pub fn read_binary<'m>(record: &mut Record<'_, 'm>, format: &Format, payload: &[u8]) -> Parsed {
     let mut reader = record.cx.other_reader();
@@ -57,8 +98,8 @@ fn read_document<'m>(
     notes: &[Cell<u32>],
     text: &'m str,
 ) -> Parsed {
-    Builder { record, document, notes, text, blemishes: 0, seen: &mut [], salvaged: None, target: None }
-        .root()
+    let source = Source { document, notes, text, arena: record.cx.arena() };
+    Builder::new(record, source).root()
 }
 
 const UNDECLARED: u32 = u32::MAX;
@@ -77,12 +118,97 @@ fn note_fields(members: &[Node], notes: &[Cell<u32>], level: &Level, text: &str)
     }
 }
 
-struct Builder<'r, 'c, 'm> {
-    record: &'r mut Record<'c, 'm>,
+/// Whether it is a scalar that is always written as it came.
+#[inline]
+fn is_plain(node: &Node) -> bool {
+    matches!(node.kind, Kind::Number | Kind::PlainString | Kind::False | Kind::True)
+}
+
+/// A text, with its nodes.
+#[derive(Clone, Copy)]
+struct Source<'r, 'm> {
     document: &'r Document,
     /// For the nodes of the document's shape, if it has one: the field that each member is, as [`note_fields`] says.
     notes: &'r [Cell<u32>],
     text: &'m str,
+    arena: &'m Arena,
+}
+
+impl<'r, 'm> Source<'r, 'm> {
+    /// An object's members with their notes, if its keys are known beforehand.
+    #[inline(always)]
+    fn noted_members(
+        &self,
+        positions: Range<usize>,
+        level: &Level,
+    ) -> Option<impl ExactSizeIterator<Item = (&'r Node, &'r Cell<u32>)> + use<'r>> {
+        let (notes, members) = (self.notes.get(positions.clone())?, self.document.nodes().get(positions)?);
+        if notes.first()?.get() == 0 {
+            note_fields(members, notes, level, self.text);
+        }
+        (notes[0].get() != IRREGULAR).then(|| members.iter().zip(notes))
+    }
+
+    /// Whether it is an array or a small object at `depth`, of such scalars alone, that is written as it came.
+    #[inline(never)]
+    fn is_plain_container(&self, node: &Node, depth: usize) -> bool {
+        /// Up to so many keys, comparing each with the others is quicker than a table.
+        const FEW_KEYS: usize = 8;
+        let (inner, key) = (self.document.within(node), |member: &Node| &self.text.as_bytes()[member.key()]);
+        let is_new = |(count, member): (usize, &Node)| {
+            !member.has_escaped_key && inner[..count].iter().all(|earlier| key(earlier) != key(member))
+        };
+        let has_plain_keys = match node.kind {
+            Kind::Object => inner.len() <= FEW_KEYS && inner.iter().enumerate().all(is_new),
+            kind => kind == Kind::Array,
+        };
+        has_plain_keys
+            && node.is_compact
+            && !node.is_broken
+            && depth <= JSON_DEPTH
+            && inner.iter().all(is_plain)
+    }
+
+    /// A value of type `ty`, straight from its node. Declines whatever might raise an exception or need converting.
+    #[inline(always)]
+    fn as_it_is(&self, node: &Node, ty: &Type, depth: usize) -> Option<Value<'m>> {
+        // Exchanges send prices in quotes.
+        let text = match node.kind {
+            Kind::PlainString if matches!(ty, Type::Str) => {
+                return self.text.get(node.contents()).map(Value::str);
+            }
+            Kind::PlainString => self.text.as_bytes().get(node.contents())?,
+            Kind::Number => self.text.as_bytes().get(node.span())?,
+            Kind::Array if let Type::Array(item) = ty => {
+                return self.items_as_they_are(node, item, depth + 1);
+            }
+            _ => return None,
+        };
+        match ty {
+            Type::Int => {
+                let size = |digits| i64::try_from(number::parse_digits(digits)?).ok();
+                if let [b'-', digits @ ..] = text { size(digits).map(|size| -size) } else { size(text) }
+                    .map(Value::int)
+            }
+            // The integer `-0` is plain zero.
+            Type::Float if text != b"-0" => number::parse(text).map(Value::float),
+            _ => None,
+        }
+    }
+
+    fn items_as_they_are(&self, array: &Node, ty: &Type, depth: usize) -> Option<Value<'m>> {
+        let nodes = (depth <= JSON_DEPTH && !array.is_broken).then(|| self.document.within(array))?;
+        let items = self.arena.filled(nodes.len(), Value::NULL).ok()?;
+        for (item, node) in items.iter_mut().zip(nodes) {
+            *item = self.as_it_is(node, ty, depth)?;
+        }
+        Some(Value::array(items))
+    }
+}
+
+struct Builder<'r, 'c, 'm> {
+    record: &'r mut Record<'c, 'm>,
+    source: Source<'r, 'm>,
     /// Counts what compact, strict JSON would not have. A value that adds none can stay a span.
     blemishes: usize,
     /// For each leaf, whether its key has been met. An object's key is marked at its rest. Empty until it is needed.
@@ -93,12 +219,19 @@ struct Builder<'r, 'c, 'm> {
     target: Option<&'m Type>,
 }
 
-impl<'r, 'm> Builder<'r, '_, 'm> {
+impl<'r, 'c, 'm> Builder<'r, 'c, 'm> {
+    #[inline(always)]
+    fn new(record: &'r mut Record<'c, 'm>, source: Source<'r, 'm>) -> Self {
+        Self { record, source, blemishes: 0, seen: &mut [], salvaged: None, target: None }
+    }
+
     #[inline(always)]
     fn root(&mut self) -> Parsed {
-        let root = self.document.root();
+        let root = self.source.document.root();
         if root.kind != Kind::Object {
-            return Err(self.record.stop_at_error("expected an object", &self.text[root.span().start..]));
+            return Err(self
+                .record
+                .stop_at_error("expected an object", &self.source.text[root.span().start..]));
         }
         if self.record.shape.splits_dots {
             // A later dotted key may add to any object, so nothing is known until all is read.
@@ -110,14 +243,14 @@ impl<'r, 'm> Builder<'r, '_, 'm> {
         } else {
             self.declared_object(root, &self.record.shape.root, 1)?;
         }
-        self.document.breakage().map_or(Ok(()), |_| Err(self.stop()))
+        self.source.document.breakage().map_or(Ok(()), |_| Err(self.stop()))
     }
 
     /// For the place where the text broke off.
     #[cold]
     fn stop(&mut self) -> Stop {
-        let (problem, at) = self.document.breakage().unwrap_or_default();
-        self.record.stop_at_error(problem, &self.text[at..])
+        let (problem, at) = self.source.document.breakage().unwrap_or_default();
+        self.record.stop_at_error(problem, &self.source.text[at..])
     }
 
     /// Steps into an object or an array.
@@ -126,10 +259,10 @@ impl<'r, 'm> Builder<'r, '_, 'm> {
         if depth > JSON_DEPTH {
             return Err(self
                 .record
-                .stop_at_error("the text nests too deeply", &self.text[container.span().start..]));
+                .stop_at_error("the text nests too deeply", &self.source.text[container.span().start..]));
         }
         self.blemishes += usize::from(!container.is_compact);
-        Ok(self.document.within(container))
+        Ok(self.source.document.within(container))
     }
 
     #[inline]
@@ -147,7 +280,7 @@ impl<'r, 'm> Builder<'r, '_, 'm> {
         depth: usize,
     ) -> Parsed {
         for member in self.enter(object, depth)? {
-            let key = &self.text[member.key()];
+            let key = &self.source.text[member.key()];
             let key = Key::new(if member.has_escaped_key { self.unescaped(key)? } else { key });
             match level.and_then(|level| level.find(key)) {
                 Some(target) => {
@@ -176,20 +309,15 @@ impl<'r, 'm> Builder<'r, '_, 'm> {
     }
 
     fn declared_object(&mut self, object: &Node, level: &'m Level, depth: usize) -> Parsed {
-        let (members, notes) =
-            (self.document.within(object), self.notes.get(object.inner()).unwrap_or_default());
-        if notes.first().is_some_and(|first| first.get() == 0) {
-            note_fields(members, notes, level, self.text);
-        }
-        if notes.first().is_none_or(|first| first.get() == IRREGULAR) {
+        let Some(members) = self.source.noted_members(object.inner(), level) else {
             return self.any_declared_object(object, level, depth);
-        }
+        };
         let (rest, mut count) = (self.record.cx.arena().filled(members.len(), Member::default())?, 0);
-        for (member, note) in members.iter().zip(notes) {
+        for (member, note) in members {
             if let Some(target) = level.target(note.get() - 1) {
                 self.declared(member, target, depth)?;
             } else if let Some(value) = self.value(member, depth)? {
-                rest[count] = Member { key: &self.text[member.key()], value };
+                rest[count] = Member { key: &self.source.text[member.key()], value };
                 count += 1;
             }
         }
@@ -232,7 +360,7 @@ impl<'r, 'm> Builder<'r, '_, 'm> {
     #[inline(always)]
     fn declared(&mut self, node: &Node, target: &'m Target, depth: usize) -> Parsed {
         match target {
-            Target::Leaf(leaf) => match self.as_it_is(node, &leaf.ty, depth) {
+            Target::Leaf(leaf) => match self.source.as_it_is(node, &leaf.ty, depth) {
                 Some(value) => self.record.leaves[leaf.index] = value,
                 None => self.convert(node, leaf, depth)?,
             },
@@ -247,47 +375,14 @@ impl<'r, 'm> Builder<'r, '_, 'm> {
         Ok(())
     }
 
-    /// A value of type `ty`, straight from its node. Declines whatever might raise an exception or need converting.
-    #[inline(always)]
-    fn as_it_is(&self, node: &Node, ty: &Type, depth: usize) -> Option<Value<'m>> {
-        // Exchanges send prices in quotes.
-        let text = match node.kind {
-            Kind::PlainString if matches!(ty, Type::Str) => {
-                return self.text.get(node.contents()).map(Value::str);
-            }
-            Kind::PlainString => self.text.as_bytes().get(node.contents())?,
-            Kind::Number => self.text.as_bytes().get(node.span())?,
-            Kind::Array if let Type::Array(item) = ty => {
-                return self.items_as_they_are(node, item, depth + 1);
-            }
-            _ => return None,
-        };
-        match ty {
-            Type::Int => {
-                let (sign, digits) = text.strip_prefix(b"-").map_or((1, text), |digits| (-1, digits));
-                i64::try_from(number::parse_digits(digits)?).ok().map(|size| Value::int(sign * size))
-            }
-            // The integer `-0` is plain zero.
-            Type::Float if text != b"-0" => number::parse(text).map(Value::float),
-            _ => None,
-        }
-    }
-
-    fn items_as_they_are(&self, array: &Node, ty: &Type, depth: usize) -> Option<Value<'m>> {
-        let nodes = (depth <= JSON_DEPTH && !array.is_broken).then(|| self.document.within(array))?;
-        let items = self.record.cx.arena().filled(nodes.len(), Value::NULL).ok()?;
-        for (item, node) in items.iter_mut().zip(nodes) {
-            *item = self.as_it_is(node, ty, depth)?;
-        }
-        Some(Value::array(items))
-    }
-
     #[inline(never)]
     fn convert(&mut self, node: &Node, leaf: &'m Leaf, depth: usize) -> Parsed {
         let text = match node.kind {
             _ if matches!(leaf.ty, Type::Variant) => None,
-            Kind::PlainString => Some(&self.text[node.contents()]),
-            Kind::EscapedString | Kind::LenientString => Some(self.unescaped(&self.text[node.contents()])?),
+            Kind::PlainString => Some(&self.source.text[node.contents()]),
+            Kind::EscapedString | Kind::LenientString => {
+                Some(self.unescaped(&self.source.text[node.contents()])?)
+            }
             _ => None,
         };
         if let Some(text) = text {
@@ -311,7 +406,7 @@ impl<'r, 'm> Builder<'r, '_, 'm> {
     #[inline]
     fn value(&mut self, node: &Node, depth: usize) -> Parsed<Option<Value<'m>>> {
         Ok(Some(match node.kind {
-            Kind::Number | Kind::PlainString => Value::json(&self.text[node.span()]),
+            Kind::Number | Kind::PlainString => Value::json(&self.source.text[node.span()]),
             Kind::False | Kind::True => Value::bool(node.kind == Kind::True),
             _ => return self.other_value(node, depth),
         }))
@@ -320,19 +415,28 @@ impl<'r, 'm> Builder<'r, '_, 'm> {
     #[inline(never)]
     fn other_value(&mut self, node: &Node, depth: usize) -> Parsed<Option<Value<'m>>> {
         Ok(Some(match node.kind {
-            Kind::Number | Kind::PlainString | Kind::EscapedString => Value::json(&self.text[node.span()]),
+            Kind::Number | Kind::PlainString | Kind::EscapedString => {
+                Value::json(&self.source.text[node.span()])
+            }
             Kind::False | Kind::True => Value::bool(node.kind == Kind::True),
             Kind::Null => Value::NULL,
-            Kind::Text => Value::str(&self.text[node.span()]),
+            Kind::Text => Value::str(&self.source.text[node.span()]),
             Kind::Integer => Value::int(node.bits().cast_signed()),
             Kind::Double => Value::float(f64::from_bits(node.bits())),
+            // Dotted keys may have to be merged with an object, which a span would not allow.
+            kind @ (Kind::Object | Kind::Array)
+                if (kind == Kind::Array || !self.record.shape.splits_dots)
+                    && self.source.is_plain_container(node, depth + 1) =>
+            {
+                Value::json(&self.source.text[node.span()])
+            }
             Kind::Object => self.object(node, depth + 1)?,
             Kind::Array => self.array(node, depth + 1)?,
             Kind::LenientString => {
                 self.blemishes += 1;
-                Value::str(self.unescaped(&self.text[node.contents()])?)
+                Value::str(self.unescaped(&self.source.text[node.contents()])?)
             }
-            Kind::WideNumber | Kind::NonFinite => return Ok(self.finite(&self.text[node.span()])),
+            Kind::WideNumber | Kind::NonFinite => return Ok(self.finite(&self.source.text[node.span()])),
             Kind::Missing => return Err(self.stop()),
         }))
     }
@@ -369,7 +473,7 @@ impl<'r, 'm> Builder<'r, '_, 'm> {
         let arena = self.record.cx.arena();
         let members = self.record.stack.pop(frame.base);
         if outcome.is_ok() && self.blemishes == blemishes {
-            return Ok(Value::json(&self.text[node.span()]));
+            return Ok(Value::json(&self.source.text[node.span()]));
         }
         let object = Value::object(arena.copy(members)?);
         self.salvaged = (outcome.is_err() && !members.is_empty()).then_some(object);
@@ -379,10 +483,6 @@ impl<'r, 'm> Builder<'r, '_, 'm> {
     fn array(&mut self, node: &Node, depth: usize) -> Parsed<Value<'m>> {
         let blemishes = self.blemishes;
         let nodes = self.enter(node, depth)?;
-        let is_plain = |item: &Node| matches!(item.kind, Kind::Number | Kind::PlainString);
-        if node.is_compact && !node.is_broken && nodes.iter().all(is_plain) {
-            return Ok(Value::json(&self.text[node.span()]));
-        }
         let items = self.record.cx.arena().filled(nodes.len(), Value::NULL)?;
         for (item, node) in items.iter_mut().zip(nodes) {
             // Part of an array would pass for the whole, so none of it is kept.
@@ -390,7 +490,7 @@ impl<'r, 'm> Builder<'r, '_, 'm> {
         }
         self.leave(node)?;
         Ok(if self.blemishes == blemishes {
-            Value::json(&self.text[node.span()])
+            Value::json(&self.source.text[node.span()])
         } else {
             Value::array(items)
         })

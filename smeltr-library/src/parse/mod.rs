@@ -17,10 +17,12 @@ mod tests;
 use std::fmt;
 
 use jackfield_formats::Format;
-use jackfield_runtime_abi::abi::{Any, Bytes, Prepared};
+use jackfield_runtime_abi::abi::{Any, Bytes, Prepared, Str};
 use jackfield_runtime_abi::{Context, Fault, Value, View};
 
 use crate::convert;
+use crate::json::{Undeclared, open_rest};
+use crate::record::Exceptions;
 use crate::types::ObjectType;
 use call::{Call, Signature};
 pub use call::{Literal, LiteralValue, PlanError};
@@ -110,6 +112,7 @@ pub fn plan(
 pub static PARSE: jackfield_runtime_abi::abi::Function =
     jackfield_runtime_abi::runtime_function!(parse(plan: Prepared<Plan>, text: Any) -> Any, Impure);
 
+#[inline(never)]
 fn parse<'m>(cx: &mut Context<'m>, plan: &'m Plan, text: Value<'m>) -> Result<Value<'m>, Fault> {
     let text = match text.view() {
         View::Str(text) => Some(text),
@@ -125,6 +128,26 @@ fn parse<'m>(cx: &mut Context<'m>, plan: &'m Plan, text: Value<'m>) -> Result<Va
         None => plan.parser.read_null(&mut record),
     };
     record.finish(plan.name, outcome)
+}
+
+/// Runs a plan of `json` that has no options on a program's input. The rest is for [`OPEN_REST`] to open.
+pub static PARSE_INPUT: jackfield_runtime_abi::abi::Function =
+    jackfield_runtime_abi::runtime_function!(parse_input(plan: Prepared<Plan>, text: Str) -> Any, Impure);
+
+/// The rest that [`PARSE_INPUT`] gave, as an object.
+pub static OPEN_REST: jackfield_runtime_abi::abi::Function = jackfield_runtime_abi::runtime_function!(open_rest(undeclared: Prepared<Undeclared>, rest: Any) -> Any, Pure);
+
+#[inline(always)]
+fn parse_input<'m>(cx: &mut Context<'m>, plan: &'m Plan, text: &'m str) -> Result<Value<'m>, Fault> {
+    if cx.is_payload(text.as_bytes()) && !cx.has_raised() {
+        if let Some(leaves) = json::read_in_place(cx, &plan.shape, text) {
+            return Ok(Value::array(leaves));
+        }
+        if cx.has_raised() {
+            cx.edit_exceptions(|exceptions| exceptions.truncate(0));
+        }
+    }
+    parse(cx, plan, Value::str(text))
 }
 
 /// Runs a plan of `json` on a binary payload, as it would run on that payload's JSON.

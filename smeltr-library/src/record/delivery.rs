@@ -11,7 +11,7 @@ use jackfield_runtime_abi::{Context, Fault, Payload, Quoted, Value, View, subjec
 
 use super::exceptions::mask_of;
 use super::{Answer, Answers, Exceptions};
-use crate::json::{self, RecordLayout, write_string};
+use crate::json::{self, RecordLayout, Undeclared, write_string};
 use crate::types::ObjectType;
 use crate::values;
 
@@ -36,11 +36,26 @@ pub struct Delivery {
     layout: RecordLayout,
     /// The port of the subject that the records go to, if that depends only on the incoming one.
     port: Option<usize>,
+    /// If it is given the rest as the parse of the input left it.
+    undeclared: Option<Undeclared>,
 }
 
 impl Delivery {
-    pub fn new(policy: Arc<Policy>, ty: ObjectType, port: Option<usize>) -> Self {
-        Self { policy, layout: RecordLayout::new(&ty), ty, port }
+    pub fn new(
+        policy: Arc<Policy>,
+        ty: ObjectType,
+        port: Option<usize>,
+        undeclared: Option<Undeclared>,
+    ) -> Self {
+        Self { policy, layout: RecordLayout::new(&ty), ty, port, undeclared }
+    }
+
+    #[inline(never)]
+    fn write<'m>(&self, cx: &mut Context<'m>, leaves: Value<'m>) -> Result<&'m str, Fault> {
+        match &self.undeclared {
+            Some(undeclared) => json::write_input_record(cx, &self.layout, leaves, undeclared),
+            None => json::write_record(cx, &self.layout, leaves, None),
+        }
     }
 
     /// The record with `tag` at `smeltr.exception`, beside whatever else its `smeltr` holds.
@@ -51,6 +66,11 @@ impl Delivery {
         leaves: Value<'m>,
         tag: &str,
     ) -> Result<&'m str, Fault> {
+        let leaves = cx.arena().copy(leaves.items())?;
+        if let Some((undeclared, rest)) = self.undeclared.as_ref().zip(leaves.last_mut()) {
+            *rest = json::open_rest(cx, undeclared, *rest)?;
+        }
+        let leaves = Value::array(leaves);
         let record = values::pack(cx, &self.ty, leaves)?;
         let (held, tag) = (values::member(cx, record, "smeltr")?, Value::json(cx.arena().copy_str(tag)?));
         let tagged = values::with_member(cx, held, "exception", tag)?;
@@ -217,7 +237,7 @@ fn answer_and_write<'m>(
         };
         let record = match &tag {
             Some(tag) => delivery.write_tagged(cx, leaves, tag),
-            None => json::write_record(cx, &delivery.layout, leaves, None),
+            None => delivery.write(cx, leaves),
         }?;
         if answer.lets_through() && record.len() > room {
             cx.raise(
@@ -261,12 +281,25 @@ pub fn render_message<'m>(
     }
     let room = cx.host().max_payload();
     if !cx.has_raised() {
-        let record = json::write_record(cx, &delivery.layout, leaves, None)?;
+        let record = delivery.write(cx, leaves)?;
         if record.len() <= room {
             return Ok(Some(record).filter(|_| !cx.has_failed()));
         }
     }
     Ok(answer_and_write(cx, delivery, leaves, from_input, room)?.filter(|_| !cx.has_failed()))
+}
+
+#[inline(always)]
+pub fn deliver_to_port<'m>(
+    cx: &mut Context<'m>,
+    delivery: &'m Delivery,
+    leaves: Value<'m>,
+) -> Result<bool, Fault> {
+    let Some(port) = delivery.port.filter(|_| !cx.has_raised()) else { return Ok(false) };
+    let record = delivery.write(cx, leaves)?.as_bytes();
+    Ok(cx.offer_in_series(port, Payload::Bytes(record))
+        || record.len() <= cx.host().max_payload()
+            && cx.host().publish_to_port(port, Payload::Bytes(record))?)
 }
 
 pub fn deliver<'m>(

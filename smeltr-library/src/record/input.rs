@@ -5,7 +5,7 @@ use std::fmt;
 use encoding_rs::{Encoding, UTF_8};
 use jackfield_limits::HEADERS_READ;
 use jackfield_runtime_abi::exception::Kind;
-use jackfield_runtime_abi::{Context, Fault, Member, Source, Value, as_text};
+use jackfield_runtime_abi::{Context, Fault, Member, Source, Value, as_ascii, as_text};
 
 use super::Exceptions;
 use crate::list::List;
@@ -42,7 +42,16 @@ impl fmt::Display for Charset {
     }
 }
 
+#[inline(always)]
 pub fn decode<'m>(cx: &mut Context<'m>, charset: &Charset, input: &'m [u8]) -> Result<&'m str, Fault> {
+    match as_ascii(input) {
+        Some(text) if *charset == Charset::default() => Ok(text),
+        _ => decode_any(cx, charset, input),
+    }
+}
+
+#[inline(never)]
+fn decode_any<'m>(cx: &mut Context<'m>, charset: &Charset, input: &'m [u8]) -> Result<&'m str, Fault> {
     let (encoding, is_guess) = match *charset {
         Charset::Named(encoding) => (encoding, false),
         Charset::Detected => encoding::detect(input),

@@ -74,6 +74,8 @@ jackfield_runtime_abi::runtime_functions! {
         /// As `RENDER`, and publishes the record to `subject`.
         DELIVER = delivery::deliver(delivery: Prepared<Delivery>, leaves: Any, from_input: Int, subject: Bytes)
             -> Unit, Impure;
+        /// As `DELIVER`, if the record has no exception and fits, and the host knows its port. Says whether that was so.
+        DELIVER_TO_PORT = delivery::deliver_to_port(delivery: Prepared<Delivery>, leaves: Any) -> Bool, Impure;
         /// As `DELIVER`, but gives the record for the caller to publish.
         RENDER_MESSAGE = delivery::render_message(delivery: Prepared<Delivery>, leaves: Any, from_input: Int, subject: Bytes)
             -> Maybe<Str>, Impure;

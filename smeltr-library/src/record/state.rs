@@ -92,7 +92,9 @@ pub fn begin<'m>(cx: &mut Context<'m>, policy: &'m Policy, input: &'m [u8]) {
 }
 
 pub fn end(cx: &mut Context<'_>) {
-    state(cx).on_limit = None;
+    if let Some(state) = cx.used_extension_mut::<Records>() {
+        state.on_limit = None;
+    }
 }
 
 /// Starts on another record of the same input, which costs `steps` and has a budget of its own.

@@ -22,7 +22,7 @@ impl Clients {
 
     /// Says whether the session took the message. While its client is away, one at QoS 0 is not kept.
     pub(super) fn owe(&mut self, id: ClientId, message: &Message<'_>) -> bool {
-        let (client, needs_acknowledgement) = (&self[id], message.qos() > Qos::AtMostOnce);
+        let (client, needs_acknowledgement) = (&self[id], Qos::of(message) > Qos::AtMostOnce);
         let is_kept = |session: &Session| client.is_open || session.is_persistent && needs_acknowledgement;
         if !client.session.as_deref().is_some_and(is_kept) {
             return false;

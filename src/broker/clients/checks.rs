@@ -197,7 +197,9 @@ impl Clients {
 
     /// Tops the output up from what is held, so the output is empty only if nothing is.
     pub(super) fn release_held(&mut self, id: ClientId) {
-        self.release_up_to(id, self.lag_mark());
+        if !self[id].held.is_empty() {
+            self.release_up_to(id, self.lag_mark());
+        }
     }
 
     /// For a PONG or a close, which nothing older may follow.

@@ -72,6 +72,10 @@ impl Output {
 
     /// Points `slices` at the oldest bytes, and returns those that it filled.
     pub fn front<'o, 's>(&'o self, slices: &'s mut [IoSlice<'o>]) -> &'s [IoSlice<'o>] {
+        if self.len == self.tail.unsent().len() {
+            slices[0] = IoSlice::new(self.tail.unsent());
+            return &slices[..1];
+        }
         let count =
             slices.iter_mut().zip(self.pieces()).map(|(slice, piece)| *slice = IoSlice::new(piece)).count();
         &slices[..count]
@@ -149,17 +153,17 @@ impl Output {
 
     #[inline]
     pub fn push(&mut self, bytes: &[u8]) {
-        self.room(bytes.len()).copy_from_slice(bytes);
+        self.room(bytes.len())[..bytes.len()].copy_from_slice(bytes);
         self.commit(bytes.len());
     }
 
-    /// Space for `size` more bytes, which are not queued until [`Self::commit`].
+    /// Space for `size` more bytes at least, which are not queued until [`Self::commit`].
     #[inline]
     pub fn room(&mut self, size: usize) -> &mut [u8] {
         if self.tail.bytes.len() - self.tail.end < size {
             self.start_chunk(size);
         }
-        &mut self.tail.bytes[self.tail.end..][..size]
+        &mut self.tail.bytes[self.tail.end..]
     }
 
     /// Queues the first `used` bytes of the last [`Self::room`].

@@ -3,6 +3,7 @@
 //! Messages in a row for the same subscribers are gathered into a *run*, and queued for each of them in one step.
 
 use std::ops::Range;
+use std::slice::IterMut;
 
 use arrayvec::ArrayVec;
 use jackfield_limits::BATCH_MESSAGES;
@@ -14,11 +15,14 @@ use super::fanout::SHARED_PAYLOAD_BYTES;
 use super::route::{BoundRoute, MatchedFilters};
 use super::uplink::ExportCause;
 use crate::broker::clients::client::ClientId;
-use crate::engine::{Cause, Content, Emissions, Event, Flush, Incident, Note, Route};
+use crate::engine::{Cause, Content, Emission, Emissions, Event, Flush, Incident, Note, Route};
 use crate::message::Message;
 
 /// Stands for the rule in the cause of an original.
 const NO_RULE: u32 = u32::MAX;
+
+/// So many originals for the same subscribers are a run of their own, which needs no copy of them.
+const LONG_RUN: usize = 16;
 
 /// What the publisher of a batch has asked of delivery.
 #[derive(Clone, Copy, Default)]
@@ -26,6 +30,8 @@ pub struct Sender {
     /// The publisher, if it wants no echo of its own messages.
     pub except: Option<ClientId>,
     pub replies: Replies,
+    /// How many of the first messages routing has found to be wanted by nobody, and to be no requests.
+    pub unwanted: usize,
 }
 
 /// What it means that a publisher's message has a reply subject.
@@ -60,12 +66,36 @@ pub struct Drain<'d> {
 #[derive(Default)]
 struct Run<'m> {
     /// A batch's originals, and as many emissions as there are buffers for numbers.
-    messages: ArrayVec<Message<'m>, { 2 * BATCH_MESSAGES }>,
+    messages: ArrayVec<Message<'m>, { 2 * BATCH_MESSAGES + 1 }>,
     /// Their group, and whether they skip the sender.
     recipients: Option<(u32, bool)>,
 }
 
-impl Run<'_> {
+impl<'m> Run<'m> {
+    /// Takes the first emissions, while they join it and come before the original at `original`.
+    #[inline(never)]
+    fn extend<'e: 'm>(
+        &mut self,
+        emissions: &mut (impl Iterator<Item = Emission<'e, BoundRoute>> + Clone),
+        buffers: &mut IterMut<'m, NumberBuffer>,
+        original: u16,
+    ) {
+        let Some((group, false)) = self.recipients else { return };
+        let (mut rest, mut room) = (emissions.clone(), std::mem::take(buffers));
+        while let mut after = rest.clone()
+            && let Some(emission) = after.next().filter(|emission| emission.originals_before() <= original)
+            && let Some((route, payload)) = emission.published()
+            && route.attachment.matched.get() == MatchedFilters::One(group)
+            && payload.is_below(SHARED_PAYLOAD_BYTES)
+            && let Some(buffer) = room.next()
+        {
+            let payload = payload.format(buffer);
+            self.messages.push(Message::plain(route.subject(), payload));
+            rest = after;
+        }
+        (*emissions, *buffers) = (rest, room);
+    }
+
     /// What a message's route must have matched for it to join.
     #[inline]
     fn takers(&self, skips_sender: bool) -> Option<MatchedFilters> {
@@ -104,6 +134,7 @@ impl<'d> Drain<'d> {
         let (mut entries, mut originals) = (emissions.iter(), emissions.originals());
         // Most often the originals of a feed that rules condition are wanted by nobody.
         if self.open_request.is_none() {
+            originals.start = (self.sender.unwanted as u16).clamp(originals.start, originals.end);
             let is_unwanted = |(route, original): &(&Route<BoundRoute>, &Message<'_>)| {
                 route.attachment.matched.get() == MatchedFilters::Nobody && original.reply.is_empty()
             };
@@ -111,17 +142,24 @@ impl<'d> Drain<'d> {
                 emissions.originals_at(originals.clone()).take_while(is_unwanted).count() as u16;
         }
         let mut numbers = std::mem::take(&mut self.delivery.numbers);
-        numbers.resize_with(BATCH_MESSAGES, NumberBuffer::default);
+        // One more, so that a batch with one emission for each message is one run.
+        numbers.resize_with(BATCH_MESSAGES + 1, NumberBuffer::default);
         let mut is_finished = false;
         while !is_finished {
-            let mut run = Run::default();
-            for buffer in &mut numbers {
+            let (mut run, mut buffers, mut is_joining) = (Run::default(), numbers.iter_mut(), false);
+            loop {
+                if self.open_request.is_none() && is_joining {
+                    run.extend(&mut entries, &mut buffers, originals.start);
+                }
+                let Some(buffer) = buffers.next() else { break };
                 let Some(emission) = entries.next() else {
                     self.deliver_originals(&mut run, originals.clone(), emissions);
                     is_finished = true;
                     break;
                 };
-                if originals.start < emission.originals_before() {
+                // Only emissions that come in a row are worth a loop of their own.
+                is_joining = originals.start >= emission.originals_before();
+                if !is_joining {
                     self.deliver_originals(&mut run, originals.start..emission.originals_before(), emissions);
                     originals.start = emission.originals_before();
                 }
@@ -129,21 +167,23 @@ impl<'d> Drain<'d> {
                     Content::Published(route, payload) => {
                         self.open_request
                             .take_if(|&mut index| emissions.message(index).reply == route.subject());
-                        if let Some(matched) = self.wanted(route) {
-                            let message = Message::plain(route.subject(), payload.format(buffer));
-                            if run.takes(matched, &message, false) {
-                                run.messages.push(message);
-                            } else {
-                                let message = Message::plain(route.subject(), message.payload);
-                                self.deliver_outside_run(
-                                    &mut run,
-                                    route,
-                                    message,
-                                    false,
-                                    emission.cause(),
-                                    emissions,
-                                );
-                            }
+                        let Some(matched) = self.wanted(route) else {
+                            is_joining = false;
+                            continue;
+                        };
+                        let message = Message::plain(route.subject(), payload.format(buffer));
+                        if run.takes(matched, &message, false) {
+                            run.messages.push(message);
+                        } else {
+                            let message = Message::plain(route.subject(), message.payload);
+                            self.deliver_outside_run(
+                                &mut run,
+                                route,
+                                message,
+                                false,
+                                emission.cause(),
+                                emissions,
+                            );
                         }
                     }
                     Content::PublishedWithHeaders(route, message) => {
@@ -187,6 +227,9 @@ impl<'d> Drain<'d> {
         emissions: &Emissions<'m, BoundRoute>,
     ) {
         let (mut next, skips_sender) = (indices.start, self.sender.except.is_some());
+        if indices.len() >= LONG_RUN && self.open_request.is_none() {
+            next += self.send_long_run(run, indices.clone(), emissions);
+        }
         while next < indices.end {
             if self.open_request.is_none() {
                 let (joining, before) = (run.takers(skips_sender), run.messages.len());
@@ -210,6 +253,32 @@ impl<'d> Drain<'d> {
                 next += 1;
             }
         }
+    }
+
+    /// Sends the first of the originals as they lie in the batch, if many have the same subscribers. Says how many.
+    #[inline(never)]
+    fn send_long_run(
+        &mut self,
+        run: &mut Run<'_>,
+        indices: Range<u16>,
+        emissions: &Emissions<'_, BoundRoute>,
+    ) -> u16 {
+        let first =
+            emissions.originals_at(indices.clone()).next().map(|(route, _)| route.attachment.matched.get());
+        let Some(matched @ MatchedFilters::One(group)) = first else { return 0 };
+        let messages = emissions.originals_while(indices, |route, original| {
+            route.attachment.matched.get() == matched
+                && original.payload.len() < SHARED_PAYLOAD_BYTES
+                && !self.goes_alone(original)
+        });
+        let is_run =
+            self.sender.replies != Replies::OfStream && self.delivery.subscriptions.takes_runs(group);
+        if !is_run || messages.len() < LONG_RUN {
+            return 0;
+        }
+        self.send_run(run);
+        self.delivery.fanout(self.sender.except).send_to_plain(messages, group);
+        messages.len() as u16
     }
 
     #[inline]

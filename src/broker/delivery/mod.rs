@@ -24,7 +24,7 @@ use super::role::Role;
 use super::settings::Settings;
 use super::subscriptions::Subscriptions;
 use crate::engine::Route;
-use crate::message::Message;
+use crate::message::{Message, no_responders};
 use crate::subject::{CACHE_PREFIX, Filter, is_routable, is_selected};
 
 pub struct Delivery {
@@ -224,7 +224,7 @@ impl Delivery {
             let plain = subscriptions.groups[group as usize].plain.iter().copied();
             keys.extend(plain.filter(|&key| subscriptions.all[key].client == requester));
         });
-        let status = Message::no_responders(reply);
+        let status = no_responders(reply);
         keys.into_iter().any(|key| self.fanout(None).send_to_one(&status, key));
     }
 }

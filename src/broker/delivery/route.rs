@@ -33,6 +33,11 @@ impl BoundRoute {
     }
 
     #[inline]
+    pub fn is_unwanted(&self) -> bool {
+        self.matched.get() == MatchedFilters::Nobody
+    }
+
+    #[inline]
     pub fn mapping_for(&self, policy: Policy) -> Option<RouteHandle> {
         (self.mapping.0 == policy).then_some(self.mapping.1)
     }

@@ -52,7 +52,7 @@ fn publishes_have_the_same_effect_together_as_one_by_one() {
         Patchbay::parse("rules.edn", r#"(on "a.ruled" (count! :subject "out")) (on "asked" (reply! 1))"#)
             .unwrap()
             .rules;
-    let rules = CompiledRules::new(rules, EngineChoice::Both).unwrap();
+    let rules = CompiledRules::new(rules, EngineChoice::Both).unwrap().counting_steps();
     for seed in 0..100 {
         let ((together, counters), (singly, expected)) =
             (outcome(&rules, seed, 200), outcome(&rules, seed, 1));

@@ -39,7 +39,7 @@ impl Harness {
     /// One for each engine.
     fn each_running(rules: &str, settings: &Settings) -> [Self; 2] {
         let set = Patchbay::parse("rules.edn", rules).unwrap().rules;
-        let compile = |engine| CompiledRules::new(Arc::clone(&set), engine).unwrap();
+        let compile = |engine| CompiledRules::new(Arc::clone(&set), engine).unwrap().counting_steps();
         [EngineChoice::Jit, EngineChoice::Interp]
             .map(|engine| Self::running(&compile(engine), settings.clone()))
     }
@@ -77,7 +77,15 @@ impl Harness {
 
     /// Has one of the client's turns run out, so that the next begins with a stride of one operation.
     fn run_out_of_time(&mut self, id: ClientId) {
-        assert!(!self.receive(id, publish("quick", "").repeat(100).as_bytes(), || true).is_empty());
+        assert!(
+            !self
+                .receive(
+                    id,
+                    publish("quick", "").repeat(2 * jackfield_limits::BATCH_MESSAGES).as_bytes(),
+                    || true
+                )
+                .is_empty()
+        );
     }
 
     fn read(&mut self, id: ClientId) -> String {

@@ -12,8 +12,10 @@ const SLOW: &str = r#"(smeltr :input "text" "let i = 0; while (i < 50000) { i = 
 
 fn harness(rules: &str) -> Harness {
     let rules = Patchbay::parse("rules.edn", rules).unwrap().rules;
-    let mut harness =
-        Harness::running(&CompiledRules::new(rules, EngineChoice::Both).unwrap(), Settings::default());
+    let mut harness = Harness::running(
+        &CompiledRules::new(rules, EngineChoice::Both).unwrap().counting_steps(),
+        Settings::default(),
+    );
     harness.broker.pace_timers_by(hasty_stopwatch);
     harness
 }

@@ -117,8 +117,8 @@ pub fn run(args: Args) -> Result<(), Failure> {
     }
 
     race(args.engine, rows.messages, |choice| {
-        let rules = rules::compile(loaded.rules(), choice)?;
-        args.perf_map.add(&rules)?;
+        let mut rules = rules::compile(loaded.rules(), choice)?;
+        args.perf_map.add(&mut rules)?;
         let (mut engine, mut start_ms, rows) = (start(&rules), 0, &rows);
         Ok(Box::new(move || {
             if starts_afresh {

@@ -45,12 +45,15 @@ fn work(
         Records::Lines(Batch::TooLong(number)) => return take(skipped(format_args!("{name} line {number}"))),
         Records::File(None) => return take(skipped(format_args!("{name}"))),
         Records::File(Some(bytes)) => {
-            runner.run(&name, &bytes);
+            runner.run(&name, &[Runner::input(&bytes)]);
             return take(runner.take_output());
         }
     };
-    for (_, line) in lines.iter().filter(|(_, line)| !line.trim_ascii().is_empty()) {
-        runner.run(&name, line);
+    let lines = lines.iter().map(|(_, line)| line).filter(|line| !line.trim_ascii().is_empty());
+    let inputs = Vec::from_iter(lines.map(Runner::input));
+    let mut rest = &inputs[..];
+    while !rest.is_empty() {
+        rest = &rest[runner.run(&name, rest)..];
         if runner.bytes_held() > HELD_BYTES {
             take(runner.take_output())?;
         }

@@ -123,11 +123,17 @@ impl Runner {
         self.engine.advance(self.clock.now());
     }
 
-    /// Runs the program on one line of the file `name`.
-    pub fn run(&mut self, name: &str, line: &[u8]) {
+    /// Runs the program on the first `lines` of the file `name`. Says how many, which is fewer if they make much work.
+    pub fn run(&mut self, name: &str, lines: &[Message<'_>]) -> usize {
         let source = Source { kind: Source::FILE, name: Some(name), is_replaying: false };
-        self.engine.sink.tally.read += 1;
-        self.engine.publish_from(&source, Message::plain(Script::INPUT.as_bytes(), line));
+        let taken = self.engine.publish_some(&source, lines);
+        self.engine.sink.tally.read += taken as u64;
+        taken
+    }
+
+    /// A line, as [`Self::run`] takes it.
+    pub fn input(line: &[u8]) -> Message<'_> {
+        Message::plain(Script::INPUT.as_bytes(), line)
     }
 
     pub fn bytes_held(&self) -> usize {

@@ -111,8 +111,8 @@ pub fn run(args: Args) -> Result<(), Failure> {
         return Err(Failure::new("-t needs something to check: name a file with -c, or a rule file"));
     }
     let loader: Loader = Arc::new(move |files| {
-        let setup = setup::load(&args.flags, rules.as_deref(), args.engine.engine, &args.load, files)?;
-        args.perf_map.add(&setup.rules).map_err(Rejected::because)?;
+        let mut setup = setup::load(&args.flags, rules.as_deref(), args.engine.engine, &args.load, files)?;
+        args.perf_map.add(&mut setup.rules).map_err(Rejected::because)?;
         Ok(setup)
     });
     let mut files = Vec::new();

@@ -114,7 +114,7 @@ impl TestRun<'_> {
             }
             _ if self.target.is_program => {
                 let source = Source { kind: Source::FILE, name: Some("test"), is_replaying: false };
-                self.engine.publish_from(&source, Message::plain(Script::INPUT.as_bytes(), text));
+                self.engine.publish_some(&source, &[Message::plain(Script::INPUT.as_bytes(), text)]);
             }
             Ok(Row::Message(row_message)) => _ = self.engine.publish(row_message.message()),
             Ok(Row::End) => {

@@ -10,6 +10,7 @@ use jackfield_limits::STATE_STEP_BLOCKS;
 use super::migration::Predecessor;
 use crate::engine::Engine;
 use crate::engine::compiled::Program;
+use crate::engine::pipelines::Pipelines;
 use crate::engine::run::engine_state::RuleState;
 use crate::engine::state::page::Page;
 use crate::engine::state::store::Store;
@@ -50,12 +51,12 @@ fn timer_numbers(old: &Layout, new: &Layout, origins: &[Option<Origin>]) -> Vec<
 }
 
 impl<A: Default> Engine<A> {
-    /// Gives back the program that it replaces.
+    /// Gives back the code that it replaces.
     pub(in crate::engine) fn reload(
         &mut self,
         program: Program,
         predecessors: &[Option<Predecessor>],
-    ) -> Program {
+    ) -> (Program, Pipelines) {
         self.finish_copying();
         let (state, old_rules) = (&mut self.state, self.program.set.rules());
         let mut old_states: Vec<_> = state.rules.drain(..).map(Some).collect();
@@ -101,7 +102,7 @@ impl<A: Default> Engine<A> {
         let Program { max_payload, stopwatch, .. } = self.program;
         let retired = std::mem::replace(&mut self.program, Program { max_payload, stopwatch, ..program });
         self.start_periods();
-        retired
+        (retired, std::mem::take(&mut self.pipelines))
     }
 
     /// Does a short step's worth.

@@ -13,7 +13,7 @@ use jackfield_runtime_abi::exception::Kind;
 use jackfield_runtime_abi::number::NumberBuffer;
 
 use super::batch::{Batch, Reach};
-use super::routes::{Route, RouteId, Routes};
+use super::routes::{Route, RouteId, Routed, Routes};
 use crate::message::Message;
 
 /// What an entry counts for beside its bytes, which is about what delivering it adds.
@@ -95,7 +95,7 @@ pub enum Note {
 enum StoredPayload {
     Number(f64),
     Fixed(f64, u8),
-    Bytes { start: u32, end: usize },
+    Bytes { start: u32, length: usize },
 }
 
 #[derive(Clone, Copy)]
@@ -167,11 +167,13 @@ impl EmissionLog {
         self.firing_keys.clear();
     }
 
-    /// For when the rules that made it grow are gone. The entries stay.
+    /// For a reload, since the new rules may need less. The entries stay.
     pub fn give_back_room(&mut self) {
         self.entries.shrink_to_fit();
         self.bytes.shrink_to_fit();
+        self.incidents.shrink_to_fit();
         self.firings.shrink_to_fit();
+        self.firing_keys.shrink_to_fit();
     }
 
     /// Whether the record of firings has grown large enough to be worth forgetting.
@@ -203,7 +205,13 @@ impl EmissionLog {
         self.originals.end += 1;
     }
 
+    /// Adds the batch's messages up to this one.
     #[inline]
+    pub fn add_originals_through(&mut self, index: u16) {
+        self.originals.end = index + 1;
+    }
+
+    #[inline(always)]
     pub fn add_payload(&mut self, route: RouteId, cause: Cause, payload: Payload<'_>) {
         let stored = match payload {
             Payload::Number(number) => StoredPayload::Number(number),
@@ -212,7 +220,7 @@ impl EmissionLog {
                 let start = self.bytes.len() as u32;
                 self.bytes.extend_from_slice(bytes);
                 self.size += bytes.len();
-                StoredPayload::Bytes { start, end: self.bytes.len() }
+                StoredPayload::Bytes { start, length: bytes.len() }
             }
         };
         self.add(route, cause, Body::Payload(stored));
@@ -237,7 +245,7 @@ impl EmissionLog {
         self.add(RouteId::UNUSED, cause, Body::Note(note));
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, route: RouteId, cause: Cause, body: Body) {
         self.entries.push(Entry { route, originals_before: self.originals.end, cause, body });
     }
@@ -273,12 +281,21 @@ pub struct LoggedPayload<'e> {
 }
 
 impl<'e> LoggedPayload<'e> {
+    /// Whether it has fewer bytes than `size`, which is more than any number has.
+    #[inline]
+    pub fn is_below(&self, size: usize) -> bool {
+        !matches!(*self.stored, StoredPayload::Bytes { length, .. } if length >= size)
+    }
+
     #[inline(always)]
-    pub fn format(self, buffer: &'e mut NumberBuffer) -> &'e [u8] {
+    pub fn format<'b>(self, buffer: &'b mut NumberBuffer) -> &'b [u8]
+    where
+        'e: 'b,
+    {
         match *self.stored {
             StoredPayload::Number(number) => buffer.canonical(number),
             StoredPayload::Fixed(number, places) => buffer.fixed(number, places),
-            StoredPayload::Bytes { start, end } => &self.log.bytes[start as usize..end],
+            StoredPayload::Bytes { start, length } => &self.log.bytes[start as usize..][..length],
         }
     }
 }
@@ -304,6 +321,13 @@ impl<'e, A> Emission<'e, A> {
     #[inline]
     pub fn cause(&self) -> Cause {
         self.entry.cause
+    }
+
+    /// Its route and its payload, if it is a message with no headers.
+    #[inline(always)]
+    pub fn published(&self) -> Option<(&'e Route<A>, LoggedPayload<'e>)> {
+        let Body::Payload(stored) = &self.entry.body else { return None };
+        Some((&self.routes[self.entry.route], LoggedPayload { stored, log: self.log }))
     }
 
     #[inline(always)]
@@ -351,6 +375,20 @@ impl<'e, A> Emissions<'e, A> {
         routes.zip(&batch.messages[positions])
     }
 
+    /// The first of the messages at `positions`, for as long as they have their own subjects and are `alike`.
+    #[inline]
+    pub fn originals_while(
+        &self,
+        positions: Range<u16>,
+        alike: impl Fn(&Route<A>, &Message<'_>) -> bool,
+    ) -> &'e [Message<'e>] {
+        let positions = usize::from(positions.start)..positions.end.into();
+        let (messages, routed) = (&self.batch.messages[positions.clone()], &self.batch.routed[positions]);
+        let differs =
+            |(message, routed): (_, &Routed)| routed.is_mapped || !alike(&self.routes[routed.route], message);
+        &messages[..messages.iter().zip(routed).position(differs).unwrap_or(messages.len())]
+    }
+
     /// Whether the batch's messages on this route go to the rules alone.
     #[inline]
     pub fn is_consumed(&self, route: &Route<A>) -> bool {
@@ -363,7 +401,7 @@ impl<'e, A> Emissions<'e, A> {
 
     /// All but the originals.
     #[inline]
-    pub fn iter(&self) -> impl Iterator<Item = Emission<'e, A>> + use<'e, A> {
+    pub fn iter(&self) -> impl Iterator<Item = Emission<'e, A>> + Clone + use<'e, A> {
         let Self { log, routes, .. } = *self;
         log.entries.iter().map(move |entry| Emission { entry, log, routes })
     }

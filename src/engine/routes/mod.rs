@@ -7,6 +7,7 @@
 //! A route is valid while it has the cache's version. Whatever could change many routes raises that.
 
 mod bound;
+mod recent;
 #[cfg(test)]
 mod tests;
 
@@ -21,9 +22,10 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 use smallvec::SmallVec;
 
 use self::bound::Bound;
+use self::recent::RECENT_SLOTS;
 use super::cache::CacheSlot;
-use super::code::{GroupId, Preparation};
 use super::hashing::widen;
+use super::pipelines::PipelineId;
 use super::state::page::BlockHandle;
 use crate::program::{Rule, RuleSet};
 use crate::subject::{Filter, STATS_PREFIX, is_routable, is_selected};
@@ -34,6 +36,12 @@ pub struct RouteId(u32);
 impl RouteId {
     /// For an entry of the log that goes to no subject.
     pub(super) const UNUSED: Self = Self(u32::MAX);
+
+    /// Among [`Routes::all`].
+    #[inline]
+    pub(super) fn index(self) -> usize {
+        self.0 as usize
+    }
 }
 
 /// A reference to a route that may since have been evicted. The default refers to none.
@@ -51,6 +59,23 @@ impl RouteHint {
     pub const NONE: Self = Self(u32::MAX);
 }
 
+/// What routing has settled for one message.
+#[derive(Clone, Copy)]
+pub struct Routed {
+    pub route: RouteId,
+    /// Whether the route's subject takes the place of the message's own.
+    pub is_mapped: bool,
+    /// Whether rules must not see the reply subject.
+    pub withholds_reply: bool,
+}
+
+impl Routed {
+    #[inline]
+    pub fn to(route: RouteId) -> Self {
+        Self { route, is_mapped: false, withholds_reply: false }
+    }
+}
+
 /// What adding an entry to the log must know of its route.
 #[derive(Clone, Copy)]
 pub struct Destination {
@@ -64,31 +89,26 @@ pub struct Destination {
 pub struct Binding {
     pub rule: u32,
     pub is_reentrant: bool,
-    /// These two depend on the route's other rules, and its first message settles them.
-    pub preparation: Cell<Preparation>,
-    pub group: Cell<GroupId>,
     pub state: Cell<BlockHandle>,
     /// The routes of the subjects that the rule derives from this one.
     pub ports: SmallVec<[Cell<RouteHandle>; 2]>,
 }
 
-impl Binding {
-    /// A copy for another list of rules.
-    pub(super) fn ungrouped(&self) -> Self {
-        Self { group: Cell::new(GroupId::UNKNOWN), preparation: Cell::new(Preparation::More), ..self.clone() }
-    }
-}
+/// It is on the heap only if it is too long to be in place.
+type Subject = SmallVec<[u8; 32]>;
 
 /// It takes two whole cache lines.
 #[repr(align(64))]
 pub struct Route<A> {
-    pub(super) subject: SmallVec<[u8; 32]>,
+    pub(super) subject: Subject,
     /// What the engine's owner has worked out for the subject. It goes back to the default when the route is bound again.
     pub attachment: A,
     /// The work of delivering one message here, as the owner last found it. A batch ends sooner for it.
     pub delivery_steps: Cell<u32>,
     /// In file order, if there are any. A message holds them while its rules change the cache.
     pub(super) bindings: Option<Rc<[Binding]>>,
+    /// Theirs, unless its messages are cached.
+    pub(super) pipeline: PipelineId,
     /// Whether one of those rules has `:consume`.
     is_consumed: bool,
     /// The same two, of the rules without `:local`.
@@ -129,29 +149,11 @@ pub struct Routes<A> {
 const _: () = assert!(size_of::<Route<[u64; 4]>>() == 128);
 
 const SHARDS: usize = 16;
-const RECENT_SLOTS: usize = 1 << 16;
 
 /// By bits that a table uses for neither.
 #[inline]
 fn shard(hash: u32) -> usize {
     (hash >> 20) as usize % SHARDS
-}
-
-/// `left == right`, without a call for the lengths that most subjects have.
-#[inline(always)]
-fn are_equal(left: &[u8], right: &[u8]) -> bool {
-    #[inline(always)]
-    fn have_same_ends<const N: usize>(left: &[u8], right: &[u8]) -> bool {
-        let last = left.len() - N;
-        left[..N] == right[..N] && left[last..][..N] == right[last..][..N]
-    }
-    match left.len() {
-        length if length != right.len() => false,
-        4..8 => have_same_ends::<4>(left, right),
-        8..16 => have_same_ends::<8>(left, right),
-        16..=32 => have_same_ends::<16>(left, right),
-        _ => left == right,
-    }
 }
 
 impl<A: Default> Routes<A> {
@@ -206,18 +208,6 @@ impl<A: Default> Routes<A> {
         found.map_or(RouteHint::NONE, |&(_, id)| RouteHint(id.0))
     }
 
-    /// Mixes the hash once more, since its low bits can coincide for many subjects that differ in one digit.
-    #[inline]
-    fn recent_slot(&self, subject: &[u8]) -> usize {
-        (self.hash(subject).wrapping_mul(0x9e37_79b1) >> 16) as usize % RECENT_SLOTS
-    }
-
-    /// Cheaper than [`Self::guess`], and wrong more often the more routes there are.
-    #[inline]
-    pub fn recall(&self, subject: &[u8]) -> RouteHint {
-        RouteHint(self.recent[self.recent_slot(subject)].into())
-    }
-
     #[inline]
     pub fn guessed(&self, hint: RouteHint) -> Option<&Route<A>> {
         self.routes.get(hint.0 as usize)
@@ -227,17 +217,6 @@ impl<A: Default> Routes<A> {
     #[inline]
     pub fn guessed_from(&self, handle: RouteHandle) -> Option<&Route<A>> {
         self.guessed(RouteHint(handle.index))
-    }
-
-    /// The hinted route, if it is that of `subject` and is valid.
-    #[inline(always)]
-    pub fn confirm(&mut self, hint: RouteHint, subject: &[u8]) -> Option<(RouteId, &Route<A>)> {
-        let route = self.routes.get_mut(hint.0 as usize)?;
-        if route.version != self.version || !are_equal(&route.subject, subject) {
-            return None;
-        }
-        route.was_used = true;
-        Some((RouteId(hint.0), route))
     }
 
     /// The route for `subject`, unless it has an empty token.
@@ -310,7 +289,7 @@ impl<A: Default> Routes<A> {
             route.hub_bindings = match shared.clone().count() {
                 0 => None,
                 count if count == route.bindings().len() => route.bindings.clone(),
-                _ => Some(shared.map(Binding::ungrouped).collect()),
+                _ => Some(shared.cloned().collect()),
             };
             // The server's own statistics run no rules.
             [route.is_consumed, route.is_consumed_from_hub] =
@@ -321,6 +300,8 @@ impl<A: Default> Routes<A> {
         }
         (route.is_cached, route.cache_slot) = (is_selected(&self.cached, &route.subject), None);
         route.caches_originals = route.is_cached && !route.is_consumed;
+        let may_have_pipeline = route.has_rules() && !route.caches_originals;
+        route.pipeline = if may_have_pipeline { PipelineId::UNKNOWN } else { PipelineId::NONE };
         (route.attachment, route.version) = (A::default(), self.version);
     }
 
@@ -407,8 +388,6 @@ fn bindings(subject: &[u8], rules: &RuleSet) -> Option<Rc<[Binding]>> {
         Binding {
             rule,
             is_reentrant,
-            preparation: Cell::new(Preparation::More),
-            group: Cell::new(GroupId::UNKNOWN),
             state: Cell::default(),
             ports: SmallVec::from_elem(Cell::default(), ports),
         }
@@ -425,6 +404,7 @@ impl<A: Default> Route<A> {
             attachment,
             delivery_steps,
             bindings,
+            pipeline: PipelineId::NONE,
             is_consumed: false,
             hub_bindings: None,
             is_consumed_from_hub: false,
@@ -447,6 +427,12 @@ impl<A> Route<A> {
     #[inline]
     pub fn has_rules(&self) -> bool {
         self.bindings.is_some()
+    }
+
+    /// Whether a message here is only logged.
+    #[inline]
+    pub(super) fn is_plain(&self) -> bool {
+        !self.has_rules() && !self.caches_originals
     }
 
     #[inline(always)]
@@ -482,6 +468,19 @@ impl<A> Route<A> {
     fn weight(&self) -> usize {
         let ports: usize = self.bindings().iter().map(|binding| size_of_val(&*binding.ports)).sum();
         size_of::<Self>() + self.subject.len() + size_of_val(self.bindings()) + ports
+    }
+}
+
+impl<A> Routes<A> {
+    /// Some are vacant.
+    #[inline]
+    pub(super) fn all(&self) -> &[Route<A>] {
+        &self.routes
+    }
+
+    #[inline]
+    pub(super) fn get(&self, id: RouteId) -> Option<&Route<A>> {
+        self.routes.get(id.0 as usize)
     }
 }
 

@@ -1,14 +1,25 @@
 use super::*;
 
 #[test]
-fn subjects_that_differ_in_any_byte_are_told_apart() {
-    for length in 1..40 {
-        let subject = vec![b'a'; length];
-        assert!(are_equal(&subject, &subject.clone()) && !are_equal(&subject, &subject[1..]));
+fn a_route_is_found_only_for_its_own_subject_whichever_byte_differs() {
+    for length in 2..40 {
+        let mut routes = Routes::<()>::new(&Arc::default(), 1 << 20..=1 << 20);
+        let subject: Vec<u8> = (b'A'..).take(length).collect();
+        let id = routes.resolve(&subject).unwrap();
+        // Every subject now recalls this route.
+        routes.recent.fill(id.0 as u16);
+        let mut is_found = |subject: &[u8]| {
+            let mut routed = Default::default();
+            routes
+                .route_known(&[crate::message::Message::plain(subject, b"")], &[], &mut routed, |_, _| true);
+            assert_eq!(routed.len(), routes.confirm(RouteHint(id.0), subject).iter().count());
+            routed.len() == 1
+        };
+        assert!(is_found(&subject) && !is_found(&subject[1..]) && !is_found(&subject[..length - 1]));
         for position in 0..length {
             let mut other = subject.clone();
-            other[position] = b'b';
-            assert!(!are_equal(&subject, &other), "byte {position} of {length}");
+            other[position] ^= 1;
+            assert!(!is_found(&other), "byte {position} of {length}");
         }
     }
 }

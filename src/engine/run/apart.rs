@@ -40,7 +40,7 @@ impl<'c, A: Default> Frame<'_, 'c, A> {
     pub(super) fn run_apart(&mut self, context: &mut ReusableContext, run: Run<'_>) {
         let (rule, subject, routes) = (self.rule, run.message.subject, &mut self.cascade.state.routes);
         let bindings;
-        let binding = if subject == self.subject {
+        let binding = if subject == self.subject && self.series.is_none() {
             self.binding
         } else {
             bindings = routes.resolve(subject).and_then(|route| routes[route].bindings.clone());

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use jackfield_limits::UNWATCHED_STEPS;
 use jackfield_runtime_abi::number::NumberBuffer;
 use jackfield_runtime_abi::{Arena, Fault, Payload};
 
@@ -18,6 +19,11 @@ use crate::message::Message;
 /// Bytes of payload that count as one step when they are emitted.
 const BYTES_FOR_A_STEP: usize = 256;
 
+#[inline]
+pub fn steps_to_emit(payload: Payload<'_>) -> u64 {
+    if let Payload::Bytes(bytes) = payload { (bytes.len() / BYTES_FOR_A_STEP) as u64 } else { 0 }
+}
+
 /// Made once for each call of the engine.
 pub struct Cascade<'c, A> {
     pub program: &'c Program,
@@ -27,9 +33,24 @@ pub struct Cascade<'c, A> {
     pub hook: &'c mut dyn Flush<A>,
     /// The message or the firing. For a message, see [`Frame::cause`](super::frame::Frame::cause).
     pub cause: Cause,
+    /// A batch takes no further message once the engine's steps are past it.
+    pub last_step: u64,
+    /// Whether a rule has brought forward the first deadline of an open event clock.
+    pub has_clock_changed: bool,
 }
 
-impl<A: Default> Cascade<'_, A> {
+impl<'c, A: Default> Cascade<'c, A> {
+    #[inline]
+    pub fn new(
+        program: &'c Program,
+        state: &'c mut EngineState<A>,
+        batch: &'c Batch<'c>,
+        hook: &'c mut dyn Flush<A>,
+    ) -> Self {
+        let last_step = state.work.steps + UNWATCHED_STEPS;
+        Self { program, state, batch, hook, cause: Cause::message(0), last_step, has_clock_changed: false }
+    }
+
     /// Starts afresh for a message or a firing.
     #[inline]
     pub fn begin(&mut self, cause: Cause, arena: &mut Arena) {
@@ -105,9 +126,7 @@ impl<A: Default> Cascade<'_, A> {
         let state = &mut *self.state;
         state.log.add_payload(destination.id, cause, payload);
         state.rules[rule].counts.emitted += 1;
-        if let Payload::Bytes(bytes) = payload {
-            state.work.steps += (bytes.len() / BYTES_FOR_A_STEP) as u64;
-        }
+        state.work.steps += steps_to_emit(payload);
         self.follow_entry(destination, || payload);
     }
 

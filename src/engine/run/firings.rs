@@ -104,7 +104,7 @@ impl<A: Default> Engine<A> {
         }
         let source = &Source { is_replaying: state.clock.history.is_some(), ..Source::CLIENT };
         let (batch, cause) = (&Batch { source, ..Batch::EMPTY }, Cause::message(0));
-        let mut cascade = Cascade { program, state, batch, hook, cause };
+        let mut cascade = Cascade { cause, ..Cascade::new(program, state, batch, hook) };
         cascade.begin(cause, arena);
         cascade.begin_firing(deadline, block, false);
         run(&mut Frame {

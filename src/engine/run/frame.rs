@@ -9,7 +9,8 @@ use jackfield_runtime_abi::{Arena, ArenaFull, Entry, MessageContext, ReusableCon
 
 use super::cascade::Cascade;
 use super::engine_state::{EngineState, RuleState};
-use crate::engine::code::{GroupId, Intake, Preparation, RuleCode};
+use super::series::SeriesPlace;
+use crate::engine::code::{Intake, Preparation, RuleCode};
 use crate::engine::log::incident::Kind;
 use crate::engine::routes::Binding;
 use crate::engine::state::errors::ErrorSite;
@@ -31,8 +32,8 @@ pub struct Frame<'f, 'c, A> {
     /// has no filter.
     pub binding: Option<&'f Binding>,
     pub block: BlockHandle,
-    /// While a [group](super::group) runs, those of its rules that come after this one.
-    pub followers: &'f [Binding],
+    /// While a pipeline runs. It then has no `binding`, and its other fields are those of this place.
+    pub series: Option<SeriesPlace<'f>>,
 }
 
 /// How many runs to leave untimed after a timed one. So one in 64 is timed at first, and later one in 256, in step with no
@@ -58,59 +59,40 @@ impl<'f, 'c, A: Default> Frame<'f, 'c, A> {
             rule: 0,
             binding: None,
             block: BlockHandle::default(),
-            followers: &[],
+            series: None,
         }
     }
 
     /// Runs a route's rules in file order, and gives their steps.
     #[inline(always)]
     pub fn run_rules(&mut self, cx: &mut MessageContext<'f>, bindings: &'f [Binding]) -> u64 {
-        let (program, mut later) = (self.cascade.program, bindings.iter());
-        while let Some(binding) = later.next() {
+        let program = self.cascade.program;
+        for binding in bindings {
             let rule = binding.rule as usize;
             (self.rule, self.binding) = (rule, Some(binding));
             let (code, EngineState { rules, clock, .. }) = (&program.code[rule], &mut *self.cascade.state);
-            let RuleState { counts, store, runs_until_timed, in_order, .. } = &mut rules[rule];
+            let RuleState { counts, store, runs_until_timed, .. } = &mut rules[rule];
             let is_timed;
             (*runs_until_timed, is_timed) = runs_until_timed.overflowing_sub(1);
             counts.messages += 1;
-            match binding.preparation.get() {
-                _ if is_timed => self.run_timed(cx, code, (binding, later.as_slice())),
+            match code.preparation {
+                _ if is_timed => self.run_timed(cx, code, binding),
                 // With no state it has no gate.
                 Preparation::None => _ = self.call(cx, code, Block::default()),
                 Preparation::SubjectsWords
                     if clock.history.is_none()
                         && let Some(BlockRef { page, position, handle }) =
                             store.peek(binding.state.get())
-                        && let Some(words) = page.words_if_tagged(position, store.tag(handle.generation)) =>
+                        && let Some(block) = page.block_if_tagged(
+                            position,
+                            store.pages().view().tag(handle.generation),
+                            false,
+                        ) =>
                 {
                     self.block = handle;
-                    self.run(cx, code, Block { words, objects: &[] });
+                    self.run(cx, code, block);
                 }
-                Preparation::More
-                    if let (Intake::ByTime, Some(in_order)) = (code.intake, &*in_order)
-                        && let Some(BlockRef { page, position, handle }) =
-                            store.peek(binding.state.get())
-                        && let Some(words) = page.words_if_tagged(position, store.tag(handle.generation)) =>
-                {
-                    cx.ask_for_time(in_order);
-                    self.block = handle;
-                    let objects = if code.has_heap { page.objects(position) } else { &[] };
-                    self.admit_to_open_clock(cx, code, Block { words, objects }, &binding.state)
-                }
-                Preparation::More
-                    if let Some(group) = program.groups.get(binding.group.get())
-                        && let Some(passed) =
-                            self.run_group(cx, (code, group), (binding, later.as_slice())) =>
-                {
-                    later = later.as_slice()[passed..].iter()
-                }
-                _ => {
-                    if binding.group.get() == GroupId::UNKNOWN {
-                        program.groups.prepare(&program.code, bindings);
-                    }
-                    self.prepare_and_run(cx, code, &binding.state)
-                }
+                _ => self.prepare_and_run(cx, code, &binding.state),
             }
         }
         let steps = STEPS_FOR_A_RUN * bindings.len() as u64 + cx.steps();
@@ -119,18 +101,10 @@ impl<'f, 'c, A: Default> Frame<'f, 'c, A> {
     }
 
     #[cold]
-    fn run_timed(
-        &mut self,
-        cx: &mut MessageContext<'f>,
-        code: &RuleCode,
-        (binding, later): (&Binding, &[Binding]),
-    ) {
+    fn run_timed(&mut self, cx: &mut MessageContext<'f>, code: &RuleCode, binding: &Binding) {
         let started = self.cascade.program.stopwatch.map(|read| (read, read()));
         self.prepare_and_run(cx, code, &binding.state);
         if let Some((read, started)) = started {
-            if let Some(group) = self.cascade.program.groups.get(binding.group.get()) {
-                self.time_followers(&later[..group.followers()]);
-            }
             let RuleState { counts, runs_until_timed, .. } = &mut self.cascade.state.rules[self.rule];
             counts.timed_runs += 1;
             *runs_until_timed = untimed_runs(counts.timed_runs);

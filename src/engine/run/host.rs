@@ -9,7 +9,7 @@ use jackfield_limits::{CASCADE_REENTRIES, CASCADE_STEPS, DROPS_REPORTED, REENTRY
 use jackfield_runtime_abi::exception::{Category, Exception};
 use jackfield_runtime_abi::number::NumberBuffer;
 use jackfield_runtime_abi::{
-    Budget, Fault, Host, Message, Now, Payload, Question, Schedule, Source, Status, subject,
+    Budget, Fault, Host, Message, Now, Payload, Position, Question, Schedule, Source, Status, subject,
 };
 
 use super::engine_state::EngineState;
@@ -42,7 +42,7 @@ impl<A: Default> Frame<'_, '_, A> {
 
     #[inline]
     fn port(&self, port: usize) -> Option<&Cell<RouteHandle>> {
-        self.binding?.ports.get(port)
+        self.binding.or_else(|| self.binding_at(self.series?))?.ports.get(port)
     }
 
     /// Where a port leads, if the rule has published there for this subject and the route is still good.
@@ -214,7 +214,7 @@ impl<A: Default> Host for Frame<'_, '_, A> {
     /// It declines whatever would take a call, so that it saves no registers.
     fn offer_number(&mut self, port: usize, number: f64) -> bool {
         let Some(destination) = self.follow_port(port) else { return false };
-        let is_simple = self.binding.is_some_and(|binding| !binding.is_reentrant)
+        let is_simple = self.binding.is_none_or(|binding| !binding.is_reentrant)
             && !destination.is_cached
             && self.cascade.state.log.has_room();
         if is_simple {
@@ -223,11 +223,25 @@ impl<A: Default> Host for Frame<'_, '_, A> {
         is_simple
     }
 
-    #[inline(always)]
-    fn pass_rules(&mut self, count: usize) {
-        if let Some([.., binding]) = self.followers.split_off(..count) {
-            (self.rule, self.binding) = (binding.rule as usize, Some(binding));
-        }
+    fn move_to(&mut self, at: Position) {
+        self.move_within_series(at);
+    }
+
+    fn offer_number_at(&mut self, at: Position, port: usize, number: f64) -> bool {
+        self.offer_within_series(at, port, Payload::Number(number)).is_some()
+    }
+
+    fn offer_bytes_at(&mut self, at: Position, port: usize, bytes: &[u8]) -> bool {
+        bytes.len() <= self.cascade.program.max_payload
+            && self.offer_within_series(at, port, Payload::Bytes(bytes)).is_some()
+    }
+
+    fn may_go_on(&mut self) -> bool {
+        self.may_series_go_on()
+    }
+
+    fn weigh_state(&mut self) {
+        self.see_to_block();
     }
 
     fn schedule(&mut self, timer: usize, schedule: Schedule) -> Result<(), Fault> {
@@ -236,7 +250,11 @@ impl<A: Default> Host for Frame<'_, '_, A> {
         let mut due = match schedule {
             Schedule::At(due) => Some(due),
             // No message can reach it now, so it would repeat itself for ever.
-            Schedule::Repeat(_) if self.binding.is_none() && !trigger.is_periodic() => None,
+            Schedule::Repeat(_)
+                if self.binding.is_none() && self.series.is_none() && !trigger.is_periodic() =>
+            {
+                None
+            }
             Schedule::Repeat(period_ms) => Some(self.next_firing(timer, period_ms)),
             Schedule::Never => None,
         };
@@ -244,7 +262,7 @@ impl<A: Default> Host for Frame<'_, '_, A> {
         if layout.timers[timer].queue != Queue::Server {
             timers.set(rule, block, layout, timer, due);
             if let (Some(in_order), Some(due)) = (&mut rules[rule].in_order, due) {
-                in_order.end_by(due);
+                self.cascade.has_clock_changed |= in_order.end_by(due);
             }
             return Ok(());
         }

@@ -6,17 +6,14 @@
 //! A shared clock is *open* while such messages follow one another: its time is in [`RuleState::in_order`], and not in its
 //! block. It is closed before anything else looks at it, and at the end of each call of the engine.
 
-use std::cell::Cell;
-
 use jackfield_runtime_abi::state::Block;
 use jackfield_runtime_abi::{EventTime, MessageContext, TimeRange, Timed};
 
 use super::cascade::Cascade;
 use super::engine_state::{EngineState, RuleState};
-use super::event_time::Arrival;
 use super::frame::Frame;
 use crate::engine::code::RuleCode;
-use crate::engine::state::page::{BlockHandle, BlockRef};
+use crate::engine::state::page::BlockRef;
 use crate::engine::time::watermark::Watermark;
 use crate::program::EventClock;
 
@@ -32,7 +29,7 @@ impl<'f, A: Default> Frame<'f, '_, A> {
         self.block = block.handle;
         let state = block.block_for(code.has_heap);
         if self.event_clock().options.is_shared {
-            let in_order = self.cascade.state.rules[self.rule].in_order.or_else(|| self.open_shared_clock());
+            let in_order = self.times_on_shared_clock();
             cx.ask_for_time(&in_order.unwrap_or(TimeRange::EMPTY));
             return self.run_for_time(cx, code, state, RuleState::pass_open_clock_to);
         }
@@ -41,20 +38,10 @@ impl<'f, A: Default> Frame<'f, '_, A> {
         self.run_for_time(cx, code, state, |rule, time| rule.event_time.pass_to(clock, time))
     }
 
-    /// All of [`Self::admit`], for a rule whose key is the subject and whose shared clock is open. The context has that
-    /// clock's times.
+    /// Opens the clock, if it can be.
     #[inline(always)]
-    pub(super) fn admit_to_open_clock(
-        &mut self,
-        cx: &mut MessageContext<'f>,
-        code: &RuleCode,
-        state: Block<'_>,
-        bound: &Cell<BlockHandle>,
-    ) {
-        if let Some(time) = self.run_for_time(cx, code, state, RuleState::pass_open_clock_to) {
-            std::hint::cold_path();
-            self.admit_at(cx, code, bound, Arrival { key: self.subject, time, envelope: None });
-        }
+    pub(super) fn times_on_shared_clock(&mut self) -> Option<TimeRange> {
+        self.cascade.state.rules[self.rule].in_order.or_else(|| self.open_shared_clock())
     }
 
     #[inline(always)]
@@ -81,7 +68,7 @@ impl<'f, A: Default> Frame<'f, '_, A> {
 
     /// Weighs the state that a body has just run on, and puts off its key's going idle.
     #[inline(never)]
-    fn see_to_block(&mut self) {
+    pub(super) fn see_to_block(&mut self) {
         if let Some(block) = &self.cascade.state.rules[self.rule].store.peek(self.block) {
             self.recount_heap(block);
             self.keep_alive(block);
@@ -99,8 +86,8 @@ impl<'f, A: Default> Frame<'f, '_, A> {
         let (mut in_order, most_ahead) = (TimeRange::starting_at(from), clock.places.options.max_ahead_ms);
         timers
             .first_on_event_clock(self.rule, clock.block, clock.layout)
-            .inspect(|first| in_order.end_by(first.due));
-        most_ahead.inspect(|most| in_order.end_by(server.now.wall_ms + most));
+            .inspect(|first| _ = in_order.end_by(first.due));
+        most_ahead.inspect(|most| _ = in_order.end_by(server.now.wall_ms + most));
         Some(in_order)
     }
 
@@ -146,7 +133,7 @@ impl<A: Default> Cascade<'_, A> {
 
 impl RuleState {
     #[inline]
-    fn pass_open_clock_to(&mut self, time: EventTime) {
+    pub(super) fn pass_open_clock_to(&mut self, time: EventTime) {
         self.in_order.iter_mut().for_each(|in_order| in_order.from = time);
     }
 

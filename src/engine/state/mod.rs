@@ -5,6 +5,7 @@ pub mod counts;
 pub mod errors;
 pub mod memory;
 pub mod page;
+pub mod pages;
 pub mod store;
 pub mod timer;
 pub mod values;

@@ -61,12 +61,13 @@ impl Page {
         &self.words[tag + 1..tag + self.words_each]
     }
 
-    /// The words of a block, if it has this tag.
-    #[inline]
-    pub fn words_if_tagged(&self, position: usize, tag: u64) -> Option<&[Cell<u64>]> {
+    /// A block, if it has this tag. A rule that has no objects of its own is spared the work of finding the engine's.
+    #[inline(always)]
+    pub fn block_if_tagged(&self, position: usize, tag: u64, has_objects: bool) -> Option<Block<'_>> {
         let (own_tag, words) =
             self.words.get(position * self.words_each..)?.get(..self.words_each)?.split_first()?;
-        (own_tag.get() == tag).then_some(words)
+        let objects = || if has_objects { self.objects(position) } else { &[] };
+        (own_tag.get() == tag).then(|| Block { words, objects: objects() })
     }
 
     #[inline]

@@ -16,6 +16,7 @@ use jackfield_limits::KEYS_EXPIRED;
 use super::copies::Copies;
 use super::memory::{MemoryBudget, MemoryShare};
 use super::page::{BlockHandle, BlockRef, Page};
+use super::pages::PageTable;
 use super::timer::Deadline;
 use crate::engine::hashing::widen;
 use crate::program::Layout;
@@ -25,18 +26,11 @@ const PAGE_BYTES: usize = 16 << 10;
 /// A page is migrated whole, so this bounds the pause however much its blocks grow.
 const MOST_BLOCKS_A_PAGE: usize = 64;
 const SHARDS: usize = 256;
-const STAMP_STEP: u64 = 1 << 32;
 /// What a key takes beside its text and its block: its tag, its index entry, its pointer and its allocation.
 const KEY_OVERHEAD_BYTES: usize = 56;
 
 pub struct Store {
-    /// A page with no key is given back.
-    pages: Vec<Option<Rc<Page>>>,
-    /// A page has two to this power of blocks.
-    page_bits: u32,
-    position_mask: u32,
-    /// In the high half of the word, and never zero. So no handle's tag is that of a vacant block.
-    stamp: u64,
+    pages: PageTable,
     /// The latest generation given out.
     generation: u32,
     vacant: Vec<u32>,
@@ -66,10 +60,7 @@ impl Store {
     pub fn new(layout: &Layout, memory: &Rc<MemoryBudget>) -> Self {
         let blocks = (PAGE_BYTES / (layout.bytes() + size_of::<u64>())).clamp(1, MOST_BLOCKS_A_PAGE);
         Self {
-            pages: Vec::new(),
-            page_bits: blocks.ilog2(),
-            position_mask: (1 << blocks.ilog2()) - 1,
-            stamp: STAMP_STEP,
+            pages: PageTable::new(blocks),
             generation: 0,
             vacant: Vec::new(),
             shards: Vec::new(),
@@ -94,23 +85,22 @@ impl Store {
 
     /// One past the highest index of a block.
     pub fn end(&self) -> u32 {
-        (self.pages.len() as u32) << self.page_bits
+        self.pages.end()
+    }
+
+    #[inline]
+    pub fn pages(&self) -> &PageTable {
+        &self.pages
     }
 
     /// The block as it is, which may be vacant or out of date.
     #[inline]
     pub fn peek(&self, handle: BlockHandle) -> Option<BlockRef> {
-        Some(BlockRef { page: Rc::clone(self.page_of(handle)?), position: self.position(handle), handle })
-    }
-
-    /// What a block of this generation has as its tag while it is in use and up to date.
-    #[inline]
-    pub fn tag(&self, generation: u32) -> u64 {
-        self.stamp | u64::from(generation)
-    }
-
-    fn change_stamp(&mut self) {
-        self.stamp = self.stamp.checked_add(STAMP_STEP).unwrap_or(STAMP_STEP);
+        self.pages.view().locate(handle).map(|(page, position)| BlockRef {
+            page: Rc::clone(page),
+            position,
+            handle,
+        })
     }
 
     #[inline(always)]
@@ -123,26 +113,16 @@ impl Store {
     /// `handle`'s block, if it is in use and needs nothing done before a rule runs on it.
     #[inline]
     pub fn get_if_ready(&self, handle: BlockHandle) -> Option<BlockRef> {
-        let (page, position) = (self.page_of(handle)?, self.position(handle));
-        let is_ready = page.tag(position).get() == self.tag(handle.generation);
+        let (page, position) = self.pages.view().locate(handle)?;
+        let is_ready = page.tag(position).get() == self.pages.view().tag(handle.generation);
         is_ready.then(|| BlockRef { page: Rc::clone(page), position, handle })
     }
 
     #[inline]
     pub fn prefetch(&self, handle: BlockHandle) {
-        if let Some(page) = self.page_of(handle) {
-            page.prefetch(self.position(handle));
+        if let Some((page, position)) = self.pages.view().locate(handle) {
+            page.prefetch(position);
         }
-    }
-
-    #[inline]
-    fn page_of(&self, handle: BlockHandle) -> Option<&Rc<Page>> {
-        self.pages.get((handle.index >> self.page_bits) as usize)?.as_ref()
-    }
-
-    #[inline]
-    fn position(&self, handle: BlockHandle) -> usize {
-        (handle.index & self.position_mask) as usize
     }
 
     pub fn holds(&self, handle: BlockHandle) -> bool {
@@ -160,10 +140,10 @@ impl Store {
         let mut block = self.peek(BlockHandle { index, generation: 0 })?;
         if block.page.version != self.version {
             block.page = self.migrate(&block.page);
-            self.pages[(index >> self.page_bits) as usize] = Some(Rc::clone(&block.page));
+            *self.pages.place_of(index) = Some(Rc::clone(&block.page));
         }
         block.handle.generation = Some(block.tag().get() as u32).filter(|&generation| generation != 0)?;
-        let tag = self.tag(block.handle.generation);
+        let tag = self.pages.view().tag(block.handle.generation);
         if block.tag().replace(tag) != tag
             && let Some(copies) = &mut self.copies
         {
@@ -205,17 +185,18 @@ impl Store {
     pub fn insert(&mut self, key: &[u8]) -> BlockRef {
         if self.vacant.is_empty() {
             let first = self.end();
-            self.pages.push(None);
+            self.pages.grow();
             self.vacant.extend((first..self.end()).rev());
         }
         let index = self.vacant.pop().expect("a page has at least one block");
-        let blank = || Rc::new(Page::new(1 << self.page_bits, &self.layout, self.version));
-        self.pages[(index >> self.page_bits) as usize].get_or_insert_with(blank);
+        let blocks = self.pages.blocks_a_page();
+        let blank = || Rc::new(Page::new(blocks, &self.layout, self.version));
+        self.pages.place_of(index).get_or_insert_with(blank);
         // The block is vacant, but its page may need migrating.
         self.visit(index);
         self.generation = self.generation.checked_add(1).unwrap_or(1);
         let block = self.peek(BlockHandle { index, generation: self.generation }).expect("it has a page");
-        block.tag().set(self.tag(self.generation));
+        block.tag().set(self.pages.view().tag(self.generation));
         block.page.keys.borrow_mut()[block.position] = key.into();
         block.page.live_blocks.update(|live_blocks| live_blocks + 1);
 
@@ -263,20 +244,20 @@ impl Store {
         self.vacant.push(handle.index);
         page.live_blocks.update(|live_blocks| live_blocks - 1);
         // The first page stays, so that a lone key that comes and goes costs no page each time.
-        if let (0, number @ 1..) = (page.live_blocks.get(), handle.index >> self.page_bits) {
-            self.pages[number as usize] = None;
+        if page.live_blocks.get() == 0 && handle.index as usize >= self.pages.blocks_a_page() {
+            *self.pages.place_of(handle.index) = None;
         }
     }
 
     /// From now on each block is copied, once, before it is used.
     pub fn begin_copying(&mut self) {
-        self.change_stamp();
+        self.pages.change_stamp();
         self.copies = (self.keys > 0).then(Copies::default);
     }
 
     /// Changes the layout, keeping the slots that have an origin. No snapshot may be under way.
     pub fn change_layout(&mut self, layout: &Layout, origins: &[Option<Origin>]) {
-        self.change_stamp();
+        self.pages.change_stamp();
         self.version += 1;
         let since =
             |origin: &Option<Origin>| origin.as_ref().map_or(self.version, |from| self.kept_since[from.slot]);
@@ -288,7 +269,7 @@ impl Store {
     /// Moves what `old` holds to a page in the present layout.
     #[cold]
     fn migrate(&mut self, old: &Page) -> Rc<Page> {
-        let blocks = 1 << self.page_bits;
+        let blocks = self.pages.blocks_a_page();
         let new = Page::new(blocks, &self.layout, self.version);
         let origins = self.layout.origins(&old.layout.shape());
         for position in (0..blocks).filter(|&position| old.tag(position).get() != 0) {
@@ -308,7 +289,7 @@ impl Store {
 
     /// Gives its memory back at once, and its pages to the caller, to free at leisure.
     pub fn into_pages(self) -> impl Iterator<Item = Rc<Page>> {
-        self.pages.into_iter().flatten()
+        self.pages.into_pages()
     }
 }
 
@@ -361,7 +342,7 @@ mod tests {
             let block = store.visit(index).unwrap();
             store.free(block);
         }
-        assert_eq!((store.keys(), store.bytes(), store.pages.iter().flatten().count()), (0, 0, 1));
+        assert_eq!((store.keys(), store.bytes(), store.into_pages().count()), (0, 0, 1));
     }
 
     #[test]

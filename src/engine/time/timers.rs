@@ -201,8 +201,11 @@ impl Timers {
             let entry = *self.queues[clock as usize].first()?;
             Some((clock, Deadline { due: on_steady_clock(clock, entry.due, now), ..entry }))
         };
-        let heads = [head(Clock::Steady), head(Clock::Wall)].into_iter().flatten();
-        heads.min_by_key(|&(_, entry)| entry).map(|(clock, entry)| (clock, entry.due))
+        let first = match (head(Clock::Steady), head(Clock::Wall)) {
+            (Some(steady), Some(wall)) if wall.1 < steady.1 => wall,
+            (steady, wall) => steady.or(wall)?,
+        };
+        Some((first.0, first.1.due))
     }
 
     /// Takes the first entry, if its time has come, with that time on the steady clock.

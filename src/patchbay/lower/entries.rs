@@ -4,8 +4,8 @@ use jackfield_jit::ir::{Label, Primitive, Var};
 use jackfield_runtime_abi::state::Span as Window;
 use jackfield_runtime_abi::{Entry, Field, Tag, TimeUnit, functions};
 
-use super::Lowering;
 use super::steps::Role;
+use super::{Lowering, Purpose};
 use crate::patchbay::tree::{Call, Expr, Form, Timing};
 use crate::program::{Clock, Part, Period, Recurrence, SlotId, TimeOptions, Trigger};
 
@@ -90,7 +90,7 @@ impl<'r> Lowering<'r> {
         let (body, end, code) = (self.ir.label(), self.ir.label(), self.ir.get(Field::Timer));
         let is_asked = self.ir.with_int(Primitive::IntEq, code, Entry::Time.code());
         self.ir.jump_unless(is_asked, body);
-        self.time_calls = final_calls(&time.expr);
+        final_calls(&time.expr).into_iter().for_each(|call| self.note_purpose(call, Purpose::Time));
         let value = self.present_as(Role::Time, &time.expr, end);
         let arguments = [self.tagged(value), self.ir.int(time.unit as i64)];
         if time.unit == TimeUnit::Milliseconds && self.rule.format.is_some() {
@@ -116,18 +116,13 @@ impl<'r> Lowering<'r> {
             let declines = ir.binary(primitive, left, right);
             ir.jump_if(declines, other);
         }
-        for (field, value) in
-            [(Field::SteadyMs, ms), (Field::WallMs, ms), (Field::Timer, ir.int(Entry::MESSAGE_CODE))]
-        {
-            ir.set(field, value);
-        }
+        [Field::SteadyMs, Field::WallMs, Field::InOrderFromMs]
+            .into_iter()
+            .for_each(|field| ir.set(field, ms));
+        let entry = ir.int(Entry::MESSAGE_CODE);
+        ir.set(Field::Timer, entry);
         ir.jump(body);
         ir.enter(other);
-    }
-
-    /// Whether the call's value is a time, so that a number should keep all the digits it was written with.
-    pub fn gives_time(&self, call: &Call) -> bool {
-        self.time_calls.iter().any(|&time_call| std::ptr::eq(time_call, call))
     }
 
     fn late_entry(&mut self, subject: &Expr) -> Label {

@@ -22,6 +22,7 @@ use jackfield_runtime_abi::{Field, Tag, functions};
 
 pub use emit::Destination;
 pub use state::Place;
+pub use values::Purpose;
 
 use self::steps::Role;
 use super::kinds::Kinds;
@@ -55,8 +56,8 @@ pub struct Lowering<'r> {
     records: HashMap<Var, Vec<records::Member>>,
     /// What the enclosing thread hands to its current step.
     threaded: Option<Var>,
-    /// The calls whose values can be the message's time.
-    time_calls: Vec<&'r Call>,
+    /// By the call's address.
+    purposes: HashMap<*const Call, Purpose>,
     /// The rule's text, if the code is to show its steps.
     shown_sources: Option<&'r Sources>,
     /// The line above those steps.
@@ -156,7 +157,7 @@ impl<'r> Lowering<'r> {
             locals: HashMap::new(),
             records: HashMap::new(),
             threaded: None,
-            time_calls: Vec::new(),
+            purposes: HashMap::new(),
             shown_sources,
             heading: format!("{title} {}", rule.trigger),
             places_exceptions: false,
@@ -352,7 +353,7 @@ impl<'r> Lowering<'r> {
     /// Counts one value as held back.
     pub fn suppress(&mut self) {
         let one = self.ir.int(1);
-        self.ir.add_to(Field::Suppressed, one);
+        self.ir.add_to(Field::Suppressed(0), one);
     }
 
     /// A label that counts a value as held back, and goes on to `next`.

@@ -6,6 +6,7 @@ use jackfield_runtime_abi::{Field, Tag, functions, number};
 use super::Lowering;
 use super::steps::Role;
 use crate::patchbay::kinds::Kinds;
+use crate::patchbay::tree::Call;
 use crate::patchbay::tree::Expr;
 
 /// The kinds that have an unboxed form.
@@ -22,6 +23,16 @@ pub struct Join {
     kinds: Kinds,
     result: Var,
     done: Label,
+}
+
+/// What is to become of a value, which lets a reader give it in the form that serves best.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Any,
+    /// So a number should keep all the digits that it was written with.
+    Time,
+    /// So text may be given as the number that it spells.
+    Number,
 }
 
 impl Lowering<'_> {
@@ -106,6 +117,17 @@ impl Lowering<'_> {
                 self.finish(join, converted)
             }
         }
+    }
+
+    /// Says what is to become of a call that has yet to be lowered. A step that is shown has its value as it is.
+    pub fn note_purpose(&mut self, call: &Call, purpose: Purpose) {
+        if purpose == Purpose::Time || self.shown_sources.is_none() {
+            self.purposes.insert(std::ptr::from_ref(call), purpose);
+        }
+    }
+
+    pub fn purpose_of(&self, call: &Call) -> Purpose {
+        self.purposes.get(&std::ptr::from_ref(call)).copied().unwrap_or(Purpose::Any)
     }
 
     /// Fails the rule if `value` is a number or a vector.

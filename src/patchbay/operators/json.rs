@@ -10,7 +10,7 @@ use super::{AnyOperator, Manual, Operator};
 use crate::diagnostics::Diagnostic;
 use crate::patchbay::check::{Arguments, Expected};
 use crate::patchbay::kinds::Kinds;
-use crate::patchbay::lower::{Destination, Lowering};
+use crate::patchbay::lower::{Destination, Lowering, Purpose};
 use crate::patchbay::properties::{PURE, Properties};
 use crate::patchbay::syntax::{Node, NodeKind};
 use crate::patchbay::template::Template;
@@ -37,7 +37,7 @@ pub const OPERATORS: &[&dyn AnyOperator] = &[
             let field = call.arguments[0].as_text().and_then(|path| lowering.field_of(values[1], path, nil));
             field.unwrap_or_else(|| {
                 let [path, document] = [values[0], values[1]].map(|value| lowering.text(value));
-                get(lowering, path, document, (call.kinds, lowering.gives_time(call)), nil)
+                get(lowering, path, document, (call.kinds, lowering.purpose_of(call)), nil)
             })
         },
         manual: Manual {
@@ -222,7 +222,7 @@ fn get(
     lowering: &mut Lowering<'_>,
     path: Var,
     document: Var,
-    (kinds, is_time): (Kinds, bool),
+    (kinds, purpose): (Kinds, Purpose),
     nil: Label,
 ) -> Var {
     let known = match lowering.ir.constant_of(path) {
@@ -231,15 +231,16 @@ fn get(
     };
     let value = match known {
         Some(path)
-            if let Some(value) = lowering.payload_field(document, &path.text(), (kinds, is_time), nil) =>
+            if let Some(value) =
+                lowering.payload_field(document, &path.text(), (kinds, purpose == Purpose::Time), nil) =>
         {
             return value;
         }
         Some(path) => {
-            let read = if is_time && kinds.may_be(Kinds::TEXT) {
-                &functions::JSON_GET_SPELT
-            } else {
-                &functions::JSON_GET
+            let read = match purpose {
+                Purpose::Time if kinds.may_be(Kinds::TEXT) => &functions::JSON_GET_SPELT,
+                Purpose::Number if kinds.may_be(Kinds::NUMBER) => &functions::JSON_GET_NUMBER,
+                _ => &functions::JSON_GET,
             };
             let path = lowering.ir.prepared(Arc::new(path));
             lowering.ir.call(read, &[path, document])
@@ -267,7 +268,7 @@ fn lower_demux(lowering: &mut Lowering<'_>, call: &Call, demux: &Demux, nil: Lab
     texts.iter_mut().flatten().for_each(|value| *value = lowering.text(*value));
     for (field, texts) in fields.iter().zip(texts) {
         let next = lowering.ir.label();
-        let value = get(lowering, texts[0], document, (Kinds::SCALAR, false), next);
+        let value = get(lowering, texts[0], document, (Kinds::SCALAR, Purpose::Any), next);
         let destination = match demux.suffix(field) {
             Some(suffix) => Destination::Suffixed(suffix),
             None => {

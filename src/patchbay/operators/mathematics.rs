@@ -7,9 +7,9 @@ use super::arithmetic::last_number;
 use super::{AnyOperator, Manual, Operator};
 use crate::patchbay::check::{Arguments, Expected};
 use crate::patchbay::kinds::Kinds;
-use crate::patchbay::lower::Lowering;
+use crate::patchbay::lower::{Lowering, Purpose};
 use crate::patchbay::properties::{PURE, Properties};
-use crate::patchbay::tree::Call;
+use crate::patchbay::tree::{Call, Form};
 
 /// The row of a function of one number, with an example that applies it to each payload.
 macro_rules! of_one_number {
@@ -134,6 +134,9 @@ fn runtime_call(lowering: &mut Lowering<'_>, call: &Call, function: &'static abi
 }
 
 fn lower_number(lowering: &mut Lowering<'_>, call: &Call, _: &(), nil: Label) -> Var {
+    if let Form::Call(source) = &call.arguments[0].form {
+        lowering.note_purpose(source, Purpose::Number);
+    }
     let value = lowering.present(&call.arguments[0], nil);
     if !call.kinds.may_be(Kinds::LONG_INTEGER) {
         return lowering.number(value);

@@ -17,7 +17,7 @@ use crate::patchbay::syntax::Node;
 use crate::patchbay::template::Template;
 use crate::patchbay::tree::{Call, Expr};
 use crate::program::{Extern, Layout};
-use crate::smeltr::{Format, Input, Output, Owner, Program, SubjectParts, Surroundings, Yielded};
+use crate::smeltr::{Format, Input, Output, Owner, Port, Program, SubjectParts, Surroundings, Yielded};
 
 pub const OPERATORS: &[&dyn AnyOperator] = &[
     &Operator {
@@ -212,9 +212,18 @@ fn text_argument(lowering: &mut Lowering<'_>, call: &Call, position: usize) -> V
 }
 
 fn lower_publishing(lowering: &mut Lowering<'_>, call: &Call, code: &Option<Embedded>, nil: Label) -> Var {
-    let (subject, text) = (lowering.value(&call.arguments[0]), text_argument(lowering, call, 1));
-    let subject = lowering.text(subject);
-    let port = call.arguments[0].depends_on_subject_alone().then(|| lowering.new_port());
+    let destination = lowering.destination(&call.arguments[0], None);
+    let text = text_argument(lowering, call, 1);
+    let (subject, port) = if call.arguments[0].depends_on_subject_alone() {
+        let [make_subject, resume] = [(); 2].map(|()| lowering.ir.label());
+        let here = lowering.ir.enter(make_subject);
+        let subject = lowering.subject_of(destination);
+        lowering.ir.jump(resume);
+        lowering.ir.enter(here);
+        (subject, Some(Port { number: lowering.new_port(), subject_code: Some([make_subject, resume]) }))
+    } else {
+        (lowering.subject_of(destination), None)
+    };
     lower_program(lowering, call, code, text, Output::Publish { subject, follows_to: true, port });
     lowering.nil(nil)
 }

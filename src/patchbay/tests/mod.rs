@@ -8,9 +8,9 @@ mod event_time;
 mod fixes;
 mod formats;
 pub mod generate;
-mod groups;
 mod names;
 mod pinned;
+mod pipelines;
 mod windows;
 
 use super::Patchbay;

@@ -46,6 +46,11 @@ impl Head for Queues<'_> {
         self.0.len()
     }
 
+    #[inline]
+    fn is_short(&self) -> bool {
+        self.0.is_empty()
+    }
+
     #[inline(always)]
     fn write(&self, message: &Message<'_>, out: &mut Cursor<'_>) {
         out.literal(if message.headers.is_empty() { b"LMSG " } else { b"HMSG " });

@@ -103,6 +103,39 @@ fn number_at(input: &[u8], start: usize) -> Option<(usize, usize)> {
     Some((number, start + MAX_DIGITS))
 }
 
+/// The most that [`short_message`] takes: subjects of fewer bytes, and payloads of three digits.
+const SHORT_SUBJECT: usize = 64;
+const SHORT_PAYLOAD: usize = 999;
+
+/// More than the control line of such a message. Looking at so many bytes at once saves a test for each.
+pub const SHORT_LINE: usize = SHORT_SUBJECT + 16;
+
+impl Syntax {
+    pub fn allows_short_messages(&self) -> bool {
+        self.max_payload >= SHORT_PAYLOAD && self.max_control_line >= SHORT_LINE
+    }
+}
+
+/// A whole message after `verb`, if it is short and has no reply subject or headers, and the input after it.
+#[inline(always)]
+pub fn short_message<'i>(input: &'i [u8], verb: &[u8; 4]) -> Option<(Message<'i>, &'i [u8])> {
+    let line = input.first_chunk::<SHORT_LINE>()?.strip_prefix(verb)?;
+    let length = word_length(&line[..SHORT_SUBJECT]).filter(|&length| length > 0)? % SHORT_SUBJECT;
+    let after @ [b' ', ..]: &[u8; 6] = line[length..].first_chunk()? else { return None };
+    let digit =
+        |at: usize| Some(usize::from(after[at]).wrapping_sub(b'0'.into())).filter(|&digit| digit < 10);
+    let mut digits = 1;
+    let mut size = digit(1)?;
+    while after[digits + 1..][..2] != *b"\r\n" {
+        digits = Some(digits + 1).filter(|&digits| digits <= 3)?;
+        size = size * 10 + digit(digits)?;
+    }
+    let start = verb.len() + length + b" ".len() + digits + b"\r\n".len();
+    let (end, subject) = (start + size, &line[..length]);
+    let rest = input.get(end + 2..)?;
+    (input[end..end + 2] == *b"\r\n").then(|| (Message::plain(subject, &input[start..end]), rest))
+}
+
 /// A whole message from its subject on, if it has single spaces and no queue groups, and the input after it.
 #[inline(always)]
 pub fn usual_arguments<'i, const HAS_HEADERS: bool>(
@@ -138,9 +171,16 @@ fn sizes<const HAS_HEADERS: bool>(line: &[u8], mut start: usize) -> Option<(usiz
     Some((header_size, size, line.get(end..)?.strip_prefix(b"\r\n")?))
 }
 
-/// The word at the front, if it ends in a space. It looks at eight bytes at a time.
+/// The word at the front, if it ends in a space.
 #[inline]
 fn word(input: &[u8]) -> Option<&[u8]> {
+    let length = word_length(input)?;
+    (length > 0 && input.get(length) == Some(&b' ')).then(|| &input[..length])
+}
+
+/// How many bytes come before a space or a control character. It looks at eight at a time.
+#[inline(always)]
+fn word_length(input: &[u8]) -> Option<usize> {
     const ONES: u64 = u64::from_le_bytes([1; 8]);
     // The lowest bit set marks the first byte that is a space or a control character.
     let stops = |start: usize| {
@@ -152,6 +192,5 @@ fn word(input: &[u8]) -> Option<&[u8]> {
         start += 8;
         found = stops(start)?;
     }
-    let length = start + found.trailing_zeros() as usize / 8;
-    (length > 0 && input.get(length) == Some(&b' ')).then(|| &input[..length])
+    Some(start + found.trailing_zeros() as usize / 8)
 }

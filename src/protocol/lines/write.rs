@@ -6,10 +6,17 @@ use crate::message::Message;
 /// More than a frame's verb, two sizes, spaces and line ends can take.
 const PUNCTUATION: usize = 64;
 
+/// The longest subject of a short frame, and more than all of such a frame can take.
+const SHORT_SUBJECT: usize = 64;
+const SHORT_FRAME: usize = SHORT_SUBJECT + SIZES.len() + PUNCTUATION;
+
 /// Writes all of a frame that comes before its payload.
 pub trait Head {
     /// The bytes that it writes besides the message's own parts and punctuation.
     fn extra_bytes(&self) -> usize;
+
+    /// Whether those are no more than a word.
+    fn is_short(&self) -> bool;
 
     fn write(&self, message: &Message<'_>, out: &mut Cursor<'_>);
 
@@ -27,25 +34,73 @@ pub fn as_sent<'m>(message: &Message<'m>, has_headers: bool) -> Message<'m> {
 
 #[inline]
 pub fn frames(head: &impl Head, has_headers: bool, messages: &[Message<'_>], output: &mut Output) -> Flow {
-    let room = messages.iter().map(|message| head.room(message) + message.payload.len()).sum();
-    let (mut out, mut bytes) = (Cursor(output.room(room)), 0);
-    for message in messages {
-        if message.reply.is_empty() && message.headers.is_empty() {
-            // Spelling out the empty parts lets the compiler drop their code.
-            head.write(&Message::plain(message.subject, message.payload), &mut out);
-        } else {
+    let (mut rest, mut bytes) = (messages, 0);
+    let size = |message: &Message<'_>| head.room(message) + message.payload.len();
+    while let Some(first) = rest.first() {
+        let mut out = Cursor(output.room(size(first) + if rest.len() > 1 { SHORT_FRAME } else { 0 }));
+        let room = out.0.len();
+        while let Some(message) = rest.first().filter(|message| size(message) <= out.0.len()) {
             let message = as_sent(message, has_headers);
             head.write(&message, &mut out);
-            bytes += message.headers.len();
+            out.bytes(message.payload);
+            out.literal(b"\r\n");
+            (rest, bytes) = (&rest[1..], bytes + message.size());
+            if let [Message { reply: [], headers: [], .. }, ..] = rest {
+                let short;
+                (short, rest, out) = short_frames(head, rest, out);
+                bytes += short;
+            }
         }
-        out.bytes(message.payload);
-        out.literal(b"\r\n");
-        bytes += message.payload.len();
+        let used = room - out.0.len();
+        output.commit(used);
     }
-    let used = room - out.0.len();
-    output.commit(used);
     Flow { messages: messages.len() as u64, bytes: bytes as u64 }
 }
+
+/// Writes the first messages, while they are short and plain and there is room. Gives their payloads' bytes, and what is left.
+///
+/// Their parts are so small that each is sure to fit its window, and the compiler drops the tests for that.
+#[inline(never)]
+fn short_frames<'r, 'm, 'b>(
+    head: &impl Head,
+    messages: &'r [Message<'m>],
+    mut out: Cursor<'b>,
+) -> (usize, &'r [Message<'m>], Cursor<'b>) {
+    if !head.is_short() {
+        return (0, messages, out);
+    }
+    let (mut rest, mut bytes) = (messages.iter(), 0);
+    while let Some(&Message { subject, reply: [], headers: [], payload }) = rest.as_slice().first()
+        && subject.len() <= SHORT_SUBJECT
+        && payload.len() < SIZES.len()
+        && let Some(room) = out.0.first_chunk_mut::<SHORT_FRAME>()
+    {
+        let mut window = Cursor(room);
+        head.write(&Message::plain(subject, payload), &mut window);
+        window.bytes(payload);
+        window.literal(b"\r\n");
+        let used = SHORT_FRAME - window.0.len();
+        out.claim(used);
+        bytes += payload.len();
+        rest.next();
+    }
+    (bytes, rest.as_slice(), out)
+}
+
+/// For each small size, its digits and a line end. The last byte is how many digits it has.
+static SIZES: [[u8; 8]; 1000] = {
+    let (mut table, mut size) = ([[0; 8]; 1000], 0);
+    while size < table.len() {
+        let [a, b, c] = [b'0' + (size / 100) as u8, b'0' + (size / 10 % 10) as u8, b'0' + (size % 10) as u8];
+        table[size] = match size {
+            0..10 => [c, b'\r', b'\n', 0, 0, 0, 0, 1],
+            10..100 => [b, c, b'\r', b'\n', 0, 0, 0, 2],
+            _ => [a, b, c, b'\r', b'\n', 0, 0, 3],
+        };
+        size += 1;
+    }
+    table
+};
 
 /// The lines that both protocols have. It writes nothing for the others.
 pub fn common_line(control: Control<'_>, output: &mut Output) {
@@ -96,27 +151,23 @@ impl<'b> Cursor<'b> {
     #[inline(always)]
     pub fn sizes_and_headers(&mut self, message: &Message<'_>) {
         if message.headers.is_empty() {
-            self.decimal(message.payload.len(), *b"\r\n", 2);
+            self.size(message.payload.len(), true);
         } else {
-            self.decimal(message.headers.len(), *b"  ", 1);
-            self.decimal(message.size(), *b"\r\n", 2);
+            self.size(message.headers.len(), false);
+            self.literal(b" ");
+            self.size(message.size(), true);
             self.bytes(message.headers);
         }
     }
 
-    /// A number, and `count` bytes of `end`.
     #[inline(always)]
-    fn decimal(&mut self, number: usize, end @ [a, b]: [u8; 2], count: usize) {
-        let digit = |place: usize| b'0' + (number / place % 10) as u8;
-        match number {
-            0..10 => self.start_of([digit(1), a, b, 0, 0, 0, 0, 0], 1 + count),
-            10..100 => self.start_of([digit(10), digit(1), a, b, 0, 0, 0, 0], 2 + count),
-            100..1000 => self.start_of([digit(100), digit(10), digit(1), a, b, 0, 0, 0], 3 + count),
-            _ => {
-                self.bytes(itoa::Buffer::new().format(number).as_bytes());
-                self.bytes(&end[..count]);
-            }
+    fn size(&mut self, size: usize, ends_line: bool) {
+        let line_end = if ends_line { &b"\r\n"[..] } else { b"" };
+        if let Some(&text) = SIZES.get(size) {
+            return self.start_of(text, usize::from(text[7] % 4) + line_end.len());
         }
+        self.bytes(itoa::Buffer::new().format(size).as_bytes());
+        self.bytes(line_end);
     }
 }
 

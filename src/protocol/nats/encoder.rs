@@ -32,8 +32,8 @@ impl Encoder for FrameEncoder {
         output: &mut Output,
     ) -> Flow {
         let (message, sid) = (as_sent(message, self.has_headers), Sid::new(sid));
-        let room = sid.room(&message);
-        let mut out = Cursor(output.room(room));
+        let mut out = Cursor(output.room(sid.room(&message)));
+        let room = out.0.len();
         sid.write(&message, &mut out);
         let used = room - out.0.len();
         output.commit(used);
@@ -51,20 +51,22 @@ impl Encoder for FrameEncoder {
     }
 }
 
+/// With a space on each side, it fits in a word.
+const SHORT_SID: usize = 6;
+
 struct Sid<'s> {
     text: &'s [u8],
-    /// With a space on each side, if that fits.
-    spaced: Option<[u8; 8]>,
+    /// Between spaces, if it is short.
+    spaced: [u8; 8],
 }
 
 impl<'s> Sid<'s> {
     #[inline]
     fn new(text: &'s [u8]) -> Self {
-        let spaced = (text.len() <= 6).then(|| {
-            let mut word = [b' '; 8];
-            copy(&mut word[1..=text.len()], text);
-            word
-        });
+        let mut spaced = [b' '; 8];
+        if text.len() <= SHORT_SID {
+            copy(&mut spaced[1..=text.len()], text);
+        }
         Self { text, spaced }
     }
 }
@@ -75,6 +77,11 @@ impl Head for Sid<'_> {
         self.text.len()
     }
 
+    #[inline]
+    fn is_short(&self) -> bool {
+        self.text.len() <= SHORT_SID
+    }
+
     #[inline(always)]
     fn write(&self, message: &Message<'_>, out: &mut Cursor<'_>) {
         if message.headers.is_empty() {
@@ -83,9 +90,10 @@ impl Head for Sid<'_> {
             out.literal(b"HMSG ");
         }
         out.bytes(message.subject);
-        match self.spaced {
-            Some(word) => out.start_of(word, self.text.len() + 2),
-            None => [b" ", self.text, b" "].into_iter().for_each(|part| out.bytes(part)),
+        if self.is_short() {
+            out.start_of(self.spaced, self.text.len() + 2);
+        } else {
+            [b" ", self.text, b" "].into_iter().for_each(|part| out.bytes(part));
         }
         if !message.reply.is_empty() {
             out.field(message.reply);

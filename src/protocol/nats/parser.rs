@@ -10,7 +10,9 @@ use jackfield_limits::BATCH_MESSAGES;
 use crate::broker::CloseReason;
 use crate::message::Message;
 use crate::protocol::input::Parsed;
-use crate::protocol::lines::read::{self, Syntax, control_line, number, split_fields, usual_arguments};
+use crate::protocol::lines::read::{
+    self, SHORT_LINE, Syntax, control_line, number, short_message, split_fields, usual_arguments,
+};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Operation<'i> {
@@ -53,6 +55,10 @@ const VERBS: [read::Verb<Verb>; 7] = [
 ];
 
 pub fn parse<'i>(input: &'i [u8], syntax: &Syntax) -> Result<Parsed<'i, Operation<'i>>, CloseReason> {
+    // Clients flush with it.
+    if let Some(rest) = input.strip_prefix(b"PING\r\n") {
+        return Ok(Parsed::Complete(Operation::Ping, rest));
+    }
     let ((verb, arguments), rest) = match control_line(input, &VERBS, syntax)? {
         Parsed::Complete(line, rest) => (line, rest),
         Parsed::Unfinished(missing) => return Ok(Parsed::Unfinished(missing)),
@@ -90,20 +96,44 @@ pub fn usual_publishes<'i>(
     most: usize,
     batch: &mut ArrayVec<Message<'i>, BATCH_MESSAGES>,
 ) {
-    while batch.len() < most.min(BATCH_MESSAGES)
-        && let Some((message, rest)) = usual_publish(input, syntax)
-    {
+    let (most, mut may_be_short) = (most.min(BATCH_MESSAGES), true);
+    loop {
+        if may_be_short && input.len() >= SHORT_LINE && syntax.allows_short_messages() {
+            input = short_publishes(input, most, batch);
+        }
+        let Some((message, rest)) = usual_publish(input, syntax).filter(|_| batch.len() < most) else {
+            return;
+        };
+        // A client mostly sends one kind.
+        (input, may_be_short) = (rest, message.reply.is_empty() && message.headers.is_empty());
         batch.push(message);
-        input = rest;
     }
 }
 
+/// The same for the commonest kind alone, whose loop then keeps everything in registers. Gives the input after them.
+#[inline(never)]
+fn short_publishes<'i>(
+    mut input: &'i [u8],
+    most: usize,
+    batch: &mut ArrayVec<Message<'i>, BATCH_MESSAGES>,
+) -> &'i [u8] {
+    while batch.len() < most.min(BATCH_MESSAGES) {
+        let Some((message, rest)) = short_message(input, b"PUB ") else { break };
+        batch.push(message);
+        input = rest;
+    }
+    input
+}
+
 /// A whole `PUB` or `HPUB`, and the input after it. `None` means "ask [`parse`]".
-#[inline]
+#[inline(always)]
 fn usual_publish<'i>(input: &'i [u8], syntax: &Syntax) -> Option<(Message<'i>, &'i [u8])> {
-    match input.strip_prefix(b"PUB ") {
-        Some(line) => usual_arguments::<false>(line, syntax),
-        None => usual_arguments::<true>(input.strip_prefix(b"HPUB ").filter(|_| syntax.has_headers)?, syntax),
+    match input {
+        [b'P', b'U', b'B', b' ', line @ ..] => usual_arguments::<false>(line, syntax),
+        [b'H', b'P', b'U', b'B', b' ', line @ ..] if syntax.has_headers => {
+            usual_arguments::<true>(line, syntax)
+        }
+        _ => None,
     }
 }
 
@@ -137,29 +167,46 @@ mod tests {
 
     #[test]
     fn the_fast_path_agrees_with_the_general_one_on_every_one_byte_change() {
-        let syntax = Syntax { max_control_line: 24, max_payload: 12, has_headers: true };
+        let tight = Syntax { max_control_line: 24, max_payload: 12, has_headers: true };
+        let taken = count_agreements(&tight, "", |input| usual_publish(input, &tight));
+        assert!(taken > 5000, "the fast path took only {taken}");
+
+        let least = Syntax { max_control_line: SHORT_LINE, max_payload: 999, has_headers: true };
+        assert!(least.allows_short_messages() && !tight.allows_short_messages());
+        let taken = count_agreements(&least, &"PING\r\n".repeat(20), |input| short_message(input, b"PUB "));
+        assert!(taken > 50_000, "the path for short messages took only {taken}");
+    }
+
+    fn count_agreements(
+        syntax: &Syntax,
+        after: &str,
+        read: impl Fn(&[u8]) -> Option<(Message<'_>, &[u8])>,
+    ) -> usize {
         let mut taken = 0;
         for original in [
             "PUB a 0\r\n\r\nPING\r\n",
             "PUB prices.caf\u{e9} 11\r\nhello\r\nyou!\r\n",
+            "PUB a.b 011\r\nhello\r\nyou!\r\n",
             "PUB ask 7.inbox 2\r\nhi\r\nPING\r\n",
             "HPUB a.b 4 6\r\nh\r\n\nhi\r\nPING\r\n",
             "HPUB a 12 2 2\r\nhi\r\nPING\r\n",
             "PUB a.subject.over.the.line 2\r\nhi\r\n",
+            &format!("PUB {} 104\r\n{}\r\n", "s".repeat(63), "p".repeat(104)),
+            &format!("PUB {} 1\r\np\r\n", "s".repeat(64)),
         ] {
             for (index, byte) in
                 (0..original.len()).flat_map(|index| (0..=255).map(move |byte| (index, byte)))
             {
-                let mut input = original.as_bytes().to_vec();
+                let mut input = [original, after].concat().into_bytes();
                 input[index] = byte;
-                if let Some((message, rest)) = usual_publish(&input, &syntax) {
+                if let Some((message, rest)) = read(&input) {
                     let operation =
                         if input[0] == b'H' { Operation::PublishWithHeaders } else { Operation::Publish };
-                    assert_eq!(parse(&input, &syntax), Ok(Parsed::Complete(operation(message), rest)));
+                    assert_eq!(parse(&input, syntax), Ok(Parsed::Complete(operation(message), rest)));
                     taken += 1;
                 }
             }
         }
-        assert!(taken > 5000, "the fast path took only {taken}");
+        taken
     }
 }

@@ -32,7 +32,7 @@ use self::names::Env;
 use self::names::scope::{LocalSlots, Scope};
 pub use self::names::spelling;
 pub use self::record::input::Input;
-pub use self::record::output::{Output, Yielded};
+pub use self::record::output::{Output, Port, Yielded};
 pub use self::record::parsers::plan_problem;
 use self::state::State;
 pub use self::state::declarations::state_slots;
@@ -81,6 +81,7 @@ struct Compiler<'a> {
     sites: Vec<Span>,
     /// Under JSON input, what `_raw` reads as.
     raw_text: Option<Val<'a>>,
+    input_rest: Option<record::input_rest::InputRest>,
     /// Where a dropped record goes.
     on_drop: Label,
     /// Where a finished record goes: on to the next item if it was unrolled, and else to the end.
@@ -146,6 +147,7 @@ pub fn compile(
         statement: program.tree.span,
         sites: Vec::new(),
         raw_text: None,
+        input_rest: None,
         on_drop,
         next_record,
         outer_drops: Vec::new(),

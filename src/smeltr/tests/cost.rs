@@ -20,6 +20,8 @@ fn added_calls(code: &str) -> Vec<&'static str> {
             added.swap_remove(position);
         }
     }
+    // It finishes the parse, once for a record.
+    added.retain(|&name| name != "open_rest");
     added.sort_unstable();
     added.dedup();
     added
@@ -84,8 +86,8 @@ fn writing_items_in_a_loop_copies_the_array_once() {
 fn state_that_is_a_number_is_loaded_and_stored_with_no_call() {
     let code = "state i: i64 = 1; state f: f64 = 0.5; state b: bool; state t: datetime; state u: duration;
                 i = i | n; f = f + x; b = !b; t = t ?? t; u = u ?? u;";
-    // The first three take the place of `deliver`, and the last discards the input's keys of those names.
-    assert_eq!(added_calls(code), ["ignores_all", "publish_value", "render_message", "without"]);
+    // They take the place of `deliver`.
+    assert_eq!(added_calls(code), ["ignores_all", "publish_value", "render_message"]);
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod errors;
 pub mod generate;
 mod imports;
 mod size;
+mod undeclared;
 
 use std::sync::Arc;
 

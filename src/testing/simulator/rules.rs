@@ -103,7 +103,10 @@ pub fn versions() -> Vec<Version> {
             rules.iter().map(|rule| rule.text(if random.bool() { PADDING } else { "" })).collect();
         let set = Patchbay::parse("rules.edn", &text).unwrap_or_else(|rejected| panic!("{rejected}")).rules;
         let engines = [EngineChoice::Jit, EngineChoice::Interp, EngineChoice::Both];
-        Version { rules, compiled: engines.map(|engine| CompiledRules::new(set.clone(), engine).unwrap()) }
+        Version {
+            rules,
+            compiled: engines.map(|engine| CompiledRules::new(set.clone(), engine).unwrap().counting_steps()),
+        }
     };
     [0, 9, 9, 9, 8, 7, 5].map(version).into()
 }

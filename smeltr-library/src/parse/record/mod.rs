@@ -62,8 +62,13 @@ impl<'c, 'm> Record<'c, 'm> {
     #[inline(always)]
     pub fn new(cx: &'c mut Context<'m>, shape: &'m Shape) -> Result<Self, ArenaFull> {
         let leaves = cx.arena().filled(shape.root.leaves.end, Value::NULL)?;
+        Ok(Self::with_leaves(cx, shape, leaves))
+    }
+
+    #[inline(always)]
+    pub fn with_leaves(cx: &'c mut Context<'m>, shape: &'m Shape, leaves: &'m mut [Value<'m>]) -> Self {
         let (stack, allowed) = (Stack::default(), [EXCEPTIONS_PER_PARSE; _]);
-        Ok(Self { cx, shape, leaves, gathered: stack.open(), stack, breakage: ("", ""), allowed })
+        Self { cx, shape, leaves, gathered: stack.open(), stack, breakage: ("", ""), allowed }
     }
 
     /// Makes the result an object, even if it has no fields.

@@ -24,6 +24,7 @@ impl<'a> Compiler<'a> {
         let arguments = [object.rest, self.text(key)];
         let held = self.call(&values::MEMBER, &arguments);
         object.rest = self.call(&values::WITHOUT, &arguments);
+        self.input_rest.iter_mut().for_each(|input| input.note_removal(arguments[0], key, object.rest));
         self.tagged(Type::Variant, held)
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jackfield_formats::functions::DOCUMENT_AS_JSON;
 use jackfield_jit::ir::{Builder, Var};
 use jackfield_runtime_abi::Field as ContextField;
-use jackfield_smeltr_library::parse::{PARSE, PARSE_BINARY};
+use jackfield_smeltr_library::parse::{PARSE_BINARY, PARSE_INPUT};
 use jackfield_smeltr_library::record::{self, Charset, Policy};
 use jackfield_smeltr_library::types::Type;
 
@@ -113,14 +113,14 @@ impl<'a> Compiler<'a> {
             return tree.statements.iter().collect();
         }
 
-        self.raw_text = Some(raw.clone());
+        self.raw_text = Some(raw);
         let (declarations, others) = split_input_declarations(tree);
         self.statements(declarations.iter().copied(), None, Ending::Nothing);
         let declared = declared_at(&self.env.slots[&RECORD].value);
-        let (plan, packed) = (self.plan("json", [].into_iter(), tree.span, &declared), self.pack(&raw));
+        let plan = self.plan("json", [].into_iter(), tree.span, &declared);
         let mut record = plan.map_or(Val::Invalid, |plan| match input {
             Input::Document { format, .. } => self.run_plan(plan, &PARSE_BINARY, &[format, bytes]),
-            _ => self.run_plan(plan, &PARSE, &[packed]),
+            _ => self.run_plan(plan, &PARSE_INPUT, &[text]),
         });
         for declaration in declarations {
             if let StatementKind::Declare { target, .. } = &declaration.kind
@@ -143,6 +143,7 @@ impl<'a> Compiler<'a> {
                 this.ir.assign(rest, kept);
             });
             record.rest = rest;
+            self.open_input_rest(record);
         }
         self.env.slots[&RECORD].value = record;
         self.discard_hidden_keys();

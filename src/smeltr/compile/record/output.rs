@@ -14,7 +14,7 @@ use crate::smeltr::compile::Compiler;
 use crate::smeltr::compile::Input;
 use crate::smeltr::compile::control::flow::{Enclosure, Jump};
 use crate::smeltr::compile::control::statements::Ending;
-use crate::smeltr::compile::model::value::{Openness, Val};
+use crate::smeltr::compile::model::value::{Object, Openness, Scalar, Val};
 use crate::smeltr::compile::names::{METADATA, Path, RECORD};
 use crate::smeltr::compile::state::publish::SubjectParts;
 use crate::smeltr::syntax::{Block, Name, StatementKind};
@@ -26,9 +26,17 @@ pub enum Output {
     Value { subject: Var },
     /// Each record is published to its `__to` if `follows_to`, or else to the subject in the variable.
     /// If that depends only on the incoming subject, it has a `port`.
-    Publish { subject: Var, follows_to: bool, port: Option<usize> },
+    Publish { subject: Var, follows_to: bool, port: Option<Port> },
     /// The program's value, or else the record as JSON, is [`Yielded`]. For none, the code goes to `nil`.
     Yield { nil: Label },
+}
+
+/// A host that knows a port needs no subject, so that is made only when it is wanted.
+#[derive(Clone, Copy)]
+pub struct Port {
+    pub number: usize,
+    /// Unless the subject is made already: where the caller's code for it starts, and where that goes on.
+    pub subject_code: Option<[Label; 2]>,
 }
 
 /// A program's value for a rule: a tagged number, bytes, boolean or null, made from a value of type `ty`.
@@ -90,8 +98,8 @@ impl<'a> Compiler<'a> {
                 return yielded;
             }
             Output::Publish { subject, follows_to, port } => {
-                let chosen = if follows_to { self.subject_or(subject, tree.span) } else { subject };
-                self.deliver(chosen, port.filter(|_| chosen == subject), from_input, policy);
+                let chosen = follows_to.then(|| self.chosen_subject(tree.span)).flatten();
+                self.deliver((chosen, subject, port), from_input, policy);
                 self.ir.jump(self.next_record);
                 yielded.ty = self.env.slots[&RECORD].value.ty();
             }
@@ -121,8 +129,25 @@ impl<'a> Compiler<'a> {
     }
 
     /// Writing the record can still raise, so it comes before the commit. Publishing it comes after.
-    fn deliver(&mut self, subject: Var, port: Option<usize>, from_input: Var, policy: &Arc<Policy>) {
-        let [delivery, leaves] = self.finished_record(policy, port);
+    fn deliver(
+        &mut self,
+        (chosen, subject, port): (Option<Scalar>, Var, Option<Port>),
+        from_input: Var,
+        policy: &Arc<Policy>,
+    ) {
+        let number = port.filter(|_| chosen.is_none()).map(|port| port.number);
+        let [delivery, leaves] = self.finished_record(policy, number);
+        if number.is_some() && !self.state.needs_transaction() {
+            let (is_sent, otherwise) =
+                (self.ir.call(&record::DELIVER_TO_PORT, &[delivery, leaves]), self.ir.cold_label());
+            self.ir.branch(is_sent, self.next_record, otherwise);
+            self.ir.enter(otherwise);
+        }
+        if let Some([make_subject, resume]) = port.and_then(|port| port.subject_code) {
+            self.ir.jump(make_subject);
+            self.ir.enter(resume);
+        }
+        let subject = chosen.map_or(subject, |to| self.ir.select(to.is_null, subject, to.value));
         let arguments = [delivery, leaves, from_input, subject];
         if !self.state.needs_transaction() {
             return self.ir.perform(&record::DELIVER, &arguments);
@@ -131,24 +156,24 @@ impl<'a> Compiler<'a> {
         self.end_transaction(policy);
         let is_withheld = self.ir.has_tag(Tag::Null, packed);
         self.ir.jump_if(is_withheld, self.next_record);
-        let (port, places) = (self.ir.int(port.map_or(-1, |port| port as i64)), self.ir.int(-1));
+        let (port, places) = (self.ir.int(number.map_or(-1, |port| port as i64)), self.ir.int(-1));
         self.ir.perform(&functions::PUBLISH_VALUE, &[port, subject, packed, places]);
     }
 
-    /// The record's `__to`, or `subject` where that is null.
-    fn subject_or(&mut self, subject: Var, span: Span) -> Var {
+    /// The record's `__to`, if the program may have set one.
+    fn chosen_subject(&mut self, span: Span) -> Option<Scalar> {
         let to = self
             .undeclared_or_bound(&Path { slot: METADATA, keys: vec![Name { text: "__to".into(), span }] });
         match to {
-            Val::Scalar(to) if to.ty == Type::Str => self.ir.select(to.is_null, subject, to.value),
-            Val::Null | Val::Invalid => subject,
+            Val::Scalar(to) if to.ty == Type::Str => Some(to),
+            Val::Null | Val::Invalid => None,
             other => {
                 let problem = Diagnostic::error(
                     span,
                     format!("`__to` must be `str`, but this program makes it `{}`", other.ty()),
                 );
                 self.refuse(problem.help("write it as `__to: str = ...;`, converting with `as str`"));
-                subject
+                None
             }
         }
     }
@@ -159,7 +184,9 @@ impl<'a> Compiler<'a> {
             Val::Object(record) => record,
             _ => Rc::new(self.empty_object(Openness::Closed)),
         };
-        let delivery = Delivery::new(Arc::clone(policy), record.ty(), port);
+        let (rest, undeclared) = self.input_rest.as_ref().and_then(|input| input.behind(record.rest)).unzip();
+        let delivery = Delivery::new(Arc::clone(policy), record.ty(), port, undeclared);
+        let record = Object { rest: rest.unwrap_or(record.rest), ..Rc::unwrap_or_clone(record) };
         [self.ir.prepared(Arc::new(delivery)), self.leaves(&record)]
     }
 
