@@ -3,7 +3,9 @@
 use std::path::Path;
 use std::{fmt, thread};
 
-use jackfield_limits::COMMAND_STACK_BYTES;
+use arrayvec::ArrayVec;
+use jackfield_limits::{BATCH_MESSAGES, COMMAND_STACK_BYTES};
+use jackfield_runtime_abi::Source;
 
 use crate::diagnostics::Rejected;
 use crate::engine::{self, CompiledRules, EngineChoice, Incident, Now, Standalone};
@@ -17,6 +19,10 @@ pub struct Error(String);
 impl Error {
     fn new(cause: impl ToString) -> Self {
         Self(cause.to_string())
+    }
+
+    fn empty_token(subject: &[u8]) -> Self {
+        Self::new(format_args!("the subject \"{}\" has an empty token", subject.escape_ascii()))
     }
 }
 
@@ -118,9 +124,22 @@ impl<S: Sink> Pipeline<S> {
 
     /// Runs the rules that match `subject`. Fails only if it has an empty token.
     pub fn feed(&mut self, subject: &[u8], payload: &[u8]) -> Result<(), Error> {
-        let refusal =
-            || Error::new(format_args!("the subject \"{}\" has an empty token", subject.escape_ascii()));
-        self.engine.publish(Message::plain(subject, payload)).then_some(()).ok_or_else(refusal)
+        self.engine.publish(Message::plain(subject, payload)).then_some(()).ok_or_else(|| Error::empty_token(subject))
+    }
+
+    /// As [`Self::feed`] for each subject and payload in turn, up to the first that fails. It costs less for each, since
+    /// the rules loop over many messages at once. Rules that are fed this way are compiled a second time, on another thread.
+    pub fn feed_all<'m>(&mut self, messages: impl IntoIterator<Item = (&'m [u8], &'m [u8])>) -> Result<(), Error> {
+        let mut messages = messages.into_iter().map(|(subject, payload)| Message::plain(subject, payload)).fuse();
+        let mut batch = ArrayVec::<_, BATCH_MESSAGES>::new();
+        loop {
+            batch.extend(messages.by_ref().take(batch.remaining_capacity()));
+            let Some(first) = batch.first() else { return Ok(()) };
+            match self.engine.publish_some(&Source::CLIENT, &batch) {
+                0 => return Err(Error::empty_token(first.subject)),
+                taken => drop(batch.drain(..taken)),
+            }
+        }
     }
 
     /// Moves the clock to `unix_ms`, which is not earlier than before, and fires the timers due by then.

@@ -111,7 +111,7 @@ impl Contender for Clocked {
         for batch in messages.chunks(self.per_ms) {
             self.now_ms += 1;
             self.pipeline.advance_to(self.now_ms);
-            batch.iter().for_each(|each| self.pipeline.feed(&each.subject, &each.payload).unwrap());
+            self.pipeline.feed_all(batch.iter().map(|each| (&*each.subject, &*each.payload))).unwrap();
         }
     }
 

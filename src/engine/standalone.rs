@@ -71,11 +71,11 @@ impl<S: Sink> Standalone<S> {
     pub fn publish_all(&mut self, messages: &[Message<'_>]) {
         let mut rest = messages;
         while !rest.is_empty() {
-            rest = &rest[self.publish_some(&Source::CLIENT, rest)..];
+            rest = &rest[self.publish_some(&Source::CLIENT, rest).max(1)..];
         }
     }
 
-    /// One batch of those. Says how many it took, which is one at least.
+    /// One batch of those. Says how many it took, which is none only if the first subject has an empty token.
     pub fn publish_some(&mut self, source: &Source<'_>, messages: &[Message<'_>]) -> usize {
         let routes = self.engines.routes_mut();
         routes.trim();
@@ -86,8 +86,7 @@ impl<S: Sink> Standalone<S> {
             last = Some((subject, route));
             routed.push(Routed::to(route));
         }
-        // A message with no route is skipped once it is first.
-        self.run(source, messages, &routed).max(1)
+        self.run(source, messages, &routed)
     }
 
     #[inline]
