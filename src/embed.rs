@@ -91,7 +91,8 @@ impl<S: Sink> engine::Sink for UsersSink<S> {
     }
 }
 
-/// Running rules with their state. Its clock starts at Unix time 0.
+/// Running rules with their state. Its clock starts at Unix time 0. Rules that have much traffic are compiled a second time,
+/// on a thread that lasts only as long as that takes.
 ///
 /// ```
 /// let rules = jackfield::Rules::parse("rules.edn", r#"(on "t.*" (publish! "f" (* 2 payload-float)))"#)?;
@@ -124,13 +125,20 @@ impl<S: Sink> Pipeline<S> {
 
     /// Runs the rules that match `subject`. Fails only if it has an empty token.
     pub fn feed(&mut self, subject: &[u8], payload: &[u8]) -> Result<(), Error> {
-        self.engine.publish(Message::plain(subject, payload)).then_some(()).ok_or_else(|| Error::empty_token(subject))
+        self.engine
+            .publish(Message::plain(subject, payload))
+            .then_some(())
+            .ok_or_else(|| Error::empty_token(subject))
     }
 
     /// As [`Self::feed`] for each subject and payload in turn, up to the first that fails. It costs less for each, since
-    /// the rules loop over many messages at once. Rules that are fed this way are compiled a second time, on another thread.
-    pub fn feed_all<'m>(&mut self, messages: impl IntoIterator<Item = (&'m [u8], &'m [u8])>) -> Result<(), Error> {
-        let mut messages = messages.into_iter().map(|(subject, payload)| Message::plain(subject, payload)).fuse();
+    /// the rules loop over many messages at once.
+    pub fn feed_all<'m>(
+        &mut self,
+        messages: impl IntoIterator<Item = (&'m [u8], &'m [u8])>,
+    ) -> Result<(), Error> {
+        let mut messages =
+            messages.into_iter().map(|(subject, payload)| Message::plain(subject, payload)).fuse();
         let mut batch = ArrayVec::<_, BATCH_MESSAGES>::new();
         loop {
             batch.extend(messages.by_ref().take(batch.remaining_capacity()));
@@ -154,5 +162,38 @@ impl<S: Sink> Pipeline<S> {
 
     pub fn sink_mut(&mut self) -> &mut S {
         &mut self.engine.sink.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn many_messages_run_in_order_up_to_a_subject_with_an_empty_token() {
+        let rules = Rules::parse("rules.edn", r#"(on "in" (publish! "out" payload))"#).unwrap();
+        let payloads = Vec::from_iter((0..3 * BATCH_MESSAGES).map(|number| number.to_string().into_bytes()));
+        let refused = 2 * BATCH_MESSAGES + 5;
+        for start in [Pipeline::native, Pipeline::interpreted] as [fn(&Rules, Kept) -> _; 2] {
+            let mut pipeline = start(&rules, Kept::default()).unwrap();
+            pipeline.feed_all(payloads.iter().map(|payload| (&b"in"[..], &payload[..]))).unwrap();
+            assert_eq!(std::mem::take(&mut pipeline.sink_mut().0), payloads);
+
+            let subject = |number| if number == refused { &b"in..x"[..] } else { b"in" };
+            let messages =
+                payloads.iter().enumerate().map(|(number, payload)| (subject(number), &payload[..]));
+            let error = pipeline.feed_all(messages).unwrap_err();
+            assert_eq!(error.to_string(), "the subject \"in..x\" has an empty token");
+            assert_eq!(pipeline.sink_mut().0, payloads[..refused]);
+        }
+    }
+
+    #[derive(Default)]
+    struct Kept(Vec<Vec<u8>>);
+
+    impl Sink for Kept {
+        fn emit(&mut self, _: &[u8], payload: &[u8]) {
+            self.0.push(payload.to_vec());
+        }
     }
 }

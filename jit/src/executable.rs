@@ -91,6 +91,7 @@ impl Executable {
 }
 
 /// A [`Pipeline`] that can run.
+#[derive(Clone)]
 pub struct PipelineCode(Executable);
 
 impl PipelineCode {

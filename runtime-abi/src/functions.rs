@@ -207,7 +207,7 @@ crate::runtime_functions! {
         NEXT_MESSAGE = series::next_message(words: Int) -> Bool, Tries;
         /// Takes the message's block from another list of the series. Fails unless it has so many `words`.
         TAKE_BLOCK = series::take_block(list: Int, words: Int) -> Bool, Tries;
-        /// Has the host weigh the block's objects.
-        WEIGH_STATE = series::weigh_state() -> Unit, Impure;
+        /// Has the host count the memory of the block's objects.
+        RECOUNT_STATE = series::recount_state() -> Unit, Impure;
     }
 }

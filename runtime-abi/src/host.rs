@@ -99,7 +99,7 @@ pub trait Host {
     }
 
     /// In a series, told after a rule that may have changed the objects of its state.
-    fn weigh_state(&mut self) {}
+    fn recount_state(&mut self) {}
 
     /// Replaces the deadline of one of the current key's timers.
     fn schedule(&mut self, timer: usize, schedule: Schedule) -> Result<(), Fault>;

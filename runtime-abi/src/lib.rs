@@ -27,10 +27,11 @@ mod standalone;
 pub mod state;
 mod stopwatch;
 pub mod subject;
+mod text;
 mod value;
 pub mod zone;
 
-pub use arena::{Arena, ArenaFull, PreparedText, Writer, as_ascii, as_text};
+pub use arena::{Arena, ArenaFull, PreparedText, Writer};
 pub use budget::Budget;
 pub use context::{
     BatchContext, Context, Entry, Extension, Field, Invocation, MessageContext, Now, Position, Progress,
@@ -50,6 +51,7 @@ pub use prefetch::prefetch;
 pub use publication::Publication;
 pub use standalone::StandaloneContext;
 pub use stopwatch::Stopwatch;
+pub use text::{as_ascii, as_text};
 pub use value::{Member, Tag, Value, View};
 
 /// Makes a property test try the same `cases` on every run.

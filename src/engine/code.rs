@@ -27,6 +27,8 @@ pub struct RuleCode {
     pub may_run_at_once: bool,
     /// Whether it needs only a state that the route keeps, and runs no other rule.
     pub fits_pipeline: bool,
+    /// Of its IR.
+    pub size: usize,
 }
 
 /// How a message comes to the state that it runs on.
@@ -89,6 +91,7 @@ impl RuleCode {
                 },
             ),
             fits_pipeline: false,
+            size: rule.function.size(),
         };
         Self { fits_pipeline: code.fits_pipeline(rule), ..code }
     }

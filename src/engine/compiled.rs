@@ -3,10 +3,11 @@
 use std::cell::Cell;
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use jackfield_jit::{Backend, CompileError};
+use hashbrown::HashMap;
+use jackfield_jit::{Backend, CompileError, PipelineCode};
 use jackfield_limits::MAX_PAYLOAD_BYTES;
 use jackfield_runtime_abi::Budget;
 use jackfield_runtime_abi::state::Block;
@@ -39,11 +40,26 @@ impl fmt::Display for EngineChoice {
 /// Told the name of a native function, and where its code is.
 pub type NameCode = fn(String, Range<usize>);
 
+/// The code of each list of rules whose pipeline has been compiled. Engines with the same rules share it.
+#[derive(Clone, Default)]
+pub struct CompiledPipelines(Arc<Mutex<HashMap<Box<[u32]>, PipelineCode>>>);
+
+impl CompiledPipelines {
+    pub fn get(&self, rules: &[u32]) -> Option<PipelineCode> {
+        self.0.lock().ok()?.get(rules).cloned()
+    }
+
+    pub fn insert(&self, rules: Box<[u32]>, code: PipelineCode) {
+        _ = self.0.lock().map(|mut all| all.insert(rules, code));
+    }
+}
+
 /// All that one engine's rules read and never change.
 pub struct Program {
     pub set: Arc<RuleSet>,
     pub code: Vec<RuleCode>,
     pub backend: Backend,
+    pub pipelines: CompiledPipelines,
     /// For the pipelines, which are compiled later.
     pub name_code: Option<NameCode>,
     /// Whether a batch waits for a pipeline, which is then compiled as soon as it is wanted.
@@ -65,7 +81,7 @@ impl Program {
 }
 
 /// All that one back end makes of a rule set.
-type Code = (Backend, Vec<RuleCode>);
+type Code = (Backend, Vec<RuleCode>, CompiledPipelines);
 
 /// A rule set with its code. It can be made on any thread, and serve any number of engines.
 #[derive(Clone, Default)]
@@ -104,10 +120,11 @@ impl CompiledRules {
     /// One for each engine, the primary first.
     pub(super) fn programs(&self) -> impl Iterator<Item = Program> + Clone {
         let words = self.set.rules().iter().map(|rule| rule.layout.words as usize).max().unwrap_or(0);
-        [&self.code].into_iter().chain(&self.shadow).map(move |(backend, code)| Program {
+        [&self.code].into_iter().chain(&self.shadow).map(move |(backend, code, pipelines)| Program {
             set: Arc::clone(&self.set),
             code: code.clone(),
             backend: *backend,
+            pipelines: pipelines.clone(),
             name_code: self.name_code,
             awaits_pipelines: self.awaits_pipelines,
             budget: self.budget,
@@ -136,5 +153,5 @@ fn compile(set: &RuleSet, backend: Backend) -> Result<Code, CompileError> {
     let executables = jackfield_jit::compile(&functions, backend)?;
     let code: Vec<_> =
         set.rules().iter().zip(executables).map(|(rule, function)| RuleCode::new(rule, function)).collect();
-    Ok((backend, code))
+    Ok((backend, code, CompiledPipelines::default()))
 }

@@ -1,7 +1,7 @@
 //! One function made of several rules, which loops over a [series](jackfield_runtime_abi::Series) of messages.
 
 use jackfield_limits::PIPELINE_RULES;
-use jackfield_runtime_abi::functions::{NEXT_MESSAGE, TAKE_BLOCK, WEIGH_STATE};
+use jackfield_runtime_abi::functions::{NEXT_MESSAGE, RECOUNT_STATE, TAKE_BLOCK};
 use jackfield_runtime_abi::{Entry, Field, Position, abi};
 
 use super::{Builder, Function, Instruction, Label, Operation, Primitive, Var, Verified};
@@ -12,13 +12,16 @@ pub struct Stage<'f> {
     pub function: &'f Verified,
     /// Whether it takes a block from the series.
     pub has_state: bool,
-    /// Whether the host must weigh that block after the rule has changed its objects.
+    /// Whether the host must count the memory of that block after the rule has changed its objects.
     pub has_heap: bool,
     /// Whether it is entered for its time. The loop ends there unless the rule goes on to its body.
     pub is_timed: bool,
 }
 
 /// Gives each message to each stage in turn. A failure ends the loop, at the site that its own stage gave it.
+///
+/// A stage finds the context as the one before left it. So a rule that returns must have ended its transaction, and
+/// removed any handler of faults.
 pub struct Pipeline(pub(crate) Verified);
 
 impl Pipeline {
@@ -99,7 +102,7 @@ impl Stage<'_> {
         if self.has_heap {
             let (has_lent_objects, done) = (ir.get(Field::HasLentObjects), ir.label());
             ir.jump_unless(has_lent_objects, done);
-            ir.perform(&WEIGH_STATE, &[]);
+            ir.perform(&RECOUNT_STATE, &[]);
             ir.continue_at(done);
         }
     }

@@ -124,7 +124,10 @@ impl Compiler {
         // One reservation keeps all of the module within reach of a 32-bit displacement. Only the
         // pages that are written cost memory, so the estimate can be generous.
         let size = |function: &&Verified| 4096 + 1024 * function.size();
-        let reserved = (functions.iter().map(size).sum::<usize>() + (1 << 20)).min(1 << 30);
+        // Pipelines are many, and rules still run if one does not fit.
+        let is_pipeline = functions.iter().all(|function| function.is_pipeline);
+        let spare = if is_pipeline { 4 * region::page::size() } else { 1 << 20 };
+        let reserved = (functions.iter().map(size).sum::<usize>() + spare).min(1 << 30);
         let mut builder = JITBuilder::with_isa(host_isa(effort)?, cranelift_module::default_libcall_names());
         builder.memory_provider(Box::new(ArenaMemoryProvider::new_with_size(reserved).map_err(failed)?));
 

@@ -17,7 +17,7 @@ pub enum Effect {
     Pure,
     /// It changes something, or fails on bad input.
     Impure,
-    /// It changes something, unless it gives false. It gives that if it fails too, which is found at the next call or the end.
+    /// It gives true if it has changed something. A failure gives false too, and stops the rule at its next call or its end.
     Tries,
 }
 

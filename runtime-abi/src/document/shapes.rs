@@ -14,7 +14,8 @@ use super::tokens::{CHUNK, Literal, Text};
 use super::{Document, Kind, Node, Validity};
 
 const REMEMBERED_PATHS: usize = 32;
-const REMEMBERED_PLANS: usize = 8;
+/// A Smeltr program has up to three.
+const REMEMBERED_PLANS: usize = 32;
 /// Depth is counted from here, so that a shape takes only what both languages do.
 const ROOT_DEPTH: usize = JSON_GET_DEPTH - JSON_DEPTH + 1;
 
@@ -175,24 +176,22 @@ impl Shape {
 
     #[inline]
     pub fn notes_of(&mut self, plan: PlanId) -> &[Cell<u32>] {
-        let position = self.notes.iter().position(|&(known, _)| known == plan);
-        let position = position.unwrap_or_else(|| self.add_notes(plan));
+        let position = self.notes.iter().position(|&(known, _)| known == plan).unwrap_or_else(|| {
+            self.add_notes(plan);
+            0
+        });
         &self.notes[position].1
     }
 
-    /// Gives their position. The oldest make room.
+    /// They go first, ahead of those of rules that have been replaced. The oldest make room.
     #[cold]
-    fn add_notes(&mut self, plan: PlanId) -> usize {
-        let position =
-            self.notes.iter().position(|&(known, _)| known == PlanId::default()).unwrap_or_else(|| {
-                self.notes.rotate_left(1);
-                REMEMBERED_PLANS - 1
-            });
-        let (owner, notes) = &mut self.notes[position];
+    fn add_notes(&mut self, plan: PlanId) {
+        let unused = self.notes.iter().position(|&(known, _)| known == PlanId::default());
+        self.notes[..=unused.unwrap_or(REMEMBERED_PLANS - 1)].rotate_right(1);
+        let (owner, notes) = &mut self.notes[0];
         *owner = plan;
         notes.clear();
         notes.resize(self.nodes.len(), Cell::new(0));
-        position
     }
 }
 

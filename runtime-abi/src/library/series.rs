@@ -12,7 +12,7 @@ pub fn take_block(cx: &mut Context<'_>, list: i64, words: i64) -> bool {
     cx.take_block(list as usize, words as usize)
 }
 
-pub fn weigh_state(cx: &mut Context<'_>) {
+pub fn recount_state(cx: &mut Context<'_>) {
     cx.take_has_lent_objects();
-    cx.host().weigh_state();
+    cx.host().recount_state();
 }

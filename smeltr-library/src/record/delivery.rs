@@ -273,6 +273,7 @@ pub fn render_message<'m>(
     leaves: Value<'m>,
     from_input: i64,
     subject: &[u8],
+    written: Value<'m>,
 ) -> Result<Option<&'m str>, Fault> {
     if !delivery.port.is_some_and(|port| cx.host().knows_port(port))
         && let Some(flaw) = subject::flaw(subject)
@@ -281,7 +282,10 @@ pub fn render_message<'m>(
     }
     let room = cx.host().max_payload();
     if !cx.has_raised() {
-        let record = delivery.write(cx, leaves)?;
+        let record = match written.view() {
+            View::Str(record) if !record.is_empty() => record,
+            _ => delivery.write(cx, leaves)?,
+        };
         if record.len() <= room {
             return Ok(Some(record).filter(|_| !cx.has_failed()));
         }
@@ -294,12 +298,13 @@ pub fn deliver_to_port<'m>(
     cx: &mut Context<'m>,
     delivery: &'m Delivery,
     leaves: Value<'m>,
-) -> Result<bool, Fault> {
-    let Some(port) = delivery.port.filter(|_| !cx.has_raised()) else { return Ok(false) };
-    let record = delivery.write(cx, leaves)?.as_bytes();
-    Ok(cx.offer_in_series(port, Payload::Bytes(record))
-        || record.len() <= cx.host().max_payload()
-            && cx.host().publish_to_port(port, Payload::Bytes(record))?)
+) -> Result<Option<&'m str>, Fault> {
+    let Some(port) = delivery.port.filter(|_| !cx.has_raised()) else { return Ok(Some("")) };
+    let record = delivery.write(cx, leaves)?;
+    let payload = Payload::Bytes(record.as_bytes());
+    let is_sent = cx.offer_in_series(port, payload)
+        || record.len() <= cx.host().max_payload() && cx.host().publish_to_port(port, payload)?;
+    Ok((!is_sent).then_some(record))
 }
 
 pub fn deliver<'m>(
@@ -308,8 +313,11 @@ pub fn deliver<'m>(
     leaves: Value<'m>,
     from_input: i64,
     subject: &[u8],
+    written: Value<'m>,
 ) -> Result<(), Fault> {
-    let Some(record) = render_message(cx, delivery, leaves, from_input, subject)? else { return Ok(()) };
+    let Some(record) = render_message(cx, delivery, leaves, from_input, subject, written)? else {
+        return Ok(());
+    };
     let (host, payload) = (cx.host(), Payload::Bytes(record.as_bytes()));
     match delivery.port {
         Some(port) if host.publish_to_port(port, payload)? => Ok(()),

@@ -71,13 +71,14 @@ jackfield_runtime_abi::runtime_functions! {
         /// Answers the record's exceptions, and gives its JSON if it is to go on. The first
         /// `from_input` of them were raised while it was read.
         RENDER = delivery::render(delivery: Prepared<Delivery>, leaves: Any, from_input: Int) -> Maybe<Str>, Impure;
-        /// As `RENDER`, and publishes the record to `subject`.
-        DELIVER = delivery::deliver(delivery: Prepared<Delivery>, leaves: Any, from_input: Int, subject: Bytes)
+        /// As `RENDER`, and publishes the record to `subject`. `written` is null, or what `DELIVER_TO_PORT` gave.
+        DELIVER = delivery::deliver(delivery: Prepared<Delivery>, leaves: Any, from_input: Int, subject: Bytes, written: Any)
             -> Unit, Impure;
-        /// As `DELIVER`, if the record has no exception and fits, and the host knows its port. Says whether that was so.
-        DELIVER_TO_PORT = delivery::deliver_to_port(delivery: Prepared<Delivery>, leaves: Any) -> Bool, Impure;
+        /// As `DELIVER`, if the record has no exception and fits, and the host knows its port. Gives null if so.
+        /// If not, it gives the record, or empty text if it has not written it.
+        DELIVER_TO_PORT = delivery::deliver_to_port(delivery: Prepared<Delivery>, leaves: Any) -> Maybe<Str>, Impure;
         /// As `DELIVER`, but gives the record for the caller to publish.
-        RENDER_MESSAGE = delivery::render_message(delivery: Prepared<Delivery>, leaves: Any, from_input: Int, subject: Bytes)
+        RENDER_MESSAGE = delivery::render_message(delivery: Prepared<Delivery>, leaves: Any, from_input: Int, subject: Bytes, written: Any)
             -> Maybe<Str>, Impure;
         /// Whether all the record's exceptions are answered with `ignore`, so that it may commit.
         IGNORES_ALL = delivery::ignores_all(policy: Prepared<Policy>) -> Bool, Pure;

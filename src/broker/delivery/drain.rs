@@ -266,14 +266,17 @@ impl<'d> Drain<'d> {
         let first =
             emissions.originals_at(indices.clone()).next().map(|(route, _)| route.attachment.matched.get());
         let Some(matched @ MatchedFilters::One(group)) = first else { return 0 };
+        if self.sender.replies == Replies::OfStream || !self.delivery.subscriptions.takes_runs(group) {
+            return 0;
+        }
+        let steps = self.delivery.subscriptions.groups[group as usize].plain.len() as u32;
         let messages = emissions.originals_while(indices, |route, original| {
-            route.attachment.matched.get() == matched
+            let joins = route.attachment.matched.get() == matched
                 && original.payload.len() < SHARED_PAYLOAD_BYTES
-                && !self.goes_alone(original)
+                && !self.goes_alone(original);
+            joins.then(|| route.delivery_steps.set(steps)).is_some()
         });
-        let is_run =
-            self.sender.replies != Replies::OfStream && self.delivery.subscriptions.takes_runs(group);
-        if !is_run || messages.len() < LONG_RUN {
+        if messages.len() < LONG_RUN {
             return 0;
         }
         self.send_run(run);

@@ -3,7 +3,8 @@
 use std::io::{Read, Write};
 use std::path::Path;
 
-use jackfield_limits::MAX_BENCH_INPUT_BYTES;
+use arrayvec::ArrayVec;
+use jackfield_limits::{BATCH_MESSAGES, MAX_BENCH_INPUT_BYTES};
 use serde_json::{Map, Value};
 
 use crate::cli::Failure;
@@ -176,11 +177,17 @@ impl Rows<'_> {
     /// Plays the rows with their first time moved to `start_ms`, and gives the time at their end.
     pub fn play(&self, engine: &mut Standalone<impl Sink>, start_ms: i64) -> i64 {
         let (mut first_ms, mut now_ms) = (None, start_ms);
+        let mut batch = ArrayVec::<_, BATCH_MESSAGES>::new();
         for row in &self.rows {
+            // Messages in a row go together, as they would from a client.
+            if batch.is_full() || !matches!(row, Row::Message(_)) {
+                engine.publish_all(&batch);
+                batch.clear();
+            }
             match row {
                 Row::Message(row_message) => {
                     first_ms.get_or_insert(0);
-                    _ = engine.publish(row_message.message());
+                    batch.push(row_message.message());
                 }
                 &(Row::Time(ms) | Row::Start(ms)) => {
                     now_ms = now_ms.max(start_ms + ms - *first_ms.get_or_insert(ms));
@@ -189,6 +196,7 @@ impl Rows<'_> {
                 Row::End => engine.end(),
             }
         }
+        engine.publish_all(&batch);
         now_ms
     }
 }

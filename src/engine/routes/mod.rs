@@ -25,7 +25,7 @@ use self::bound::Bound;
 use self::recent::RECENT_SLOTS;
 use super::cache::CacheSlot;
 use super::hashing::widen;
-use super::pipelines::PipelineId;
+use super::pipelines::id::PipelineId;
 use super::state::page::BlockHandle;
 use crate::program::{Rule, RuleSet};
 use crate::subject::{Filter, STATS_PREFIX, is_routable, is_selected};

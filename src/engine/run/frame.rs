@@ -1,4 +1,4 @@
-//! Running rules on one message, at one depth of re-entry. Every run of a rule ends in [`Frame::call`].
+//! Running rules on one message, at one depth of re-entry. Outside a series, every run of a rule ends in [`Frame::call`].
 
 use std::cell::Cell;
 
@@ -9,7 +9,7 @@ use jackfield_runtime_abi::{Arena, ArenaFull, Entry, MessageContext, ReusableCon
 
 use super::cascade::Cascade;
 use super::engine_state::{EngineState, RuleState};
-use super::series::SeriesPlace;
+use super::series::place::SeriesPlace;
 use crate::engine::code::{Intake, Preparation, RuleCode};
 use crate::engine::log::incident::Kind;
 use crate::engine::routes::Binding;

@@ -240,8 +240,8 @@ impl<A: Default> Host for Frame<'_, '_, A> {
         self.may_series_go_on()
     }
 
-    fn weigh_state(&mut self) {
-        self.see_to_block();
+    fn recount_state(&mut self) {
+        self.recount_and_keep_alive();
     }
 
     fn schedule(&mut self, timer: usize, schedule: Schedule) -> Result<(), Fault> {

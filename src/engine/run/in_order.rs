@@ -61,14 +61,14 @@ impl<'f, A: Default> Frame<'f, '_, A> {
         move_clock(&mut rules[self.rule], time);
         cx.set_now(clock.now);
         if (code.has_heap | code.needs_upkeep) && (cx.take_has_lent_objects() || code.needs_upkeep) {
-            self.see_to_block();
+            self.recount_and_keep_alive();
         }
         None
     }
 
     /// Weighs the state that a body has just run on, and puts off its key's going idle.
     #[inline(never)]
-    pub(super) fn see_to_block(&mut self) {
+    pub(super) fn recount_and_keep_alive(&mut self) {
         if let Some(block) = &self.cascade.state.rules[self.rule].store.peek(self.block) {
             self.recount_heap(block);
             self.keep_alive(block);

@@ -10,7 +10,7 @@ use super::frame::Frame;
 use crate::engine::Engine;
 use crate::engine::batch::{Batch, Reach};
 use crate::engine::log::{Cause, Flush};
-use crate::engine::pipelines::PipelineId;
+use crate::engine::pipelines::id::PipelineId;
 use crate::engine::routes::{Binding, Destination, RouteHint, RouteId};
 use crate::message::Message;
 

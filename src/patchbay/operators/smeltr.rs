@@ -11,7 +11,7 @@ use super::{AnyOperator, Manual, Operator};
 use crate::diagnostics::Diagnostic;
 use crate::patchbay::check::{Arguments, Expected};
 use crate::patchbay::kinds::Kinds;
-use crate::patchbay::lower::Lowering;
+use crate::patchbay::lower::{Destination, Lowering};
 use crate::patchbay::properties::{Properties, READS_CONTEXT, State};
 use crate::patchbay::syntax::Node;
 use crate::patchbay::template::Template;
@@ -214,16 +214,20 @@ fn text_argument(lowering: &mut Lowering<'_>, call: &Call, position: usize) -> V
 fn lower_publishing(lowering: &mut Lowering<'_>, call: &Call, code: &Option<Embedded>, nil: Label) -> Var {
     let destination = lowering.destination(&call.arguments[0], None);
     let text = text_argument(lowering, call, 1);
-    let (subject, port) = if call.arguments[0].depends_on_subject_alone() {
-        let [make_subject, resume] = [(); 2].map(|()| lowering.ir.label());
+    // Making the subject can wait until it is needed, unless that could fail.
+    let can_wait = matches!(destination, Destination::Derived(subject) if subject.kinds == Kinds::TEXT);
+    let subject_code = can_wait.then(|| [(); 2].map(|()| lowering.ir.label()));
+    let subject = if let Some([make_subject, resume]) = subject_code {
         let here = lowering.ir.enter(make_subject);
         let subject = lowering.subject_of(destination);
         lowering.ir.jump(resume);
         lowering.ir.enter(here);
-        (subject, Some(Port { number: lowering.new_port(), subject_code: Some([make_subject, resume]) }))
+        subject
     } else {
-        (lowering.subject_of(destination), None)
+        lowering.subject_of(destination)
     };
+    let has_port = call.arguments[0].depends_on_subject_alone();
+    let port = has_port.then(|| Port { number: lowering.new_port(), subject_code });
     lower_program(lowering, call, code, text, Output::Publish { subject, follows_to: true, port });
     lowering.nil(nil)
 }

@@ -163,6 +163,15 @@ fn random_rules_give_in_batches_what_they_do_a_message_at_a_time() {
     assert!(!is_thorough || with_pipelines > 5, "only {with_pipelines} had a pipeline");
 }
 
+#[test]
+fn the_rules_of_a_message_share_its_scratch_memory_after_one_has_run_out() {
+    let rules = r#"
+        (on "in" (smeltr :input "text" "if (_raw == 'big') { a = [1].resize(5000000); b = a.resize(9000000); } 1"))
+        (on "in" (when (= payload "big") (publish! "n" (smeltr :input "text" "[1].resize(4000000).length()"))))"#;
+    let batch = ["small", "small", "small", "big", "small"].map(|payload| ("in", payload.into()));
+    assert!(compare(rules, &[Step::Batch(batch.into())]));
+}
+
 fn publish_many(player: &mut Player, subject: &str, count: usize) -> usize {
     player.engine.publish_all(&vec![Message::plain(subject.as_bytes(), b"1"); count]);
     player.events().len()

@@ -104,11 +104,11 @@ fn number_at(input: &[u8], start: usize) -> Option<(usize, usize)> {
 }
 
 /// The most that [`short_message`] takes: subjects of fewer bytes, and payloads of three digits.
-const SHORT_SUBJECT: usize = 64;
+const SUBJECT_WINDOW: usize = 64;
 const SHORT_PAYLOAD: usize = 999;
 
 /// More than the control line of such a message. Looking at so many bytes at once saves a test for each.
-pub const SHORT_LINE: usize = SHORT_SUBJECT + 16;
+pub const SHORT_LINE: usize = SUBJECT_WINDOW + 16;
 
 impl Syntax {
     pub fn allows_short_messages(&self) -> bool {
@@ -120,7 +120,7 @@ impl Syntax {
 #[inline(always)]
 pub fn short_message<'i>(input: &'i [u8], verb: &[u8; 4]) -> Option<(Message<'i>, &'i [u8])> {
     let line = input.first_chunk::<SHORT_LINE>()?.strip_prefix(verb)?;
-    let length = word_length(&line[..SHORT_SUBJECT]).filter(|&length| length > 0)? % SHORT_SUBJECT;
+    let length = word_length(&line[..SUBJECT_WINDOW]).filter(|&length| length > 0)? % SUBJECT_WINDOW;
     let after @ [b' ', ..]: &[u8; 6] = line[length..].first_chunk()? else { return None };
     let digit =
         |at: usize| Some(usize::from(after[at]).wrapping_sub(b'0'.into())).filter(|&digit| digit < 10);

@@ -8,6 +8,7 @@ mod coverage;
 mod errors;
 pub mod generate;
 mod imports;
+mod ports;
 mod size;
 mod undeclared;
 

@@ -137,18 +137,21 @@ impl<'a> Compiler<'a> {
     ) {
         let number = port.filter(|_| chosen.is_none()).map(|port| port.number);
         let [delivery, leaves] = self.finished_record(policy, number);
-        if number.is_some() && !self.state.needs_transaction() {
-            let (is_sent, otherwise) =
-                (self.ir.call(&record::DELIVER_TO_PORT, &[delivery, leaves]), self.ir.cold_label());
+        let written = if number.is_some() && !self.state.needs_transaction() {
+            let written = self.call(&record::DELIVER_TO_PORT, &[delivery, leaves]);
+            let (is_sent, otherwise) = (self.ir.has_tag(Tag::Null, written), self.ir.cold_label());
             self.ir.branch(is_sent, self.next_record, otherwise);
             self.ir.enter(otherwise);
-        }
+            written
+        } else {
+            self.ir.null()
+        };
         if let Some([make_subject, resume]) = port.and_then(|port| port.subject_code) {
             self.ir.jump(make_subject);
             self.ir.enter(resume);
         }
         let subject = chosen.map_or(subject, |to| self.ir.select(to.is_null, subject, to.value));
-        let arguments = [delivery, leaves, from_input, subject];
+        let arguments = [delivery, leaves, from_input, subject, written];
         if !self.state.needs_transaction() {
             return self.ir.perform(&record::DELIVER, &arguments);
         }

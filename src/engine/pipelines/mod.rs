@@ -3,6 +3,8 @@
 //! All routes with the same list of rules share a *pipeline*. It is compiled on another thread once that list has had some
 //! traffic, and until then the rules run one by one, with the same results.
 
+pub mod id;
+
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, TryRecvError};
 use std::thread;
@@ -12,24 +14,15 @@ use jackfield_jit::ir::{self, Stage};
 use jackfield_jit::{Backend, PipelineCode};
 use jackfield_limits::{
     PIPELINE_AFTER_MESSAGES, PIPELINE_LISTS, PIPELINE_RULES, PIPELINE_SIZE, PIPELINES_SIZE,
+    RUNNING_STACK_BYTES,
 };
 use smallvec::SmallVec;
 
+use self::id::PipelineId;
 use super::code::{Intake, RuleCode};
 use super::compiled::{NameCode, Program};
 use super::routes::Binding;
 use crate::program::RuleSet;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct PipelineId(u16);
-
-impl PipelineId {
-    /// Until the route's first message.
-    pub const UNKNOWN: Self = Self(u16::MAX);
-    pub const NONE: Self = Self(u16::MAX - 1);
-}
-
-const _: () = assert!(PIPELINE_LISTS < PipelineId::NONE.0 as usize);
 
 pub struct Pipeline {
     pub code: PipelineCode,
@@ -40,10 +33,21 @@ pub struct Pipeline {
     pub timed: Option<usize>,
 }
 
+impl Pipeline {
+    fn new(code: PipelineCode, program: &Program, bindings: &[Binding]) -> Self {
+        let rules: Box<[u32]> = bindings.iter().map(|binding| binding.rule).collect();
+        let numbers = rules.iter().map(|&rule| rule as usize);
+        let has_state = |(position, rule): (_, usize)| program.code[rule].has_state.then_some(position);
+        let with_state = numbers.clone().enumerate().filter_map(has_state).collect();
+        let timed = numbers.clone().find(|&rule| is_timed(&program.code[rule]));
+        Self { code, rules, with_state, timed }
+    }
+}
+
 enum Status {
     /// So many messages could have used it.
     Wanted(usize),
-    Compiling(Receiver<Pipeline>),
+    Compiling(Receiver<PipelineCode>),
     Ready(Pipeline),
     /// It would be past the limit, or the compiler failed.
     Refused,
@@ -60,8 +64,8 @@ pub struct Pipelines {
     compiler: Arc<()>,
 }
 
-fn size(set: &RuleSet, rules: &[u32]) -> usize {
-    rules.iter().map(|&rule| set.rules()[rule as usize].function.size()).sum()
+fn size(code: &[RuleCode], bindings: &[Binding]) -> usize {
+    bindings.iter().map(|binding| code[binding.rule as usize].size).sum()
 }
 
 fn is_timed(code: &RuleCode) -> bool {
@@ -71,8 +75,8 @@ fn is_timed(code: &RuleCode) -> bool {
 impl Pipelines {
     /// The pipeline of a route's rules, if they can have one.
     #[cold]
-    pub fn identify(&mut self, Program { set, code, .. }: &Program, bindings: &[Binding]) -> PipelineId {
-        let code = bindings.iter().map(|binding| &code[binding.rule as usize]);
+    pub fn identify(&mut self, program: &Program, bindings: &[Binding]) -> PipelineId {
+        let code = bindings.iter().map(|binding| &program.code[binding.rule as usize]);
         if bindings.len() > PIPELINE_RULES || !code.clone().all(|code| code.fits_pipeline) {
             return PipelineId::NONE;
         }
@@ -81,7 +85,8 @@ impl Pipelines {
             return known;
         }
         // A context has one range of times that are in order.
-        let has_room = code.filter(|code| is_timed(code)).count() <= 1 && size(set, &rules) <= PIPELINE_SIZE;
+        let has_room =
+            code.filter(|code| is_timed(code)).count() <= 1 && size(&program.code, bindings) <= PIPELINE_SIZE;
         if !has_room || self.statuses.len() == PIPELINE_LISTS {
             return PipelineId::NONE;
         }
@@ -113,7 +118,7 @@ impl Pipelines {
         let Status::Compiling(result) = &self.statuses[index] else { return };
         let waited = || result.recv().map_err(TryRecvError::from);
         match if program.awaits_pipelines { waited() } else { result.try_recv() } {
-            Ok(pipeline) => self.statuses[index] = Status::Ready(pipeline),
+            Ok(code) => self.statuses[index] = Status::Ready(Pipeline::new(code, program, bindings)),
             Err(TryRecvError::Disconnected) => self.statuses[index] = Status::Refused,
             Err(TryRecvError::Empty) => {}
         }
@@ -121,19 +126,26 @@ impl Pipelines {
 
     fn start_compiling(&mut self, program: &Program, bindings: &[Binding]) -> Status {
         let rules: Box<[u32]> = bindings.iter().map(|binding| binding.rule).collect();
-        let size = self.size + size(&program.set, &rules);
+        let size = self.size + size(&program.code, bindings);
         if size > PIPELINES_SIZE {
             return Status::Refused;
         }
         self.size = size;
+        if let Some(code) = program.pipelines.get(&rules) {
+            return Status::Ready(Pipeline::new(code, program, bindings));
+        }
         let code: Vec<_> = rules.iter().map(|&rule| program.code[rule as usize].clone()).collect();
         let (set, backend, name_code) = (Arc::clone(&program.set), program.backend, program.name_code);
         let ((sender, result), compiler) = (mpsc::sync_channel(1), Arc::clone(&self.compiler));
+        let compiled = program.pipelines.clone();
         // With no thread the sender is dropped, as it is when the compiler fails.
-        _ = thread::Builder::new().name("compiler".into()).spawn(move || {
-            let pipeline = compile(&set, rules, &code, backend, name_code);
+        _ = thread::Builder::new().name("compiler".into()).stack_size(RUNNING_STACK_BYTES).spawn(move || {
+            let code = compile(&set, &rules, &code, backend, name_code);
             drop(compiler);
-            pipeline.map(|pipeline| sender.send(pipeline).ok());
+            if let Some(code) = code {
+                compiled.insert(rules, code.clone());
+                _ = sender.send(code);
+            }
         });
         Status::Compiling(result)
     }
@@ -151,11 +163,11 @@ impl Pipelines {
 /// `code` is that of each of `rules`.
 fn compile(
     set: &RuleSet,
-    rules: Box<[u32]>,
+    rules: &[u32],
     code: &[RuleCode],
     backend: Backend,
     name_code: Option<NameCode>,
-) -> Option<Pipeline> {
+) -> Option<PipelineCode> {
     let stage = |(&rule, code): (&u32, &RuleCode)| Stage {
         function: &set.rules()[rule as usize].function,
         has_state: code.has_state,
@@ -168,10 +180,5 @@ fn compile(
     if let Some((name_code, addresses)) = name_code.zip(compiled.addresses()) {
         name_code(name, addresses);
     }
-    Some(Pipeline {
-        code: compiled,
-        with_state: (0..code.len()).filter(|&position| code[position].has_state).collect(),
-        timed: code.iter().position(is_timed).map(|position| rules[position] as usize),
-        rules,
-    })
+    Some(compiled)
 }

@@ -3,16 +3,17 @@
 //! One region of address space, handed out upwards and reset in one step. Pages that were never
 //! touched cost nothing. Only `Copy` types go in, so there is nothing to destroy.
 
+mod writer;
+
 use std::alloc::{self, Layout};
 use std::cell::Cell;
 use std::ptr::NonNull;
 use std::{fmt, slice};
 
 use jackfield_limits::ARENA_BYTES;
-use wide::i8x16;
 
+pub use self::writer::{PreparedText, Writer};
 use crate::Value;
-use crate::number::ShortNumber;
 
 const REGION: Layout = Layout::new::<[u64; ARENA_BYTES / 8]>();
 /// A message that used more than this has its pages returned to the system.
@@ -223,24 +224,6 @@ impl Arena {
     ) -> Result<Value<'a>, ArenaFull> {
         self.join(left, right).map(Value::array)
     }
-
-    /// Builds text of a length not known beforehand. `write` cannot allocate from the arena.
-    #[inline]
-    pub fn write(&self, write: impl FnOnce(&mut Writer<'_>)) -> Result<&str, ArenaFull> {
-        let start = self.used.replace(ARENA_BYTES);
-        // SAFETY: `start` is within the region, or just past it.
-        let first = unsafe { self.region.add(start) };
-        let mut writer = Writer { first, length: 0, room: ARENA_BYTES - start, full: false, _arena: self };
-        write(&mut writer);
-        // A writer swapped for another arena's would describe other memory.
-        assert_eq!(writer.first, first);
-        self.used.set(start + writer.length);
-        if writer.full {
-            return Err(ArenaFull);
-        }
-        // SAFETY: the writer initialised this many bytes, from whole `str`s.
-        Ok(unsafe { str::from_utf8_unchecked(slice::from_raw_parts(first.as_ptr(), writer.length)) })
-    }
 }
 
 /// Copies with no call at the lengths that most keys and values have.
@@ -269,159 +252,10 @@ unsafe fn copy_bytes(bytes: &[u8], to: *mut u8) {
     }
 }
 
-/// As [`str::from_utf8`], and several times as quick on short ASCII.
-#[inline]
-pub fn as_text(bytes: &[u8]) -> Option<&str> {
-    as_ascii(bytes).or_else(|| str::from_utf8(bytes).ok())
-}
-
-#[inline]
-pub fn as_ascii(bytes: &[u8]) -> Option<&str> {
-    /// The last run of vectors may overlap the others.
-    #[inline(always)]
-    fn in_runs_of<const N: usize>(bytes: &[u8]) -> Option<bool> {
-        let vector = |chunk: &[u8; 16]| i8x16::from_array(chunk.map(u8::cast_signed));
-        let is_clear = |run: &[u8; N]| {
-            run.as_chunks().0.iter().fold(i8x16::ZERO, |all, chunk| all | vector(chunk)).to_bitmask() == 0
-        };
-        Some(is_clear(bytes.last_chunk()?) && bytes.as_chunks().0.iter().all(is_clear))
-    }
-    let is_ascii =
-        in_runs_of::<64>(bytes).or_else(|| in_runs_of::<16>(bytes)).unwrap_or_else(|| bytes.is_ascii());
-    // SAFETY: ASCII is UTF-8.
-    is_ascii.then(|| unsafe { str::from_utf8_unchecked(bytes) })
-}
-
-/// Text that is known at load. If it is short, a [`Writer`] copies it in one step.
-#[derive(Debug)]
-pub struct PreparedText {
-    start: [u8; 16],
-    text: Box<str>,
-}
-
-impl PreparedText {
-    pub fn new(text: &str) -> Self {
-        let start = std::array::from_fn(|at| text.as_bytes().get(at).copied().unwrap_or(0));
-        Self { start, text: text.into() }
-    }
-}
-
-/// Text under construction at the top of an [`Arena`]. Running out of room is reported at the end.
-pub struct Writer<'a> {
-    first: NonNull<u8>,
-    length: usize,
-    room: usize,
-    full: bool,
-    _arena: &'a Arena,
-}
-
-impl Writer<'_> {
-    #[inline]
-    pub fn push_str(&mut self, text: &str) {
-        self.push_all([text]);
-    }
-
-    #[inline(always)]
-    pub fn push_prepared(&mut self, PreparedText { start, text }: &PreparedText) {
-        if text.len() > start.len() {
-            std::hint::cold_path();
-            return self.push_str(text);
-        }
-        self.push_short(|room| {
-            *room = *start;
-            text.len()
-        });
-    }
-
-    #[inline(always)]
-    pub fn push_number(&mut self, number: ShortNumber) {
-        self.push_short(
-            #[inline(always)]
-            |room| number.spell(room),
-        );
-    }
-
-    /// `write` says how many of the bytes to keep. They must be whole characters.
-    #[inline(always)]
-    fn push_short(&mut self, write: impl FnOnce(&mut [u8; 16]) -> usize) {
-        if size_of::<[u8; 16]>() > self.room - self.length {
-            self.full = true;
-            return;
-        }
-        // SAFETY: the writer holds the rest of the region alone, the bytes fit in it, and they are set before they are lent.
-        let room = unsafe {
-            let room = self.first.add(self.length).cast::<[u8; 16]>();
-            room.write([0; 16]);
-            &mut *room.as_ptr()
-        };
-        self.length += write(room);
-    }
-
-    /// With one test for room.
-    #[inline(always)]
-    pub fn push_all<const N: usize>(&mut self, parts: [&str; N]) {
-        // No `str` in memory is so long that a few could overflow.
-        const { assert!(N <= 8) };
-        if parts.iter().map(|part| part.len()).sum::<usize>() > self.room - self.length {
-            self.full = true;
-            return;
-        }
-        let (first, mut length) = (self.first.as_ptr(), self.length);
-        for part in parts {
-            // SAFETY: the writer holds the rest of the region alone, and all the parts fit in it.
-            unsafe { copy_bytes(part.as_bytes(), first.add(length)) };
-            length += part.len();
-        }
-        self.length = length;
-    }
-
-    /// Bytes that are not UTF-8 become U+FFFD.
-    #[inline]
-    pub fn push_lossy(&mut self, bytes: &[u8]) {
-        match as_text(bytes) {
-            Some(text) => self.push_str(text),
-            None => self.push_str(&String::from_utf8_lossy(bytes)),
-        }
-    }
-
-    #[inline]
-    pub fn push(&mut self, character: char) {
-        self.push_str(character.encode_utf8(&mut [0; 4]));
-    }
-
-    /// The bytes written so far.
-    #[inline]
-    pub fn position(&self) -> usize {
-        self.length
-    }
-
-    /// Takes back what was written after an earlier [`position`](Self::position).
-    #[inline]
-    pub fn rewind(&mut self, position: usize) {
-        // SAFETY: `length` bytes are initialised, from whole `str`s.
-        let written =
-            unsafe { str::from_utf8_unchecked(slice::from_raw_parts(self.first.as_ptr(), self.length)) };
-        self.length = written[..position].len();
-    }
-
-    /// Whether something did not fit, so that a long job can stop early.
-    #[inline]
-    pub fn is_full(&self) -> bool {
-        self.full
-    }
-}
-
-impl fmt::Write for Writer<'_> {
-    #[inline(always)]
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.push_str(text);
-        Ok(())
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::as_text;
 
     #[test]
     fn refuses_what_does_not_fit_and_recovers_on_reset() {
