@@ -17,7 +17,8 @@ pub fn as_ascii(bytes: &[u8]) -> Option<&str> {
         let is_clear = |run: &[u8; N]| {
             run.as_chunks().0.iter().fold(i8x16::ZERO, |all, chunk| all | vector(chunk)).to_bitmask() == 0
         };
-        Some(is_clear(bytes.last_chunk()?) && bytes.as_chunks().0.iter().all(is_clear))
+        let ((first, rest), last) = (bytes.split_first_chunk()?, bytes.last_chunk()?);
+        Some(is_clear(first) && is_clear(last) && rest.as_chunks().0.iter().all(is_clear))
     }
     let is_ascii =
         in_runs_of::<64>(bytes).or_else(|| in_runs_of::<16>(bytes)).unwrap_or_else(|| bytes.is_ascii());

@@ -64,23 +64,21 @@ impl Writer<'_> {
             std::hint::cold_path();
             return self.push_str(text);
         }
-        self.push_short(|room| {
-            *room = *start;
-            text.len()
-        });
+        self.push_short(*start, |_| text.len());
     }
 
     #[inline(always)]
     pub fn push_number(&mut self, number: ShortNumber) {
         self.push_short(
+            [0; 16],
             #[inline(always)]
             |room| number.spell(room),
         );
     }
 
-    /// `write` says how many of the bytes to keep. They must be whole characters.
+    /// `write` may change `bytes`, and says how many to keep. They must be whole characters.
     #[inline(always)]
-    fn push_short(&mut self, write: impl FnOnce(&mut [u8; 16]) -> usize) {
+    fn push_short(&mut self, bytes: [u8; 16], write: impl FnOnce(&mut [u8; 16]) -> usize) {
         if size_of::<[u8; 16]>() > self.room - self.length {
             self.full = true;
             return;
@@ -88,7 +86,7 @@ impl Writer<'_> {
         // SAFETY: the writer holds the rest of the region alone, the bytes fit in it, and they are set before they are lent.
         let room = unsafe {
             let room = self.first.add(self.length).cast::<[u8; 16]>();
-            room.write([0; 16]);
+            room.write(bytes);
             &mut *room.as_ptr()
         };
         self.length += write(room);

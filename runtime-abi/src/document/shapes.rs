@@ -174,7 +174,7 @@ impl Shape {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn notes_of(&mut self, plan: PlanId) -> &[Cell<u32>] {
         let position = self.notes.iter().position(|&(known, _)| known == plan).unwrap_or_else(|| {
             self.add_notes(plan);

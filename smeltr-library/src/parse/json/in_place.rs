@@ -1,7 +1,7 @@
 //! The fast path for a payload of a known shape.
 
 use jackfield_runtime_abi::document::Node;
-use jackfield_runtime_abi::{Context, Value};
+use jackfield_runtime_abi::{Arena, Context, Value};
 
 use super::Builder;
 use super::source::{Source, UNDECLARED, is_plain};
@@ -15,7 +15,7 @@ pub fn read_in_place<'m>(cx: &mut Context<'m>, shape: &'m Shape, text: &'m str) 
     let (document, notes, members) = reader.with_compact_root(shape.id).filter(|_| level.is_open)?;
     let source = Source { document, notes, text, arena };
     let members = source.noted_members(members, level)?;
-    let mut leaves = arena.filled(level.leaves.end, Value::NULL).ok()?;
+    let mut leaves = null_leaves(arena, level.leaves.end)?;
     for (member, note) in members {
         if note.get() == UNDECLARED && (is_plain(member) || source.is_plain_container(member, 2)) {
             continue;
@@ -29,6 +29,17 @@ pub fn read_in_place<'m>(cx: &mut Context<'m>, shape: &'m Shape, text: &'m str) 
     }
     leaves[level.rest()] = Value::json(text);
     Some(leaves)
+}
+
+/// A few are filled with no call.
+#[inline(always)]
+fn null_leaves(arena: &Arena, count: usize) -> Option<&mut [Value<'_>]> {
+    const FEW: usize = 6;
+    #[inline(never)]
+    fn many(arena: &Arena, count: usize) -> Option<&mut [Value<'_>]> {
+        arena.filled(count, Value::NULL).ok()
+    }
+    if count > FEW { many(arena, count) } else { arena.filled(FEW, Value::NULL).ok()?.get_mut(..count) }
 }
 
 /// For a member of [`read_in_place`] that needs more than a look.
