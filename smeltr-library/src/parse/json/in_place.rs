@@ -34,7 +34,7 @@ pub fn read_in_place<'m>(cx: &mut Context<'m>, shape: &'m Shape, text: &'m str) 
 /// A few are filled with no call.
 #[inline(always)]
 fn null_leaves(arena: &Arena, count: usize) -> Option<&mut [Value<'_>]> {
-    const FEW: usize = 6;
+    const FEW: usize = 4;
     #[inline(never)]
     fn many(arena: &Arena, count: usize) -> Option<&mut [Value<'_>]> {
         arena.filled(count, Value::NULL).ok()

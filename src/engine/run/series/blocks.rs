@@ -22,7 +22,7 @@ impl StateSource {
     #[inline(always)]
     pub fn find_blocks<'s, 'r, A: 'r>(
         &'s self,
-        routes: &mut impl Iterator<Item = &'r Route<A>>,
+        routes: &mut (impl Iterator<Item = &'r Route<A>> + Clone),
         blocks: &mut ArrayVec<Block<'s>, MOST_BLOCKS>,
     ) -> usize {
         let before = blocks.len();
@@ -38,12 +38,24 @@ impl StateSource {
 fn find_blocks<'s, 'r, const HAS_HEAP: bool, A: 'r>(
     pages: PageView<'s>,
     position: usize,
-    routes: &mut impl Iterator<Item = &'r Route<A>>,
+    routes: &mut (impl Iterator<Item = &'r Route<A>> + Clone),
     blocks: &mut ArrayVec<Block<'s>, MOST_BLOCKS>,
 ) {
-    for route in routes {
-        let Some(binding) = route.bindings().get(position) else { return };
-        let Some(block) = pages.ready_block(binding.state.get(), HAS_HEAP) else { return };
-        let Ok(()) = blocks.try_push(block) else { return };
+    // A copy stays in registers.
+    let mut own = routes.clone();
+    for route in &mut own {
+        let Some(binding) = route.bindings().get(position) else { break };
+        let Some(block) = pages.ready_block(binding.state.get(), HAS_HEAP) else { break };
+        let Ok(()) = blocks.try_push(block) else { break };
     }
+    *routes = own;
+}
+
+/// Takes all the routes, for rules that have no state, and says how many.
+#[inline(never)]
+pub fn count_stateless(routes: &mut (impl Iterator + Clone)) -> usize {
+    let mut own = routes.clone();
+    let count = own.by_ref().count();
+    *routes = own;
+    count
 }

@@ -17,7 +17,7 @@ use jackfield_runtime_abi::{
     Arena, BatchContext, MessageContext, Position, Progress, ReusableContext, Series, TimeRange, Timed,
 };
 
-use self::blocks::{MOST_BLOCKS, StateSource};
+use self::blocks::{MOST_BLOCKS, StateSource, count_stateless};
 use self::place::SeriesPlace;
 use super::cascade::Cascade;
 use super::engine_state::{EngineState, RuleState};
@@ -42,6 +42,12 @@ struct Members<'r, A> {
     steps: u64,
     steps_each: u64,
     most_steps: u64,
+}
+
+impl<A> Clone for Members<'_, A> {
+    fn clone(&self) -> Self {
+        Self { routed: self.routed.clone(), ..*self }
+    }
 }
 
 impl<'r, A> Iterator for Members<'r, A> {
@@ -116,7 +122,7 @@ impl<A: Default> Cascade<'_, A> {
         let mut members = self.members((id, pipeline), first);
         let measured = match sources.first() {
             Some(source) => source.find_blocks(&mut members, &mut blocks),
-            None => members.by_ref().count(),
+            None => count_stateless(&mut members),
         };
         let (mut count, steps, mut starts) = (measured, members.steps, ForEachRule::new());
         starts.extend(sources.first().map(|_| 0));
